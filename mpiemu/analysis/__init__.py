@@ -1,0 +1,1 @@
+"""Computations that see the whole machine, among them the planners behind advice."""

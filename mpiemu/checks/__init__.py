@@ -1,0 +1,1 @@
+"""Workloads, and verdicts from outside the protocol."""

@@ -1,0 +1,1 @@
+"""Rounds, link queues, placement, the two backends and the MPI transport."""

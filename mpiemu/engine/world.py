@@ -1,0 +1,53 @@
+"""The ranks that share a job. This base class is the world of one process, which needs no MPI."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+Parcel = Sequence[NDArray[np.uint64]]
+
+# Called on the driver with what is being done, how much of it is done, and of how much (0: unknown).
+Progress = Callable[[str, int, int], None]
+
+
+class World:
+    """Every rank calls these methods in the same order. Rank 0 is the driver."""
+
+    rank = 0
+    size = 1
+
+    def broadcast(self, value: T) -> T:
+        """The driver's value, on every rank."""
+        return value
+
+    def scatter(self, shares: Sequence[T]) -> T:
+        """This rank's item of the driver's list. The other ranks pass an empty one."""
+        return shares[0]
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value in rank order on the driver, and an empty list elsewhere."""
+        return [value]
+
+    def all_to_all(self, shares: Sequence[T]) -> list[T]:
+        """Hand item r to rank r; return what each rank handed to this one, in rank order."""
+        return list(shares)
+
+    def exchange(
+        self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
+    ) -> tuple[dict[int, Parcel], list[int]]:
+        """End a round: send each parcel to the other rank that keys it, point to point.
+
+        Returns the parcels sent to this rank, by sender, and the largest of each vote over all ranks.
+        """
+        return {}, list(votes)
+
+    def on_driver(self, work: Callable[[], T]) -> T | None:
+        """Run `work` on the driver alone. If it raises an InputError, every rank raises it."""
+        return work()
+
+
+def no_progress(*_: Any) -> None:
+    """The progress callback that shows nothing."""

@@ -1,0 +1,1 @@
+"""Topologies, addresses, faults and file readers."""
