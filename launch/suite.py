@@ -1,0 +1,66 @@
+"""The stages of launch/test: plain pytest, then tests/on_ranks under mpiexec at several sizes."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mpiemu.engine.mpi.guardian import guarded
+from mpiemu.engine.mpi.launcher import find_launcher, rank_environment
+from mpiemu.errors import InputError
+
+ROOT = Path(__file__).resolve().parent.parent
+RANK_COUNTS = (2, 3, 5, 16)
+ON_RANKS_ARGUMENTS = ("--with-mpi", "--capture=sys", "-p", "no:cacheprovider", "tests/on_ranks")
+PLAIN_SECONDS = 3600
+ON_RANKS_SECONDS = 900
+
+
+def main(arguments: Sequence[str]) -> int:
+    arguments = [from_any_folder(argument) for argument in arguments]
+    os.chdir(ROOT)
+    pytest = [sys.executable, "-m", "pytest", "-q"]
+    if os.environ.get("CI", "").lower() != "true":
+        pytest += ["-m", "not slow"]  # A later -m among the arguments overrides this one.
+
+    passed = {"plain": passes("plain", [*pytest, "-n", "2", *arguments], os.environ, PLAIN_SECONDS)}
+
+    launcher = find_launcher()
+    colour = "yes" if sys.stdout.isatty() else "no"  # Under Open MPI, every rank believes in a terminal.
+    on_ranks = [*pytest, f"--color={colour}", *ON_RANKS_ARGUMENTS]
+    for ranks in RANK_COUNTS:
+        stage, command = f"{ranks} ranks", [*launcher.command(ranks), *on_ranks]
+        passed[stage] = passes(stage, command, rank_environment(), ON_RANKS_SECONDS)
+
+    failed = [stage for stage in passed if not passed[stage]]
+    print(f"\nFailed: {', '.join(failed)}." if failed else "\nAll stages passed.")
+    return 1 if failed else 0
+
+
+def from_any_folder(argument: str) -> str:
+    """A test's path made absolute, if it is one from the caller's folder."""
+    path = Path(argument.partition("::")[0])
+    is_test = os.path.exists(path) and path.resolve().is_relative_to(ROOT / "tests")
+    return str(Path.cwd() / argument) if argument and is_test else argument
+
+
+def passes(stage: str, command: Sequence[str], environment: Mapping[str, str], seconds: int) -> bool:
+    print(f"\n== Tests: {stage}", flush=True)
+    with guarded(command, environment) as process:
+        try:
+            return process.wait(seconds) == 0
+        except subprocess.TimeoutExpired:
+            print(f"Stopped after {seconds} seconds.", flush=True)
+            return False
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except InputError as error:
+        print(f"mpiemu: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

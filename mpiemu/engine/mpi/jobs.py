@@ -1,0 +1,42 @@
+"""Decide where a job runs: in this process, in the launcher's world, or on ranks started for it."""
+
+from collections.abc import Callable
+
+from mpiemu.engine.mpi.environment import launched_size
+from mpiemu.engine.mpi.failure import ending_together
+from mpiemu.engine.mpi.startup import join_world
+from mpiemu.engine.world import Progress, T, World, no_progress
+from mpiemu.errors import InputError
+
+
+def on_ranks(job: Callable[[World, Progress], T], ranks: int | None, progress: Progress = no_progress) -> T:
+    """Call `job(world, progress)` on every rank, and return the driver's result.
+
+    Under a launcher the job runs in the world found there, and every rank returns the result.
+    Otherwise `ranks` new MPI ranks run it, or this process does if `ranks` is None.
+    """
+    if launched_size() > 1:
+        return _in_launched_world(job, ranks, progress)
+    if ranks is None:
+        return job(World(), progress)
+    if ranks < 1:
+        raise InputError(f"--ranks must be at least 1, not {ranks}. Leave it out to run in one process.")
+
+    from mpiemu.engine.mpi.spawn import on_new_ranks  # Its imports would slow every one-process run.
+
+    return on_new_ranks(job, ranks, progress)
+
+
+def _in_launched_world(job: Callable[[World, Progress], T], ranks: int | None, progress: Progress) -> T:
+    world = join_world()
+    with ending_together(world):
+        if ranks not in (None, world.size):
+            world.on_driver(lambda: _refuse_second_count(ranks, world.size))
+        return world.broadcast(job(world, progress if world.rank == 0 else no_progress))
+
+
+def _refuse_second_count(ranks: int | None, size: int) -> None:
+    raise InputError(
+        f"--ranks asks for {ranks} ranks, but the launcher has already started {size}. "
+        "Leave out --ranks to use those, or run without the launcher."
+    )
