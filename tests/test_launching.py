@@ -177,7 +177,7 @@ def test_jobs_that_cannot_start_are_bad_input():
 )
 def test_a_failure_ends_the_job_with_one_message(failing, failure, driver, status, message):
     body = f"""
-        print(os.getpid(), flush=True)
+        os.write(1, b"%d\\n" % os.getpid())
         world.exchange({{}}, [])
         if {failing}:
             {failure}
