@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from mpiemu.report.result import Line, Result, counted, sheet, styled
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -22,8 +24,8 @@ class RingTest:
     seconds_per_round: float
 
 
-@dataclass(frozen=True)
-class DoctorResult:
+@dataclass(frozen=True, repr=False)
+class DoctorResult(Result):
     library: str | None
     version: str | None
     launcher: str | None
@@ -46,28 +48,18 @@ class DoctorResult:
         }
 
     def __rich__(self) -> "RenderableType":
-        from rich.table import Table
-        from rich.text import Text
-
-        table = Table.grid(padding=(0, 2))
-        table.add_column(style="bold", no_wrap=True)
-        table.add_column(overflow="fold")
-        for label, fact in self._facts().items():
-            table.add_row(label, Text(fact))
+        lines: list[Line] = [*self._facts().items(), None]
         for label, style, findings in (
             ("Problem", "red", self.problems),
             ("Warning", "yellow", self.warnings),
         ):
             for finding in findings:
-                table.add_row()
-                table.add_row(Text(label, style), Text(finding.cause))
-                table.add_row("Fix", Text(finding.fix))
-        table.add_row()
+                lines += [(label, styled(finding.cause, style)), ("Fix", finding.fix), None]
         if self.problems:
-            table.add_row("Verdict", Text("fail: runs in one process need no MPI, and still work", "red"))
+            lines.append(("Verdict", styled("fail: runs in one process need no MPI, and still work", "red")))
         else:
-            table.add_row("Verdict", Text("pass: MPI is ready", "green"))
-        return table
+            lines.append(("Verdict", styled("pass: MPI is ready", "green")))
+        return sheet("This machine's MPI", lines)
 
     def _facts(self) -> dict[str, str]:
         launcher = self.launcher or "none found"
@@ -78,11 +70,7 @@ class DoctorResult:
         if self.ring is None:
             return facts | {"Ring test": "did not run"}
         return facts | {
-            "Hosts": ", ".join(f"{host} ({_ranks(count)})" for host, count in self.hosts.items()),
-            "Ring test": f"{'passed' if self.ring.intact else 'failed'} on {_ranks(self.ring.ranks)}, "
+            "Hosts": ", ".join(f"{host} ({counted(count, 'rank')})" for host, count in self.hosts.items()),
+            "Ring test": f"{'passed' if self.ring.intact else 'failed'} on {counted(self.ring.ranks, 'rank')}, "
             f"{self.ring.seconds_per_round * 1e6:,.0f} µs per round",
         }
-
-
-def _ranks(count: int) -> str:
-    return "1 rank" if count == 1 else f"{count} ranks"

@@ -1,0 +1,3 @@
+from mpiemu.cli.main import main
+
+main()

@@ -1,0 +1,98 @@
+"""Wang and Kuo's partition of a hypercube into squares that hold at most one fault each.
+
+A pair of internal dimensions is a mask of two address bits. A fault is one integer that holds both
+of its ends: a dead processor is its own two ends. `fault_between`, `clash`, `next_pair` and
+`first_valid_pair` also run inside handlers, on what a processor has learnt.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from mpiemu.model import Case
+
+NO_PAIR = 0
+_END_BITS = 31
+_END = (1 << _END_BITS) - 1
+
+
+def fault_between(a: int, b: int) -> int:
+    return min(a, b) << _END_BITS | max(a, b)
+
+
+def ends(fault: int) -> tuple[int, int]:
+    return fault >> _END_BITS, fault & _END
+
+
+def clash(fault: int, other: int, pair: int) -> bool:
+    """Whether two different faults rule out a pair of internal dimensions.
+
+    They do if they lie in the same square, or join the same two squares, or if one is a processor
+    in a square that the other touches.
+    """
+    a, b = ends(fault)
+    c, d = ends(other)
+    same_start, same_end = (a ^ c) & ~pair == 0, (b ^ d) & ~pair == 0
+    if a == b or c == d:
+        return same_start or same_end
+    return same_start and same_end
+
+
+def first_pair(dimensions: int) -> int:
+    return 3 << dimensions - 2
+
+
+def next_pair(pair: int) -> int:
+    """The pair after this one in lexicographic order, or NO_PAIR."""
+    second = pair & -pair
+    first = pair ^ second
+    if second > 1:
+        return first | second >> 1
+    return first >> 1 | first >> 2 if first > 2 else NO_PAIR
+
+
+def first_valid_pair(faults: Sequence[int], pair: int, checked: int) -> int:
+    """The first pair from this one on that no two faults rule out. The first `checked` allow this one."""
+    while pair != NO_PAIR and checked < len(faults):
+        newest = faults[checked]
+        checked += 1
+        for earlier in range(checked - 1):
+            if clash(newest, faults[earlier], pair):
+                pair, checked = next_pair(pair), 0
+                break
+    return pair
+
+
+def plan_partition(network: Case, repair: bool) -> int:
+    """The canonical partition, found centrally."""
+    pair = first_pair(network.shape.dimensions)
+    while pair != NO_PAIR and find_clash(network, pair, repair):
+        pair = next_pair(pair)
+    return pair
+
+
+def find_clash(network: Case, pair: int, repair: bool) -> tuple[int, int] | None:
+    """Two faults that rule out a pair. Only the squares of the faults are looked at."""
+    for fault in _counted(network.dead_nodes(), network.dead_links(), network, repair):
+        corner = ends(fault)[0] & ~pair
+        square = [corner, corner | pair & -pair, corner | pair & pair - 1, corner | pair]
+        healthy = list(filter(network.is_healthy, square))
+        links = [(x, port) for x in healthy for port in network.shape.ports(x) if _is_cut(network, x, port)]
+        for other in _counted(sorted(set(square) - set(healthy)), links, network, repair):
+            if other != fault and clash(fault, other, pair):
+                return fault, other
+    return None
+
+
+def _is_cut(network: Case, address: int, port: int) -> bool:
+    there = network.shape.neighbor(address, port)
+    return network.is_healthy(there) and not (network.is_up(address, port) and network.is_up(there, port))
+
+
+def _counted(
+    nodes: Iterable[int], links: Iterable[tuple[int, int]], network: Case, repair: bool
+) -> Iterator[int]:
+    """The paper counts both ends of a dead link as faulty. The repair counts the link itself."""
+    for node in nodes:
+        yield fault_between(node, node)
+    for a, port in links:
+        b = network.shape.neighbor(a, port)
+        yield from [fault_between(a, b)] if repair else [fault_between(a, a), fault_between(b, b)]

@@ -1,0 +1,77 @@
+"""What all checkers share. A protocol's base class decides which one judges it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mpiemu.checks.findings import Breach, Findings
+from mpiemu.checks.promises import Promise
+from mpiemu.checks.traffic import Traffic, Trial
+from mpiemu.engine.layout import Layout
+from mpiemu.engine.machine import Machine
+from mpiemu.engine.placement import Placement
+from mpiemu.engine.rounds import Observer
+from mpiemu.engine.rows import Rows
+from mpiemu.model import Case
+from mpiemu.network.topology import Ints
+
+ONCE = "Each packet is delivered at most once on a processor."
+ONLY_PACKETS = "Only the workload's packets are delivered."
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a checker is asked to do."""
+
+    traffic: Traffic | None
+    timing: str
+    is_single: bool = True  # the run has one trial, so paths and addresses are worth reporting
+    must_deliver: bool = False
+    wants_ceiling: bool = False
+
+
+def judges_for(processors: int, ranks: int) -> Placement:
+    """Which rank draws and checks whose packets, and so needs to know the faults.
+
+    Each rank judges its own block. But a rank that is a single processor is told nothing beyond its
+    neighbours, so where there are such ranks, the driver judges for all.
+    """
+    return Placement(processors, 1 if processors < 2 * ranks else ranks)
+
+
+class Checker(Observer, ABC):
+    def __init__(self, machine: Machine, trials: Sequence[Trial], brief: Brief) -> None:
+        """`trials` is empty on a rank that is no judge."""
+        self.machine, self.world, self.trials, self.brief = machine, machine.world, trials, brief
+        self.shape, self.promise = machine.program.shape, Promise(machine.program)
+        self.judges = judges_for(self.shape.size, self.world.size)
+        self.findings = Findings()
+        self.progress = 0, 0  # how much of this rank's work is done, of how much
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return [Case(trial.faults, self.brief.timing) for trial in self.trials]
+
+    def packets(self) -> Rows | None:
+        """The packets that start on this rank."""
+        return None
+
+    @abstractmethod
+    def finish(self) -> Findings:
+        """This rank's part of the findings."""
+
+    def _redistribute(self, layout: Layout, rows: Rows, address: Ints, to: Placement) -> Rows:
+        if self.world.size == 1:
+            return rows
+        parts = dict(rows.split(to.owner(address)))
+        shares = [
+            (parts[rank].words, parts[rank].pool) if rank in parts else None
+            for rank in range(self.world.size)
+        ]
+        return Rows.join(layout, [Rows(layout, *share) for share in self.world.all_to_all(shares) if share])
+
+    def _breach(self, rule: str, count: int, case: int, example: str, *order: int) -> None:
+        number = self.trials[case].number
+        prefix = "" if self.brief.is_single else f"trial {number}: "
+        self.findings.note(rule, Breach(count, (number, *order), prefix + example))

@@ -1,0 +1,206 @@
+"""Workloads: who sends to whom, as functions of (seed, processor, index) that any rank can evaluate."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mpiemu.errors import InputError, suggest
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.hashing import Purpose, below, draw, stream
+from mpiemu.network.tables import is_prose, read_rows
+from mpiemu.network.text_files import FilePath, split_items, unquote
+from mpiemu.network.topology import Ints, Topology, chunks
+
+MAX_PACKETS = (1 << 31) - 1  # from one processor
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One case to run: its faults, and its source and destination if it has just one of each."""
+
+    number: int
+    seed: int
+    faults: FaultSet
+    source: int = -1
+    dest: int = -1
+
+
+class Packets(NamedTuple):
+    """Ordered by case, source and index."""
+
+    case: Ints
+    source: Ints
+    dest: Ints
+    index: Ints  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
+class Traffic(ABC):
+    each: int = 1  # packets from a processor, or for all-pairs and files between a pair
+    is_from_everyone = True
+
+    def expected(self, shape: Topology) -> int:
+        """The most packets that a trial can have."""
+        return self.each * shape.size
+
+    @abstractmethod
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+        """The case, source and destination of the packets that start in a block, by case and source."""
+
+    def packets(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> Packets:
+        case, source, dest = self.pairs(trials, oracle, block)
+        starts = np.ones(len(case), bool)
+        starts[1:] = (case[1:] != case[:-1]) | (source[1:] != source[:-1])
+        serial = np.arange(len(case))
+        return Packets(case, source, dest, serial - np.maximum.accumulate(serial * starts))
+
+    def _repeated(self, *columns: Ints) -> tuple[Ints, Ints, Ints]:
+        case, source, dest = (np.repeat(column, self.each) for column in columns)
+        return case, source, dest
+
+
+class Pair(Traffic):
+    is_from_everyone = False
+
+    def expected(self, shape: Topology) -> int:
+        return self.each
+
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+        here = [
+            (case, trial.source, trial.dest) for case, trial in enumerate(trials) if trial.source in block
+        ]
+        return self._repeated(*np.array(here, np.int64).reshape(-1, 3).T)
+
+
+class Uniform(Traffic):
+    """Each packet to another healthy processor, drawn afresh."""
+
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+        case, source = _senders(oracle, block)
+        keys = draw(
+            draw(_traffic_keys(trials)[case], source.view("u8"))[:, None], np.arange(self.each, dtype="u8")
+        ).ravel()
+        case, source = np.repeat(case, self.each), np.repeat(source, self.each)
+        dest, open_, attempt = np.empty_like(source), np.arange(len(source)), 0
+        while len(open_):
+            dest[open_] = drawn = below(draw(keys[open_], attempt), oracle.shape.size).view(np.int64)
+            open_, attempt = (
+                open_[(drawn == source[open_]) | ~oracle.is_healthy(case[open_], drawn)],
+                attempt + 1,
+            )
+        return case, source, dest
+
+
+class Permutation(Traffic):
+    """Each healthy processor to the next in a random circular order, so that none sends to itself."""
+
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+        case, source = _senders(oracle, block)
+        keys, size = _traffic_keys(trials)[case], oracle.shape.size
+        half = ((size - 1).bit_length() + 1) // 2
+        place, dest, open_ = _shuffle(keys, source, half, range(6)), source.copy(), np.arange(len(source))
+        while len(open_):
+            place[open_] = (place[open_] + 1) % (1 << 2 * half)
+            dest[open_] = drawn = _shuffle(keys[open_], place[open_], half, range(5, -1, -1))
+            open_ = open_[(drawn >= size) | ~oracle.is_healthy(case[open_], drawn % size)]
+        return self._repeated(case, source, dest)
+
+
+class AllPairs(Traffic):
+    def expected(self, shape: Topology) -> int:
+        return self.each * shape.size * (shape.size - 1)
+
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+        case, source = _senders(oracle, block)
+        everyone = np.arange(oracle.shape.size)
+        healthy = oracle.is_healthy(*np.broadcast_arrays(np.arange(len(trials))[:, None], everyone.copy()))
+        row, dest = np.nonzero(healthy[case] & (everyone != source[:, None]))
+        return self._repeated(case[row], source[row], dest)
+
+
+@dataclass(frozen=True)
+class Listed(Traffic):
+    """The pairs of a file. Those with a dead end are left out."""
+
+    rows: Any = None  # source, destination and count, by source
+    is_from_everyone = False
+
+    def expected(self, shape: Topology) -> int:
+        return self.each * int(self.rows[:, 2].sum())
+
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+        rows = self.rows[slice(*np.searchsorted(self.rows[:, 0], [block.start, block.stop]))]
+        case = np.repeat(np.arange(len(trials)), len(rows))
+        source, dest, count = np.tile(rows.T, len(trials))
+        count *= oracle.is_healthy(case, source) & oracle.is_healthy(case, dest)
+        return self._repeated(*(np.repeat(column, count) for column in (case, source, dest)))
+
+
+PATTERNS: dict[str, type[Traffic]] = {"uniform": Uniform, "all-pairs": AllPairs, "permutation": Permutation}
+
+
+def load_traffic(given: FilePath, each: int, shape: Topology) -> Traffic:
+    if pattern := PATTERNS.get(str(given).strip().lower()):
+        return pattern(each)
+    if re.fullmatch(r"[\w -]*", str(given)) and not Path(given).exists():
+        raise InputError(
+            f"--traffic {given} is neither a pattern nor a file. {suggest(str(given), PATTERNS)}"
+        )
+    rows = np.array([*read_rows(given, lambda line: _parse_row(shape, line), _is_heading)], np.int64).reshape(
+        -1, 3
+    )
+    if not len(rows):
+        raise InputError(f"{given} lists no packets. Write a source and a destination on each line.")
+    return Listed(each, rows[np.argsort(rows[:, 0], kind="stable")])
+
+
+def _parse_row(shape: Topology, line: str) -> tuple[int, int, int]:
+    cells = [cell for cell in map(unquote, split_items(line)) if cell]
+    count = re.fullmatch(r"([0-9]{1,9})([.,]0+)?", cells[2] if len(cells) == 3 else "1")
+    if len(cells) not in (2, 3) or count is None:
+        raise InputError(
+            f"Cannot read {line.strip()[:60]!r}. Write a source, a destination and, if not 1, a whole count."
+        )
+    return shape.address(cells[0]), shape.address(cells[1]), int(count[1])
+
+
+def _is_heading(line: str) -> bool:
+    if re.match(
+        r"\W*(to|dest|dst|target|receiver|count|packets)\w*\W+\w*(from|source|src|sender|dest)",
+        line,
+        re.IGNORECASE,
+    ):
+        raise InputError(
+            f"The columns {line.strip()!r} are in another order. Put source, destination, then count."
+        )
+    return is_prose(line)
+
+
+def _senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:
+    """Each case with each healthy processor of the block, if it has anyone to send to."""
+    case, offset = np.divmod(np.arange(len(oracle.cases) * len(block)), len(block))
+    healthy = oracle.is_healthy(case, offset + block.start)
+    case, source = case[healthy], offset[healthy] + block.start
+    for lone in np.flatnonzero(np.bincount(case) == 1):
+        if sum(oracle.is_healthy(lone, everyone).sum() for everyone in chunks(range(oracle.shape.size))) == 1:
+            case, source = case[case != lone], source[case != lone]
+    return case, source
+
+
+def _traffic_keys(trials: Sequence[Trial]) -> Any:
+    return np.array([stream(trial.seed, Purpose.TRAFFIC) for trial in trials], np.uint64)
+
+
+def _shuffle(keys: Any, numbers: Ints, half: int, steps: range) -> Ints:
+    """A keyed permutation of the numbers of 2 * half bits (a Feistel network). Reversed steps undo it."""
+    mask = (1 << half) - 1
+    sides = [numbers.view("u8") >> half, numbers.view("u8") & mask]
+    for step in steps:
+        sides[step % 2] ^= draw(draw(keys, step), sides[1 - step % 2]) & mask
+    return (sides[0] << half | sides[1]).view(np.int64)

@@ -1,0 +1,42 @@
+"""The options that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(
+    *names: str, help: str, panel: str | None = None, metavar: str | None = None, default: Any = False
+) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar, show_default=default)
+
+
+Topology = Annotated[str, typer.Argument(metavar="TOPOLOGY", help="Such as hypercube:4; see mpiemu list.")]
+Faults = Annotated[
+    list[str] | None,
+    option(
+        "--faults",
+        metavar="TEXT",
+        panel="Faults",
+        help="A is a processor, A--B a link, A->B one direction. A@5..9 is dead from round 5 and back in 9.",
+    ),
+]
+FaultsFile = Annotated[
+    str | None, option("--faults-file", metavar="PATH", panel="Faults", help="The same, from a file.")
+]
+NodeFaults = Annotated[
+    str | None,
+    option(
+        "--node-faults", metavar="N|P%", panel="Faults", help="Random dead processors: a count, or a rate."
+    ),
+]
+LinkFaults = Annotated[
+    str | None,
+    option("--link-faults", metavar="N|P%", panel="Faults", help="Random dead links: a count, or a rate."),
+]
+Seed = Annotated[int, option("--seed", metavar="N", help="Decides all that is random.", default=True)]
+Ranks = Annotated[
+    str | None,
+    option("--ranks", metavar="R|all", help="Start this many MPI ranks; all gives one per processor."),
+]
+Json = Annotated[bool, option("--json", help="Print one JSON object.")]

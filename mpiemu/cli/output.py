@@ -1,0 +1,101 @@
+"""Printing results and progress. Under a launcher, only the driver prints."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from time import monotonic
+from typing import Any
+
+import typer
+
+from mpiemu.engine.mpi import launched_rank
+from mpiemu.engine.world import Progress
+from mpiemu.report.result import Result
+
+_QUIET_SECONDS = 0.5  # a run that ends sooner shows no bar
+_LOG_SECONDS = 30.0
+
+
+def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
+    """Do a command's work, print its result, and exit with 1 if it failed."""
+    # A protocol's own prints must not spoil the JSON.
+    with _progress_display() as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):
+        result = work(progress)
+    if launched_rank() != 0:
+        return
+    if as_json:
+        print(json.dumps(result.to_dict(), default=_plain))
+    else:
+        _print(result)
+    if getattr(result, "verdict", "pass") == "fail":
+        raise typer.Exit(1)
+
+
+def _print(result: Result) -> None:
+    from rich.console import Console
+
+    console = Console(width=None if sys.stdout.isatty() else 120)
+    with console.capture() as capture:
+        console.print(result.__rich__())
+    text = "\n".join(line.rstrip() for line in capture.get().splitlines())
+    print(text.encode(console.encoding, "replace").decode(console.encoding))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+@contextmanager
+def _progress_display() -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a plain line now and then."""
+    display = _Bar() if sys.stderr.isatty() else _Log()
+    try:
+        yield display.show
+    finally:
+        display.close()
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.since = monotonic()
+
+    def show(self, doing: str, done: int, total: int) -> None:
+        if monotonic() - self.since > _LOG_SECONDS:
+            self.since = monotonic()
+            print(
+                f"mpiemu: {doing}" + (f", {min(done / total, 1):.0%} done" if total else ""), file=sys.stderr
+            )
+
+    def close(self) -> None:
+        pass
+
+
+class _Bar(_Log):
+    bar: Any = None
+
+    def show(self, doing: str, done: int, total: int) -> None:
+        if self.bar is None and (doing == "compiling" or monotonic() - self.since > _QUIET_SECONDS):
+            from rich import progress
+            from rich.console import Console
+
+            columns = (
+                progress.TextColumn("{task.description}"),
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+            )
+            self.bar = progress.Progress(
+                *columns,
+                progress.TimeElapsedColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self.task = self.bar.add_task(doing, total=None)
+            self.bar.start()
+        if self.bar is not None:
+            self.bar.update(self.task, description=doing, completed=min(done, total), total=total or None)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.stop()

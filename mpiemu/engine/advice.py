@@ -1,0 +1,84 @@
+"""Running `advise`, cutting its answer into the shares of single processors, and counting its bits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mpiemu.engine.layout import column_of
+from mpiemu.engine.program import Program, running
+from mpiemu.engine.records import Codec
+from mpiemu.engine.rows import Rows
+from mpiemu.errors import ProtocolError, suggest
+from mpiemu.model import Case
+from mpiemu.model.fields import Each, Field, Kind
+from mpiemu.model.protocol import overrides
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A row for each case and processor of a block, where a stride of 0 means that they share one."""
+
+    rows: Rows
+    case_stride: int = 0
+    node_stride: int = 0
+    bits: int = 0  # of the largest share
+
+    def share(self, block: range) -> "Advice":
+        """What one rank is handed."""
+        if not self.node_stride or len(block) == self.case_stride:
+            return self
+        starts = np.arange(0, len(self.rows), self.case_stride)
+        chosen = starts[:, None] + np.arange(block.start, block.stop)
+        return Advice(self.rows.take(chosen.ravel()), len(block), 1)
+
+
+def plan_advice(program: Program, cases: Iterable[Case]) -> Advice:
+    given: list[Mapping[str, Any]] = []
+    if overrides(program.protocol, "advise"):
+        with running(program.name, "advise"):
+            given = [dict(program.protocol.advise(case) or {}) for case in cases]
+    if not any(given):
+        return Advice(Rows.blank(program.advice, 1))
+    fields = {field.name: field for field in program.advice.fields}
+    named = {name for values in given for name in values}
+    for name in named - set(fields):
+        raise ProtocolError(
+            f"{program.name} advises {name!r}, which its class Advice lacks. {suggest(name, fields)}"
+        )
+    is_personal = any(isinstance(value, Each) for values in given for value in values.values())
+    shares = program.shape.size if is_personal else 1
+    codec, records, pool = Codec(program.advice, "Advice"), bytearray(), bytearray()
+    with running(program.name, "advise"):
+        for values in given:
+            for address in range(shares):
+                records += _encode(codec, values, address, pool)
+    rows = codec.rows(records, pool)
+    bits = sum(_bits(rows, fields[name]) for name in named)
+    return Advice(rows, shares, int(is_personal), int(np.max(bits)))
+
+
+def _encode(codec: Codec, values: Mapping[str, Any], address: int, pool: bytearray) -> bytes:
+    share = codec.new()
+    for name, value in values.items():
+        if not isinstance(value, Each):
+            setattr(share, name, value)
+        elif address in value.shares if isinstance(value.shares, Mapping) else address < len(value.shares):
+            setattr(share, name, value.shares[address])
+    try:
+        return bytes(share._encode(pool))
+    except Exception:
+        raise codec.misfit(share) from None
+
+
+def _bits(rows: Rows, field: Field) -> Any:
+    """Each row's bits, if every integer of the field is as wide as its widest value needs."""
+    if field in rows.layout.spans:
+        values, count = rows.items(field)[0].view(field.item), rows.span(field)["length"].astype(np.int64)
+    else:
+        values, count = rows[column_of(field)], np.prod(field.shape, dtype=np.int64)
+    if field.kind is Kind.OBJECT or field.item.kind in "fc":
+        return count * 8 * field.item.itemsize
+    least, most = int(values.min(initial=0)), int(values.max(initial=0))
+    return count * max(1, max(most, -least - 1).bit_length() + (least < 0))

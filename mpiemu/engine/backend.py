@@ -1,0 +1,95 @@
+"""What the round loop asks of a backend: to order a round's events, and to call the handlers on them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.engine.advice import Advice
+from mpiemu.engine.digest import Digest
+from mpiemu.engine.figures import Figure
+from mpiemu.engine.layout import Layout
+from mpiemu.engine.misuse import Line, protocol_error
+from mpiemu.engine.processors import Processors
+from mpiemu.engine.program import Phase, Program
+from mpiemu.engine.rows import Rows, Words
+from mpiemu.errors import ProtocolError
+from mpiemu.network.topology import Ints
+
+
+@dataclass(frozen=True)
+class Round:
+    phase: Phase
+    number: int
+    hop_limit: int
+    message_limit: int
+    random_keys: Words  # one for each case
+    queued: NDArray[np.int32] | None  # by slot and port; None if links have no queues
+
+
+class Actions(NamedTuple):
+    """What the handlers did in one round. It is valid until the next one: copy what has to last."""
+
+    sent: Rows  # in send order, each as it will arrive
+    tickets: Ints  # if links have queues, for each send: slot * degree + port, and the priority
+    timers: Rows
+    due: Ints
+    endings: Rows
+
+
+class NotCompilable(Exception):
+    """The text says why."""
+
+
+class Backend(ABC):
+    name: str
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    def load(self, processors: Processors, advice: Advice) -> None:
+        """Take on fresh processors, and forget all earlier ones and their figures."""
+        self.processors, self.advice = processors, advice
+
+    @abstractmethod
+    def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
+        """Call the hooks on ordered events. In a dense run, slots follow from addresses."""
+
+    @abstractmethod
+    def states(self, slots: Ints) -> list[Any]:
+        """`node.state` as Python objects."""
+
+    @abstractmethod
+    def state_column(self, slots: Ints, name: str) -> NDArray[Any]:
+        """One number field of `node.state`."""
+
+    @abstractmethod
+    def reset_states(self, slots: Ints) -> None: ...
+
+    @abstractmethod
+    def figures(self) -> dict[str, Figure]:
+        """Every name that a handler has used; those of reasons have an empty figure."""
+
+    @abstractmethod
+    def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a plain loop of the engine's, over flat arrays and integers, at this backend's speed."""
+
+    def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
+        """The events of all parts by processor, and otherwise as they come."""
+        rows = Rows.join(layout, parts)
+        keys = self.processors.key(rows.ints("case"), rows.ints("at"))
+        narrow = keys.astype(np.min_scalar_type(self.processors.cases * len(self.processors.block) - 1))
+        return Rows(layout, rows.words.take(np.argsort(narrow, kind="stable"), axis=0), rows.pool)
+
+    def digest(self, digest: Digest, rows: Rows, salts: Words) -> int:
+        return digest.of(rows, salts)
+
+    def failure(
+        self, error: BaseException, address: int, round_: Round, line: Line | None = None
+    ) -> ProtocolError:
+        when = f"{'set-up round' if round_.phase.is_setup else 'round'} {round_.number}"
+        place = f"{self.program.name}, on processor {self.program.shape.format_address(address)} in {when}"
+        return protocol_error(error, place, line)

@@ -1,0 +1,234 @@
+"""The Python side of the compiled backend: it owns the memory, and calls the kernel once a round."""
+
+import ctypes
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError, NumbaWarning, UnsupportedBytecodeError
+from numpy.typing import NDArray
+
+from mpiemu.engine.advice import Advice
+from mpiemu.engine.backend import Actions, Backend, NotCompilable, Round
+from mpiemu.engine.compiled.cache import is_cached
+from mpiemu.engine.compiled.explain import explain
+from mpiemu.engine.compiled.kernel import Kernel
+from mpiemu.engine.compiled.loops import RowLoops, run_compiled
+from mpiemu.engine.compiled.memory import BUFFER, CONTEXT, NAME, Buffer, Halt
+from mpiemu.engine.compiled.pipeline import error_site, file_number
+from mpiemu.engine.digest import Digest
+from mpiemu.engine.figures import Figure
+from mpiemu.engine.layout import ENDING, WORD, Layout, column_of
+from mpiemu.engine.misuse import MAX_NAMES, Line, Mistake, Misuse
+from mpiemu.engine.processors import Processors, grown
+from mpiemu.engine.program import Program
+from mpiemu.engine.rows import Rows, Words
+from mpiemu.model.fields import Kind
+from mpiemu.network.topology import Ints
+
+_row_loops = cache(RowLoops)
+_GROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+_Context = type(
+    "Context",
+    (ctypes.Structure,),
+    {"_fields_": [(name, ctypes.c_int64) for name in (CONTEXT.names or ())[:-1]]},
+)
+
+
+class CompiledBackend(Backend):
+    name = "compiled"
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._kernels = {phase: Kernel(program, phase) for phase in program.phases}
+        self._memory = np.zeros(1, CONTEXT)
+        self._context: Any = _Context.from_buffer(self._memory)  # type: ignore[attr-defined]
+        self._cursors = self._memory["buffers"].view(np.int64).reshape(len(Buffer), len(BUFFER))
+        self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
+        self._inbox = np.empty(0, np.uint64)
+        self._callback = _GROW(self._grow)
+        self._context.grow = ctypes.cast(self._callback, ctypes.c_void_p).value
+
+    def is_cached(self) -> bool:
+        return all(is_cached(kernel.key) for kernel in self._kernels.values())
+
+    def compile(self) -> None:
+        for kernel in self._kernels.values():
+            try:
+                with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+                    kernel.compile()
+            except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
+                raise NotCompilable(explain(error, self._files())) from None
+        for layout in (ENDING, *(phase.message for phase in self._kernels)):  # so that no round has to wait
+            nothing, digest = Rows.blank(layout), Digest(layout)
+            self.digest(digest, nothing, nothing.pool)
+            if layout is not ENDING:
+                self._counting_sort(layout, [nothing], 1, range(1))
+
+    def load(self, processors: Processors, advice: Advice) -> None:
+        super().load(processors, advice)
+        self._states = np.zeros((0, self.program.state.words), np.uint64)
+        self._names = np.zeros(MAX_NAMES, NAME)
+        self._names["largest"] = Figure.largest
+        self._retired: list[Words] = []  # arenas that have been outgrown, and may still be in use
+        self._advice = Rows(advice.rows.layout, advice.rows.words.copy(), advice.rows.pool)
+        for field in self._advice.layout.spans:
+            self._advice.span(field)["start"] = self._advice.span(field)["start"] * WORD + _address(
+                self._advice.pool
+            )
+        context = self._context
+        context.degree, context.first, context.block = (
+            processors.shape.degree,
+            processors.block.start,
+            len(processors.block),
+        )
+        context.advices, context.case_stride, context.node_stride = (
+            _address(self._advice.words),
+            advice.case_stride,
+            advice.node_stride,
+        )
+        context.names, context.name_count = _address(self._names), 0
+        self._cursors[:, 1] = self._cursors[:, 0]
+
+    def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
+        kernel, context, layout = self._kernels[round_.phase], self._context, round_.phase.message
+        self._round = round_
+        context.handlers, context.shape = kernel.handlers, kernel.shape
+        context.round, context.hop_limit = round_.number, round_.hop_limit
+        context.inbox, context.inbox_pool, context.events = (
+            _address(inbox.words),
+            _address(inbox.pool),
+            len(inbox),
+        )
+        context.slots, context.queued, context.random_keys = (
+            _address(slots),
+            _address(round_.queued),
+            _address(round_.random_keys),
+        )
+        context.statuses, context.states = _address(self.processors.status), _address(self._all_states())
+        for buffer in (Buffer.SENT, Buffer.TIMERS):
+            self._cursors[buffer, 2] = self._cursors[buffer, 0] + min(
+                self._buffers[buffer].nbytes, self._limit(buffer)
+            )
+        self._cursors[: Buffer.LASTING, 1] = self._cursors[: Buffer.LASTING, 0]
+        context.mistake = error_site.value = 0
+        try:
+            kernel.run(_address(self._memory))
+        except Halt:
+            error = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
+            if not isinstance(error, Misuse):
+                raise error from None
+            raise self.failure(error, context.address, round_, self._error_line()) from None
+        except Exception as error:
+            raise self.failure(error, context.address, round_, self._error_line()) from None
+        used = ((self._cursors[:, 1] - self._cursors[:, 0]) // WORD).tolist()
+        sent, tickets, timers, due, endings, pool, *_ = (
+            buffer[:words] for buffer, words in zip(self._buffers, used, strict=True)
+        )
+        return Actions(
+            Rows(layout, sent.reshape(-1, layout.words), pool),
+            tickets.view(np.int64).reshape(-1, 2),
+            Rows(layout, timers.reshape(-1, layout.words), pool),
+            due.view(np.int64),
+            Rows(ENDING, endings.reshape(-1, ENDING.words), pool),
+        )
+
+    def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
+        processors = self.processors
+        if not processors.dense or processors.capacity > 16 * sum(map(len, parts)):
+            return super().order(layout, parts)  # counting would cost what the network costs
+        return self._counting_sort(layout, parts, processors.capacity, processors.block)
+
+    def digest(self, digest: Digest, rows: Rows, salts: Words) -> int:
+        loops = _row_loops(rows.layout.words, digest.columns)
+        return int(run_compiled(loops.digest, rows.words, rows.pool, digest.list_columns, salts))
+
+    def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
+        return run_compiled(loop, *arguments)
+
+    def states(self, slots: Ints) -> list[Any]:
+        layout, states = self.program.state, []
+        for row in self._all_states()[slots].view(layout.dtype)[:, 0]:
+            fields = {}
+            for field in layout.fields:
+                value = row[column_of(field)]
+                if field.kind is Kind.LIST:
+                    raw = ctypes.string_at(int(value["start"]), int(value["length"]) * field.item.itemsize)
+                    value = np.frombuffer(raw, field.item)
+                fields[field.name] = value if field.kind is Kind.ARRAY else value.tolist()
+            states.append(SimpleNamespace(**fields))
+        return states
+
+    def state_column(self, slots: Ints, name: str) -> NDArray[Any]:
+        field = next(field for field in self.program.state.fields if field.name == name)
+        return Rows(self.program.state, self._all_states())[column_of(field)][slots]
+
+    def reset_states(self, slots: Ints) -> None:
+        self._all_states()[slots] = self.program.state.blank
+
+    def figures(self) -> dict[str, Figure]:
+        return {
+            "".join(map(chr, text[:length])): Figure(*numbers)
+            for _, *numbers, length, text in self._names[: self._context.name_count].tolist()
+        }
+
+    def _counting_sort(self, layout: Layout, parts: Sequence[Rows], keys: int, block: range) -> Rows:
+        parts = [Rows.join(layout, parts)] if layout.spans else parts
+        loops, size = _row_loops(layout.words, (0,)), sum(map(len, parts)) * layout.words
+        if len(self._inbox) < size:  # kept between rounds, as fresh memory is slow to touch
+            self._inbox = np.empty(2 * size, np.uint64)
+        starts = np.zeros(keys + 1, np.uint32)
+        for part in parts:
+            run_compiled(loops.count, part.words, starts[1:], block.start, len(block))
+        np.cumsum(starts, out=starts)
+        for part in parts:
+            run_compiled(loops.place, part.words, starts, block.start, len(block), self._inbox)
+        return Rows(layout, self._inbox[:size].reshape(-1, layout.words), parts[0].pool)
+
+    def _all_states(self) -> Words:
+        known, blank = len(self._states), self.program.state.blank
+        self._states = grown(self._states, self.processors.capacity)
+        if known < len(self._states) and blank.any():  # rows left at zero take no memory until they are used
+            self._states[known:] = blank
+        return self._states
+
+    def _limit(self, buffer: int) -> int:
+        is_limited = buffer in (Buffer.SENT, Buffer.TIMERS)
+        return self._round.message_limit * self._round.phase.message.dtype.itemsize if is_limited else 1 << 62
+
+    def _grow(self, buffer: int, size: int) -> int:
+        """Called by compiled code. Makes room for `size` more bytes and returns 0, or else notes why not."""
+        try:
+            old, is_arena = self._buffers[buffer], buffer >= Buffer.SCRATCH
+            used = 0 if is_arena else int(self._cursors[buffer, 1] - self._cursors[buffer, 0])
+            if used + size > self._limit(buffer):
+                raise Misuse(Mistake.SEND_BUFFER_FULL, self._round.message_limit)
+            wanted = max(
+                2 * old.nbytes, 2 * size + used, 1 << 12, 0 if is_arena else self._context.events * 4 * WORD
+            )
+            new = self._buffers[buffer] = np.empty(wanted // WORD, np.uint64)
+            new[: used // WORD] = old[: used // WORD]
+            self._cursors[buffer] = np.add(_address(new), (0, used, min(new.nbytes, self._limit(buffer))))
+            self._retired += [old] if is_arena else []
+        except BaseException as error:  # it cannot pass through compiled code
+            self._refusal = error
+            return 1
+        return 0
+
+    def _files(self) -> set[str]:
+        return {
+            routine.code.co_filename
+            for kernel in self._kernels.values()
+            for routine in kernel.survey.routines.values()
+        }
+
+    def _error_line(self) -> Line | None:
+        number, line = divmod(error_site.value, 1 << 32)
+        return next(((file, line) for file in self._files() if file_number(file) == number), None)
+
+
+def _address(array: NDArray[Any] | None) -> int:
+    return 0 if array is None else int(array.__array_interface__["data"][0])

@@ -1,0 +1,106 @@
+"""The compiled loop over a round's events, with the handlers inlined into it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+
+from mpiemu.engine.compiled.buffers import buffer_of
+from mpiemu.engine.compiled.cache import cache_key, compile_cached
+from mpiemu.engine.compiled.constants import Constants
+from mpiemu.engine.compiled.memory import Buffer, buffer_at, context_at, envelope_at, read_int, span_at, whole
+from mpiemu.engine.compiled.node import add_members, list_places
+from mpiemu.engine.compiled.survey import Survey
+from mpiemu.engine.compiled.translate import Translator
+from mpiemu.engine.compiled.views import viewer
+from mpiemu.engine.layout import WORD, Event
+from mpiemu.engine.program import HOOKS, Phase, Program
+from mpiemu.network import hashing
+
+_USED_BY_NODE = ("size", "neighbor", "arrival_port", "distance", "draw")
+
+
+class Kernel:
+    """One phase, compiled. `run` takes the address of a filled-in context."""
+
+    def __init__(self, program: Program, phase: Phase) -> None:
+        self.program, self.phase = program, phase
+        self.survey = Survey([phase.handlers, program.shape, hashing], [*HOOKS, *_USED_BY_NODE])
+        self.constants = Constants(self.survey)
+        self.handlers, self.shape = map(self.constants.address, self.survey.roots[:2])
+        self.key = cache_key(
+            self.survey.fingerprint, phase.message, program.state, program.advice, program.shape.regular
+        )
+
+    def compile(self) -> None:
+        self.run: Callable[[int], None] = compile_cached(self.key, self._build, (types.int64,))
+
+    def _build(self) -> Callable[[int], None]:
+        program, layout = self.program, self.phase.message
+        translator, (handlers, shape, helpers) = Translator(self.constants, self.key), self.survey.roots
+        on_start, on_port_change, on_message, on_timer, on_round_end = (
+            translator.function(handlers.members[hook].routine, inline=True) for hook in HOOKS
+        )
+        node_view, message_view = (
+            translator.new_view("Node"),
+            translator.record_view("Message", layout, Buffer.SCRATCH),
+        )
+        parts = {
+            "shape": translator.object_view(shape),
+            "state": translator.record_view("State", program.state, Buffer.LASTING),
+            "advice": translator.record_view("Advice", program.advice, None),
+        }
+        add_members(
+            node_view,
+            parts,
+            message_view,
+            layout,
+            program.shape.regular,
+            translator.function(helpers.members["draw"]),
+        )
+        as_self, as_node, as_message = map(
+            viewer, (translator.object_view(handlers), node_view, message_view)
+        )
+        size, state_size, advice_size = (
+            each.dtype.itemsize for each in (layout, program.state, program.advice)
+        )
+        lists = list_places(layout)
+
+        def handle_events(engine: int) -> None:
+            context: Any = context_at(engine)
+            protocol, node = as_self(context.handlers, engine), as_node(engine, engine)
+            scratch = buffer_at(buffer_of(engine, Buffer.SCRATCH.value))
+            inbox, events, i = context.inbox, context.events, 0
+            while i < events:
+                event = envelope_at(inbox + i * size)
+                address, case = event.at, event.case
+                offset = address - context.first
+                slot = read_int(context.slots, i) if context.slots else case * context.block + offset
+                context.address, context.case, context.slot, context.draws = address, case, slot, 0
+                context.status = context.statuses + slot * context.degree
+                context.state = context.states + slot * state_size
+                context.advice = (
+                    context.advices
+                    + (case * context.case_stride + offset * context.node_stride) * advice_size
+                )
+                while True:  # this processor's turn
+                    scratch.next = scratch.start
+                    for j in range(len(lists)):
+                        span = span_at(inbox + i * size + lists[j, 0])
+                        span.start, span.room = context.inbox_pool + span.start * WORD, span.length
+                    if event.port >= Event.PACKET.value:
+                        on_message(protocol, node, as_message(inbox + i * size, engine))
+                    elif event.port == Event.TIMER.value:
+                        event.port = -1
+                        on_timer(protocol, node, as_message(inbox + i * size, engine))
+                    elif event.port == Event.START.value:
+                        on_start(protocol, node)
+                    else:
+                        on_port_change(protocol, node, whole(event.index))
+                    i += 1
+                    event = envelope_at(inbox + i * size)
+                    if i == events or event.at != address or event.case != case:
+                        break
+                on_round_end(protocol, node)
+
+        return handle_events

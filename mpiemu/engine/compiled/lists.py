@@ -1,0 +1,191 @@
+"""List fields in compiled code: indexing, slices, loops, `len`, `in`, append, extend, pop and clear."""
+
+import operator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.core.datamodel import models
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, overload, register_model
+
+from mpiemu.engine.compiled.buffers import claim, fail, inlined
+from mpiemu.engine.compiled.memory import I64, Buffer, accessors, copy_bytes, pointer, span_at, whole
+from mpiemu.engine.compiled.views import Method, View, ViewModel, address_of, array_at, engine_of
+from mpiemu.engine.layout import SPAN
+from mpiemu.engine.misuse import MAX_LIST, Mistake
+
+
+class ListView(View, types.IterableType):
+    """Its address is that of a SPAN whose `start` has been made an address too."""
+
+    def __init__(self, item: Any, arena: Buffer | None) -> None:
+        super().__init__(f"{'read-only ' if arena is None else ''}list of {item} #{arena}")
+        self.item, self.arena = item, arena
+        self.read, self.write = accessors(item)
+
+    @property
+    def iterator_type(self) -> Any:
+        return ListIterator(self)
+
+
+class ListIterator(types.SimpleIteratorType):
+    def __init__(self, over: ListView) -> None:
+        super().__init__(f"iter({over})", over.item)
+        self.over = over
+
+
+register_model(ListView)(ViewModel)
+
+
+@register_model(ListIterator)
+class _IteratorModel(models.StructModel):
+    def __init__(self, manager: Any, iterator: ListIterator) -> None:
+        super().__init__(
+            manager, iterator, [("over", iterator.over), ("index", types.EphemeralPointer(types.int64))]
+        )
+
+
+@cache
+def list_view(item: np.dtype[Any], arena: Buffer | None) -> ListView:
+    """The type of lists that grow in this arena, or that are read-only."""
+    view = ListView(from_dtype(item), arena)
+    if arena is None:
+        return view
+    size, read, write, grows_in = item.itemsize, view.read, view.write, int(arena)
+
+    @inlined
+    def append(items: Any, item: Any) -> None:
+        span = span_at(address_of(items))
+        if span.length == span.room:
+            if span.length >= MAX_LIST:
+                fail(engine_of(items), Mistake.LIST_FULL.value, 0)
+            room = min(2 * span.room + 4, MAX_LIST)
+            start = claim(engine_of(items), grows_in, room * size)
+            copy_bytes(start, span.start, span.length * size)
+            span.start, span.room = start, room
+        write(span.start, span.length, item)
+        span.length += 1
+
+    @inlined
+    def extend(items: Any, more: Any) -> None:
+        for i in range(len(more)):
+            append(items, more[i])
+
+    @inlined
+    def pop(items: Any, index: int = -1) -> Any:
+        span, place = span_at(address_of(items)), _place(items, index)
+        item = read(span.start, place)
+        span.length -= 1
+        for i in range(place, span.length):
+            write(span.start, i, read(span.start, i + 1))
+        return item
+
+    @inlined
+    def clear(items: Any) -> None:
+        span_at(address_of(items)).length = 0
+
+    view.members.update(
+        {method.__name__: Method(method.__name__, method) for method in (append, extend, pop, clear)}
+    )
+    return view
+
+
+@inlined
+def _place(items: Any, index: int) -> int:
+    place = whole(index) + len(items) * (index < 0)
+    if not 0 <= place < len(items):
+        raise IndexError
+    return int(place)
+
+
+@intrinsic
+def _as_array(_: Any, items: Any, start: Any, length: Any) -> Any:
+    kind = types.Array(items.item, 1, "C")
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return array_at(context, builder, kind, arguments[1], [arguments[2]])
+
+    return kind(items, types.int64, types.int64), generate
+
+
+_overload_options = {"jit_options": {"forceinline": True}, "strict": False}
+
+
+@overload(len, **_overload_options)
+def _len(items: Any) -> Any:
+    return (lambda items: whole(span_at(address_of(items)).length)) if isinstance(items, ListView) else None
+
+
+@overload(bool, **_overload_options)
+@overload(operator.truth, **_overload_options)
+def _bool(items: Any) -> Any:
+    return (lambda items: len(items) > 0) if isinstance(items, ListView) else None
+
+
+@overload(operator.not_, **_overload_options)
+def _not(items: Any) -> Any:
+    return (lambda items: len(items) == 0) if isinstance(items, ListView) else None
+
+
+@overload(operator.getitem, **_overload_options)
+def _get(items: Any, index: Any) -> Any:
+    if not isinstance(items, ListView):
+        return None
+    if isinstance(index, types.SliceType):
+        return lambda items, index: _as_array(items, span_at(address_of(items)).start, len(items))[
+            index
+        ].copy()
+    read = items.read
+    return lambda items, index: read(span_at(address_of(items)).start, _place(items, index))
+
+
+@overload(operator.setitem, **_overload_options)
+def _set(items: Any, index: Any, item: Any) -> Any:
+    if not isinstance(items, ListView) or items.arena is None:
+        return None
+    write = items.write
+    return lambda items, index, item: write(span_at(address_of(items)).start, _place(items, index), item)
+
+
+@overload(operator.contains, **_overload_options)
+def _contains(items: Any, wanted: Any) -> Any:
+    if not isinstance(items, ListView):
+        return None
+    read = items.read
+
+    def contains(items: Any, wanted: Any) -> bool:
+        span = span_at(address_of(items))
+        for i in range(span.length):  # noqa: SIM110 (numba has no generators in `any`)
+            if read(span.start, i) == wanted:
+                return True
+        return False
+
+    return contains
+
+
+@lower_builtin("getiter", ListView)
+def _iterate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    iterator = context.make_helper(builder, signature.return_type)
+    iterator.over, iterator.index = arguments[0], cgutils.alloca_once_value(builder, I64(0))
+    return iterator._getvalue()
+
+
+@lower_builtin("iternext", ListIterator)
+@iternext_impl(RefType.UNTRACKED)
+def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
+    """Reads the length each time, so that a loop sees what it appends, as in Python."""
+    item, iterator = (
+        signature.args[0].over.item,
+        context.make_helper(builder, signature.args[0], arguments[0]),
+    )
+    span, index = builder.extract_value(iterator.over, 0), builder.load(iterator.index)
+    length = builder.load(pointer(builder, span, ir.IntType(32), SPAN["start"].itemsize))
+    result.set_valid(is_valid := builder.icmp_signed("<", index, builder.sext(length, I64)))
+    with builder.if_then(is_valid):
+        items = pointer(builder, builder.load(pointer(builder, span, I64)), context.get_data_type(item))
+        result.yield_(context.unpack_value(builder, item, builder.gep(items, [index])))
+        builder.store(builder.add(index, I64(1)), iterator.index)

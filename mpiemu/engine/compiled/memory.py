@@ -1,0 +1,141 @@
+"""The records through which `backend` and the compiled code talk, and raw access to memory."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload_method
+
+from mpiemu.engine.layout import ENDING, ENVELOPE, SPAN
+from mpiemu.engine.misuse import MAX_NAME_LENGTH
+
+
+class Buffer(IntEnum):
+    SENT = 0
+    TICKETS = 1
+    TIMERS = 2
+    DUE = 3
+    ENDINGS = 4
+    POOL = 5
+    # The rest are arenas: what they have handed out never moves.
+    SCRATCH = 6  # for one handler call
+    LASTING = 7  # for the lists in node.state
+
+
+def _words(names: str) -> list[tuple[str, str]]:
+    return [(name, "i8") for name in names.split()]
+
+
+BUFFER = np.dtype(_words("start next end"))
+CONTEXT = np.dtype(
+    [
+        *_words("address case slot status state advice draws"),  # the processor whose turn it is
+        *_words("round hop_limit inbox inbox_pool events slots random_keys queued"),  # the round
+        *_words("handlers shape degree first block statuses states advices case_stride node_stride"),
+        *_words("names name_count grow mistake detail"),
+        ("buffers", f"V{BUFFER.itemsize * len(Buffer)}"),
+    ]
+)
+BUFFERS_OFFSET = CONTEXT.itemsize - CONTEXT["buffers"].itemsize
+NAME = np.dtype([*_words("code total counts samples largest length"), ("text", "u4", MAX_NAME_LENGTH)])
+
+I64 = ir.IntType(64)
+
+
+class Halt(Exception):
+    """Raised by compiled code once it has put the cause in the context."""
+
+
+def pointer(builder: Any, address: Any, to: Any, offset: int = 0) -> Any:
+    return builder.inttoptr(builder.add(address, I64(offset)), to.as_pointer())
+
+
+def record_at(dtype: np.dtype[Any]) -> Any:
+    """A compiled function from an address to the record that lies there."""
+    record = from_dtype(dtype)
+
+    def cast(_: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(record))
+
+        return record(types.int64), generate
+
+    return intrinsic(cast)
+
+
+def accessors(item: Any) -> tuple[Any, Any]:
+    """Compiled functions to read, and to write, item number `index` of an array at an address."""
+
+    def locate(context: Any, builder: Any, address: Any, index: Any) -> Any:
+        return builder.gep(pointer(builder, address, context.get_data_type(item)), [index])
+
+    def read(_: Any, address: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return context.unpack_value(builder, item, locate(context, builder, *arguments))
+
+        return item(types.int64, types.int64), generate
+
+    def write(_: Any, address: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+            context.pack_value(builder, item, arguments[2], locate(context, builder, *arguments[:2]))
+
+        return (types.void(types.int64, types.int64, item), generate) if fits(value, item) else None
+
+    return intrinsic(read), intrinsic(write)
+
+
+def fits(value: Any, field: Any) -> bool:
+    """Whether a field can hold a value without cutting off a part of it, as numba would do silently."""
+    widths = [(types.Boolean, types.Integer, types.IntEnumMember), types.Float, types.Complex]
+    value_width, field_width = ([isinstance(kind, width) for width in widths] for kind in (value, field))
+    return any(value_width) and any(field_width) and value_width.index(True) <= field_width.index(True)
+
+
+context_at, buffer_at, name_at, span_at = map(record_at, (CONTEXT, BUFFER, NAME, SPAN))
+envelope_at = record_at(np.dtype(list(ENVELOPE)))
+ending_at = record_at(np.dtype([*ENVELOPE, ("round", "i4"), ("reason", "u4"), *SPAN.descr]))
+ENDING_SIZE = ENDING.dtype.itemsize
+read_int, write_int = accessors(types.int64)
+read_int32, write_int32 = accessors(types.int32)
+read_word, read_byte, read_short = (accessors(item)[0] for item in (types.uint64, types.uint8, types.uint16))
+
+
+@intrinsic
+def whole(_: Any, number: Any) -> Any:
+    """Any integer as an int64. Unlike `int`, it refuses a float."""
+    return (types.int64(types.int64), lambda *call: call[3][0]) if fits(number, types.int64) else None
+
+
+@intrinsic
+def copy_bytes(_: Any, to: Any, source: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        ends = (pointer(builder, address, ir.IntType(8)) for address in arguments[:2])
+        cgutils.raw_memcpy(builder, *ends, arguments[2], 1)
+
+    return types.void(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def call_back(_: Any, function: Any, buffer: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.call(pointer(builder, arguments[0], ir.FunctionType(I64, [I64, I64])), arguments[1:])
+
+    return types.int64(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def _ones(_: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def _leading_zeros(_: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, bits: builder.ctlz(bits[0], cgutils.false_bit)
+
+
+# Two methods of Python's integers that cube protocols live on, and that numba lacks.
+overload_method(types.Integer, "bit_count")(lambda bits: lambda bits: _ones(abs(bits)))
+overload_method(types.Integer, "bit_length")(lambda bits: lambda bits: 64 - _leading_zeros(abs(bits)))

@@ -1,0 +1,206 @@
+"""Finding all that handlers can reach: functions, globals, and the attributes of read-only objects."""
+
+import ast
+import dis
+import hashlib
+import inspect
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from itertools import pairwise
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"} - {"__main__"}  # numba knows these, or not
+_MISSING = object()
+
+
+@dataclass(eq=False)
+class Routine:
+    """A plain Python function, with the values of the outside names that it uses."""
+
+    code: CodeType
+    defaults: tuple[Any, ...] | None
+    scope: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Bound:
+    routine: Routine
+    is_property: bool
+
+
+@dataclass(eq=False)
+class Holder:
+    """An object, class or module, with those of its attributes that some routine names."""
+
+    value: Any
+    members: dict[str, Any] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)
+
+    @property
+    def is_namespace(self) -> bool:
+        return isinstance(self.value, ModuleType | type)
+
+
+class Survey:
+    """Reached values are Routines, Bounds, Holders and arrays, or else stand for themselves."""
+
+    def __init__(self, roots: Sequence[object], names: Sequence[str]) -> None:
+        self.names = set(names)
+        self.holders: dict[int, Holder] = {}
+        self.routines: dict[tuple[FunctionType, type | None], Routine] = {}
+        self.roots = [self._holder(root) for root in roots]
+        while pending := [holder for holder in self.holders.values() if self.names - holder.asked]:
+            for holder in pending:
+                for name in sorted(self.names - holder.asked):
+                    holder.asked.add(name)
+                    self._add_member(holder, name)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with all that is compiled in. An object's numbers and arrays are not: they are read."""
+        order: list[object] = [*self.holders.values(), *self.routines.values()]
+        numbers = {id(item): number for number, item in enumerate(order)}
+
+        def describe(value: Any, is_read: bool = False) -> Any:
+            if isinstance(value, Bound):
+                return describe(value.routine), value.is_property
+            if isinstance(value, Routine | Holder):
+                return "reached", numbers[id(value)]
+            if isinstance(value, np.ndarray):
+                return value.dtype.str, value.ndim if is_read else (value.shape, value.tobytes())
+            if isinstance(value, CodeType):
+                signature = value.co_argcount, value.co_kwonlyargcount, value.co_flags, value.co_varnames
+                place = value.co_filename, value.co_firstlineno, value.co_linetable, value.co_exceptiontable
+                return (
+                    value.co_code,
+                    value.co_names,
+                    value.co_freevars,
+                    signature,
+                    place,
+                    describe(value.co_consts),
+                )
+            if isinstance(value, tuple):
+                return type(value).__name__, getattr(value, "_fields", ()), [describe(item) for item in value]
+            if isinstance(value, type):
+                members = [*value] if issubclass(value, Enum) else getattr(value, "_field_defaults", ())
+                return value.__module__, value.__qualname__, getattr(value, "_fields", ()), members
+            return type(value).__name__ if is_read and is_number(value) else repr(value)
+
+        described = [
+            {name: describe(member, not holder.is_namespace) for name, member in holder.members.items()}
+            for holder in self.holders.values()
+        ] + [
+            {
+                " ": describe((routine.code, routine.defaults)),
+                **{n: describe(v) for n, v in routine.scope.items()},
+            }
+            for routine in self.routines.values()
+        ]
+        return hashlib.sha256(repr(described).encode()).hexdigest()
+
+    def _holder(self, value: object) -> Holder:
+        return self.holders.setdefault(id(value), Holder(value))
+
+    def _add_member(self, holder: Holder, name: str) -> None:
+        owner = holder.value
+        static = inspect.getattr_static(owner, name, _MISSING)
+        if static is _MISSING or name.startswith("__"):
+            return
+        function = static.fget if isinstance(static, property) else static
+        is_bound = not holder.is_namespace and name not in getattr(owner, "__dict__", ())
+        if is_bound and isinstance(function, FunctionType):
+            holder.members[name] = Bound(self._routine(function, type(owner)), function is not static)
+        elif (value := getattr(owner, name, _MISSING)) is not _MISSING:
+            holder.members[name] = self._reach(value, as_attribute=not holder.is_namespace)
+
+    def _reach(self, value: Any, as_attribute: bool = False) -> Any:
+        if type(value).__name__ == "CPUDispatcher":  # compiled again, with the bounds checks
+            value = value.py_func
+        if isinstance(value, list) or (as_attribute and isinstance(value, tuple | range)):
+            return _as_table(value)
+        if _is_from_library(value) or isinstance(value, Enum | tuple):
+            return value
+        if isinstance(value, FunctionType):
+            return self._routine(value, None)
+        if isinstance(value, type):
+            return value if issubclass(value, Enum | tuple | BaseException) else self._holder(value)
+        return self._holder(value) if as_attribute or isinstance(value, ModuleType) else value
+
+    def _routine(self, function: FunctionType, owner: type | None) -> Routine:
+        code = function.__code__
+        key = function, owner if "__class__" in code.co_freevars else None
+        if key in self.routines:
+            return self.routines[key]
+        outside = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
+        inherited: dict[str, str] = {}
+        if "__class__" in code.co_freevars:
+            code, inherited = _without_super(function)
+        routine = self.routines[key] = Routine(code, function.__defaults__)
+        for name, method in inherited.items():
+            actual = owner or outside["__class__"]
+            routine.scope[name] = self._routine(getattr(super(outside["__class__"], actual), method), actual)
+        for before, instruction in pairwise(_instructions(code)):
+            name = instruction.argval
+            if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and before.argval not in (
+                "state",
+                "advice",
+            ):
+                self.names.add(name)
+            elif instruction.opname in ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_CLOSURE") and name in outside:
+                routine.scope[name] = self._reach(outside[name])
+        return routine
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | complex | np.number | np.bool_)
+
+
+def _is_from_library(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        module = value.__name__
+    else:
+        module = value.__module__ if isinstance(value, type | FunctionType) else type(value).__module__
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def _as_table(items: Sequence[Any]) -> Any:
+    """A constant list of numbers as an array, which numba can index."""
+    try:
+        table = np.array(items) if len(items) else np.zeros(0, np.int64)
+    except ValueError:
+        return items
+    return table if table.dtype.kind in "bifc" else items
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _without_super(function: FunctionType) -> tuple[CodeType, dict[str, str]]:
+    """The function with `super().m(...)`, which numba cannot read, turned into `super_m(self, ...)`."""
+    code, inherited = function.__code__, {}
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
+    except (OSError, SyntaxError):
+        return code, {}
+    for call in ast.walk(tree):
+        match call:
+            case ast.Call(func=ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr=method)):
+                inherited[name := f"super_{method}"] = method
+                call.func = ast.Name(name, ast.Load())
+                call.args.insert(0, ast.Name(code.co_varnames[0], ast.Load()))
+    ast.increment_lineno(ast.fix_missing_locations(tree), code.co_firstlineno - 1)
+    module = compile(tree, code.co_filename, "exec")
+    return next(
+        c for c in module.co_consts if isinstance(c, CodeType) and c.co_name == code.co_name
+    ), inherited

@@ -1,0 +1,97 @@
+"""Turning what the survey found, and the layouts, into numba's functions and types."""
+
+import builtins
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, njit, types
+from numba.core.dispatcher import Dispatcher
+
+from mpiemu.engine.compiled.buffers import INTERNAL, inlined
+from mpiemu.engine.compiled.constants import Constants, stored_type
+from mpiemu.engine.compiled.lists import list_view
+from mpiemu.engine.compiled.memory import Buffer
+from mpiemu.engine.compiled.pipeline import Pipeline
+from mpiemu.engine.compiled.survey import Bound, Holder, Routine
+from mpiemu.engine.compiled.views import Known, Member, Method, Number, Part, Property, Table, View
+from mpiemu.engine.layout import VISIBLE, Layout, column_of
+from mpiemu.model.fields import Kind
+from mpiemu.network.bits import count_ones
+
+# Helpers that ask what type they were given have a compiled form for integers.
+_REPLACED = {count_ones.__code__: inlined(lambda bits: bits.bit_count())}
+
+
+class Translator:
+    def __init__(self, constants: Constants, key: str) -> None:
+        # The key goes into every name: code loaded from the cache must not share a symbol with other code.
+        self.constants, self.key = constants, key[:16]
+        self._made: dict[Routine | Holder, Any] = {}
+
+    def function(self, routine: Routine, inline: bool = False) -> Any:
+        code = routine.code
+        if code in _REPLACED or routine in self._made:
+            return _REPLACED.get(code) or self._made[routine]
+        scope: dict[str, Any] = {"__name__": __name__, "__builtins__": builtins}
+        cells = {name: CellType(None) for name in code.co_freevars}
+        copy = FunctionType(code, scope, code.co_name, routine.defaults, tuple(cells.values()))
+        copy.__qualname__ = f"{code.co_name}_{len(self._made)}_{self.key}"
+        options = {**INTERNAL, "forceinline": inline}
+        self._made[routine] = njit(copy, boundscheck=True, pipeline_class=Pipeline, **options)
+        for name, value in routine.scope.items():
+            scope[name] = self._value(value)
+            if name in cells:
+                cells[name].cell_contents = scope[name]
+        return self._made[routine]
+
+    def object_view(self, holder: Holder) -> View:
+        if holder not in self._made:
+            view = self._made[holder] = self.new_view(type(holder.value).__name__, len(self._made))
+            for name, value in holder.members.items():
+                if member := self._member(holder, name, value):
+                    view.members[name] = member
+        return self._made[holder]  # type: ignore[no-any-return]
+
+    def record_view(self, name: str, layout: Layout, arena: Buffer | None) -> View:
+        """The type of a message, state or advice. Without an arena it is read-only."""
+        view, is_writable = self.new_view(name), arena is not None
+        for column in VISIBLE if layout.has_envelope else ():
+            view.members[column] = Number(layout.offsets[column], from_dtype(layout.dtype[column]))
+        for field in layout.fields:
+            offset, item = layout.offsets[column_of(field)], from_dtype(field.item)
+            if field.kind is Kind.NUMBER:
+                view.members[field.name] = Number(offset, item, is_writable)
+            elif field.kind is Kind.ARRAY:
+                array = types.Array(item, len(field.shape), "C", readonly=not is_writable)
+                view.members[field.name] = Table(offset, array, field.shape)
+            else:
+                view.members[field.name] = Part(offset, list_view(field.item, arena))
+        return view
+
+    def new_view(self, name: str, number: int = 0) -> View:
+        return View(f"{name} #{number}{self.key}")
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, Routine):
+            return self.function(value)
+        if not isinstance(value, Holder):
+            return value
+        if value not in self._made:  # a user's module or class, as a module of compiled functions
+            self._made[value] = module = ModuleType(f"{value.value.__name__}_{self.key}")
+            vars(module).update({name: self._value(member) for name, member in value.members.items()})
+        return self._made[value]
+
+    def _member(self, holder: Holder, name: str, value: Any) -> Member | None:
+        offset = self.constants.offsets.get((holder, name))
+        if offset is not None and isinstance(value, np.ndarray):
+            return Table(offset, types.Array(from_dtype(value.dtype), value.ndim, "C", readonly=True))
+        if offset is not None:
+            return Number(offset, from_dtype(stored_type(value)))
+        if isinstance(value, Bound):
+            function = self.function(value.routine)
+            return Property(function) if value.is_property else Method(name, function)
+        if isinstance(value, Holder) and not value.is_namespace:
+            return Part(self.constants.starts[value] - self.constants.starts[holder], self.object_view(value))
+        value = self._value(value)
+        return Known(value) if value is None or isinstance(value, str | Dispatcher) else None

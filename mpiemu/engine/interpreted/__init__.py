@@ -1,0 +1,1 @@
+"""The python backend: handlers are called as they are written."""

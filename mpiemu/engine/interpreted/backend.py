@@ -1,0 +1,146 @@
+"""The loop that calls Python handlers."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import islice, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.engine.advice import Advice
+from mpiemu.engine.backend import Actions, Backend, Round
+from mpiemu.engine.figures import Figure
+from mpiemu.engine.interpreted.node import PythonNode
+from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.processors import Processors
+from mpiemu.engine.program import Program
+from mpiemu.engine.records import Codec
+from mpiemu.engine.rows import Rows
+from mpiemu.network.topology import Ints
+
+
+class PythonBackend(Backend):
+    name = "python"
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._messages = {phase: Codec(phase.message, "Message") for phase in program.phases}
+        self._state, self._advice = Codec(program.state, "State"), Codec(program.advice, "Advice")
+
+    def load(self, processors: Processors, advice: Advice) -> None:
+        super().load(processors, advice)
+        self._states: dict[int, Any] = defaultdict(self._state.new)
+        self._figures: dict[str, Figure] = {}
+        self._shares = [_read_only(share) for share in self._advice.decode(advice.rows)]
+
+    def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
+        processors, handlers, codec = self.processors, round_.phase.handlers, self._messages[round_.phase]
+        case, at = inbox.ints("case"), inbox.ints("at")
+        slots = processors.key(case, at) if slots is None else slots
+        firsts = np.flatnonzero(np.diff(slots, prepend=-1))  # where each processor's turn starts
+        case, at, slots = case[firsts], at[firsts], slots[firsts]
+        advice_rows = case * self.advice.case_stride + (at - processors.block.start) * self.advice.node_stride
+        queued = None if round_.queued is None else round_.queued[slots].tolist()
+        turns = zip(
+            np.diff(firsts, append=len(inbox)).tolist(),
+            at.tolist(),
+            case.tolist(),
+            processors.status[slots].view(f"V{processors.shape.degree}")[:, 0].tolist(),
+            map(self._states.__getitem__, slots.tolist())
+            if self.program.state.fields
+            else repeat(self._state.new()),
+            map(self._shares.__getitem__, advice_rows.tolist()),
+            queued or repeat(None),
+            round_.random_keys[case].tolist(),
+            strict=False,
+        )
+        node: Any = PythonNode(
+            processors.shape, codec, round_.number, round_.hop_limit, round_.message_limit, self._figures
+        )
+        messages, on_message = codec.decode(inbox), handlers.on_message
+        has_round_end = "on_round_end" in round_.phase.hooks
+        try:
+            for turn in turns:
+                (
+                    events,
+                    node._address,
+                    node._case,
+                    node._status,
+                    node._state,
+                    node._advice,
+                    node._queued,
+                    node._random_key,
+                ) = turn
+                node._draws = 0
+                for message in islice(messages, events):
+                    if message._port >= -1:
+                        on_message(node, message)
+                    elif message._port == Event.TIMER:
+                        message._port = -1
+                        handlers.on_timer(node, message)
+                    elif message._port == Event.START:
+                        handlers.on_start(node)
+                    else:
+                        handlers.on_port_change(node, message._index)
+                if has_round_end:
+                    handlers.on_round_end(node)
+        except (Exception, SystemExit) as error:
+            raise self.failure(error, node._address, round_) from None
+        if queued and round_.queued is not None:
+            round_.queued[slots] = queued
+        return self._actions(node, codec)
+
+    def _actions(self, node: PythonNode, codec: Codec) -> Actions:
+        """The node has noted each send under its sender. Take them all across their links at once."""
+        processors, shape = self.processors, self.processors.shape
+        sent, tickets = codec.rows(node._sent, node._pool), np.zeros((0, 2), np.int64)
+        sender, port = sent.ints("at"), sent.ints("port")
+        if node._priorities:
+            slots = processors.slots_of(processors.key(sent.ints("case"), sender))
+            tickets = np.column_stack([slots * shape.degree + port, node._priorities])
+        sent["at"][:], sent["port"][:] = shape.neighbor(sender, port), shape.arrival_port(sender, port)
+        sent["hops"][:] += 1
+        endings = Rows(ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool)
+        return Actions(
+            sent, tickets, codec.rows(node._timers, node._pool), np.array(node._due, np.int64), endings
+        )
+
+    def states(self, slots: Ints) -> list[Any]:
+        return [self._states[slot] for slot in slots.tolist()]
+
+    def state_column(self, slots: Ints, name: str) -> NDArray[Any]:
+        return np.array([getattr(state, name) for state in self.states(slots)])
+
+    def reset_states(self, slots: Ints) -> None:
+        for slot in slots.tolist():
+            self._states.pop(slot, None)
+
+    def figures(self) -> dict[str, Figure]:
+        return self._figures
+
+    def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
+        # Python indexes a memoryview several times faster than an array.
+        return loop(
+            *(argument.data if isinstance(argument, np.ndarray) else argument for argument in arguments)
+        )
+
+
+class _ReadOnlyAdvice:
+    """Processors that are advised alike share one of these, so none may write to it."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"node.advice.{name} is read-only. Keep what changes in node.state")
+
+
+_ReadOnlyAdvice.__name__ = "Advice"
+
+
+def _read_only(share: Any) -> _ReadOnlyAdvice:
+    frozen = _ReadOnlyAdvice()
+    for name in share.__slots__:
+        value = getattr(share, name)
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        vars(frozen)[name] = tuple(value) if isinstance(value, list) else value
+    return frozen

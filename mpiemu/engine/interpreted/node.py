@@ -1,0 +1,185 @@
+"""`node` on the python backend. `model.node.Node` documents it."""
+
+import struct
+from collections.abc import Sequence
+from operator import attrgetter, index
+from typing import Any
+
+from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, Figure, name_code
+from mpiemu.engine.layout import WORD, Event
+from mpiemu.engine.misuse import MAX_DELAY, MAX_NAME_LENGTH, MAX_NAMES, Mistake, Misuse
+from mpiemu.engine.records import Codec
+from mpiemu.network.faults import PortStatus
+from mpiemu.network.hashing import below, draw
+from mpiemu.network.topology import Topology
+
+_pack_ending = struct.Struct("=ihH4iiIqi4x").pack
+_ABSENT = int(PortStatus.ABSENT)
+
+
+class PythonNode:
+    """Holds the port status, state and advice of one processor at a time, and buffers that it only fills."""
+
+    __slots__ = (
+        *("_shape", "_degree", "_ports", "_codec", "_round", "_hop_limit", "_room", "_figures"),
+        *("_address", "_case", "_status", "_state", "_advice", "_queued", "_random_key", "_draws"),
+        *("_sent", "_priorities", "_timers", "_due", "_endings", "_pool"),
+    )
+    _address: int
+    _case: int
+    _status: bytes
+    _state: Any
+    _advice: Any
+    _queued: list[int] | None
+    _random_key: int
+    _draws: int
+
+    address = property(attrgetter("_address"))
+    round = property(attrgetter("_round"))
+    shape = property(attrgetter("_shape"))
+    state = property(attrgetter("_state"))
+    advice = property(attrgetter("_advice"))
+
+    def __init__(
+        self,
+        shape: Topology,
+        codec: Codec,
+        round_: int,
+        hop_limit: int,
+        message_limit: int,
+        figures: dict[str, Figure],
+    ) -> None:
+        self._shape, self._degree, self._codec, self._round = shape, shape.degree, codec, round_
+        self._ports = range(shape.degree) if shape.regular else None
+        self._hop_limit, self._room, self._figures = (
+            hop_limit,
+            message_limit * codec.layout.words * WORD,
+            figures,
+        )
+        self._sent, self._timers, self._endings, self._pool = (
+            bytearray(),
+            bytearray(),
+            bytearray(),
+            bytearray(),
+        )
+        self._priorities: list[int] = []
+        self._due: list[int] = []
+
+    @property
+    def ports(self) -> Sequence[int]:
+        return self._ports or [port for port, status in enumerate(self._status) if status != _ABSENT]
+
+    def neighbor(self, port: int) -> int:
+        self._status_of(port)
+        return int(self._shape.neighbor(self._address, port))
+
+    def distance(self, a: int, b: int) -> int:
+        for address in (a, b):
+            if not 0 <= address < self._shape.size:
+                raise Misuse(Mistake.NO_SUCH_ADDRESS, address)
+        return int(self._shape.distance(a, b))
+
+    def is_up(self, port: int) -> bool:
+        return (0 <= port < self._degree and not self._status[port]) or not self._status_of(port)
+
+    def neighbor_is_dead(self, port: int) -> bool:
+        return self._status_of(port) == PortStatus.NEIGHBOR_DEAD
+
+    def link_is_dead(self, port: int) -> bool:
+        return self._status_of(port) == PortStatus.LINK_DEAD
+
+    def queue_length(self, port: int) -> int:
+        self._status_of(port)
+        return self._queued[port] if self._queued else 0
+
+    def new_message(self) -> Any:
+        return self._codec.new(-1, 0, self._address, -1, -1)
+
+    def send(self, port: int, message: Any, priority: int = 0) -> None:
+        if not 0 <= port < self._degree or self._status[port]:
+            return self._end(message, name_code(DOWN_REASONS[self._status_of(port)]))
+        try:
+            record = message._encode(self._pool, self._address, port, self._case)
+        except Exception:
+            raise self._codec.misfit(message) from None
+        if message._hops >= self._hop_limit:
+            return self._end(message, name_code(HOP_LIMIT))
+        if len(self._sent) >= self._room:
+            raise Misuse(Mistake.SEND_BUFFER_FULL, self._room // len(record))
+        self._sent += record
+        if self._queued:
+            self._queued[port] += 1
+            self._priorities.append(index(priority))
+
+    def deliver(self, message: Any, path: Sequence[int] | None = None) -> None:
+        self._end(message, DELIVERED, path)
+
+    def drop(self, message: Any, reason: str) -> None:
+        self._figure(reason)
+        self._end(message, name_code(reason))
+
+    def set_timer(self, rounds: int, message: Any = None) -> None:
+        if not 1 <= index(rounds) <= MAX_DELAY:
+            raise Misuse(Mistake.BAD_DELAY, rounds)
+        message = self.new_message() if message is None else message
+        try:
+            record = message._encode(self._pool, self._address, Event.TIMER, self._case)
+        except Exception:
+            raise self._codec.misfit(message) from None
+        if len(self._timers) >= self._room:
+            raise Misuse(Mistake.SEND_BUFFER_FULL, self._room // len(record))
+        self._timers += record
+        self._due.append(self._round + rounds)
+
+    def random(self) -> float:
+        return (self._draw() >> 11) / (1 << 53)
+
+    def random_below(self, bound: int) -> int:
+        if bound < 1:
+            raise Misuse(Mistake.BAD_BOUND, bound)
+        return int(below(self._draw(), index(bound)))
+
+    def count(self, figure: str, amount: int = 1) -> None:
+        counted = self._figure(figure)
+        counted.total += index(amount)
+        counted.counts += 1
+
+    def record(self, figure: str, value: int) -> None:
+        recorded = self._figure(figure)
+        recorded.total += index(value)
+        recorded.samples += 1
+        recorded.largest = max(recorded.largest, index(value))
+
+    def _status_of(self, port: int) -> int:
+        if not 0 <= port < self._degree or self._status[port] == _ABSENT:
+            raise Misuse(Mistake.NO_SUCH_PORT, port)
+        return self._status[port]
+
+    def _draw(self) -> int:
+        self._draws += 1
+        return int(draw(draw(draw(self._random_key, self._address), self._round), self._draws))
+
+    def _figure(self, name: str) -> Figure:
+        if name not in self._figures:
+            if not isinstance(name, str) or not 1 <= len(name) <= MAX_NAME_LENGTH:
+                raise Misuse(Mistake.BAD_NAME)
+            if len(self._figures) == MAX_NAMES:
+                raise Misuse(Mistake.TOO_MANY_NAMES)
+            self._figures[name] = Figure()
+        return self._figures[name]
+
+    def _end(self, message: Any, reason: int, path: Sequence[int] | None = None) -> None:
+        if type(message) is not self._codec.type:
+            raise self._codec.misfit(message)
+        start = length = 0
+        if path is not None:
+            start, length = len(self._pool) // WORD, len(path)
+            self._pool += struct.pack(f"={length}q", *path)
+        self._endings += _pack_ending(
+            *(self._address, path is not None, self._case),
+            *(message._hops, message._source, message._dest, message._index),
+            *(self._round, reason, start, length),
+        )
+
+
+PythonNode.__name__ = "Node"  # as errors should call it

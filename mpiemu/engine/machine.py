@@ -1,0 +1,113 @@
+"""One rank's part of the emulated machine, through set-up and the run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mpiemu.engine.advice import Advice
+from mpiemu.engine.backend import Backend
+from mpiemu.engine.outages import Outages
+from mpiemu.engine.placement import Placement
+from mpiemu.engine.processors import Processors
+from mpiemu.engine.program import Phase
+from mpiemu.engine.rounds import Limits, Observer, Rounds
+from mpiemu.engine.rows import Rows, Words
+from mpiemu.engine.timing import TIMINGS
+from mpiemu.engine.totals import Totals
+from mpiemu.engine.world import World
+from mpiemu.model import Setup
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.hashing import Purpose, draw, stream
+
+
+@dataclass(frozen=True)
+class Share:
+    """All that a rank's engine is told: for each case, what its own processors can see and are advised."""
+
+    faults: Sequence[FaultSet]
+    advice: Advice
+    random_keys: Words
+    digest_keys: Words
+
+    @classmethod
+    def of(
+        cls, faults: Sequence[FaultSet], advice: Advice, seeds: Sequence[int], trials: Sequence[int]
+    ) -> "Share":
+        random_keys = np.array([stream(seed, Purpose.PROCESSOR) for seed in seeds], np.uint64)
+        return cls(faults, advice, random_keys, draw(stream(0, Purpose.DIGEST), np.array(trials, np.uint64)))
+
+    def for_block(self, block: range) -> "Share":
+        return replace(
+            self, faults=[case.seen_from(block) for case in self.faults], advice=self.advice.share(block)
+        )
+
+
+class Machine:
+    def __init__(self, world: World, backend: Backend, share: Share, limits: Limits, dense: bool) -> None:
+        self.world, self.backend, self.share, self.limits = world, backend, share, limits
+        self.program = backend.program
+        block = Placement(self.program.shape.size, world.size).block(world.rank)
+        self.processors = Processors(block, share.faults, dense or self.program.visits_everyone)
+        self.totals = Totals(advice_bits=share.advice.bits)
+        backend.load(self.processors, share.advice)
+
+    def set_up(self, on_round: Callable[[int], None]) -> None:
+        """Run the set-up phase, if any: under free timing, and before any outage starts or ends."""
+        phase = self.program.setup
+        if phase and isinstance(phase.handlers, Setup):
+            limits = replace(self.limits, rounds=phase.handlers.rounds, hops=phase.handlers.rounds)
+            totals = self._rounds(phase, "free", [], limits, Observer(), on_round).run(None)
+            self.totals += replace(
+                totals, rounds=0, messages=0, setup_rounds=limits.rounds, setup_messages=totals.messages
+            )
+
+    def run(
+        self, timing: str, packets: Rows | None, observer: Observer, on_round: Callable[[int], None]
+    ) -> None:
+        rounds = self._rounds(self.program.main, timing, self.share.faults, self.limits, observer, on_round)
+        self.totals += replace(rounds.run(packets), figures=self.backend.figures())
+
+    def distinct_values(self, field: str) -> set[tuple[int, Any]]:
+        """Each case with each value that a state field has on a healthy processor."""
+        keys = self.processors.healthy_keys()
+        case, values = (
+            self.processors.locate(keys)[0],
+            self.backend.state_column(self.processors.slots_of(keys), field),
+        )
+        is_new = np.ones(len(keys), bool)
+        is_new[1:] = (case[1:] != case[:-1]) | (values[1:] != values[:-1])
+        return set(zip(case[is_new].tolist(), values[is_new].tolist(), strict=True))
+
+    def final_states(self) -> list[tuple[int, int, dict[str, Any]]]:
+        """The case, address and state fields of each healthy processor."""
+        keys, names = self.processors.healthy_keys(), [field.name for field in self.program.state.fields]
+        cases, addresses = self.processors.locate(keys)
+        states = (
+            {name: getattr(state, name) for name in names}
+            for state in self.backend.states(self.processors.slots_of(keys))
+        )
+        return list(zip(cases.tolist(), addresses.tolist(), states, strict=True))
+
+    def _rounds(
+        self,
+        phase: Phase,
+        timing: str,
+        faults: Sequence[FaultSet],
+        limits: Limits,
+        observer: Observer,
+        on_round: Callable[[int], None],
+    ) -> Rounds:
+        return Rounds(
+            self.world,
+            self.backend,
+            phase,
+            TIMINGS[timing](self.backend, phase.message),
+            Outages(self.processors, faults),
+            limits,
+            draw(self.share.random_keys, int(phase.is_setup)),
+            draw(self.share.digest_keys, int(phase.is_setup)),
+            observer,
+            on_round,
+        )

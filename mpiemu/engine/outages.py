@@ -1,0 +1,62 @@
+"""Faults that come and go during a run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mpiemu.engine.processors import Processors
+from mpiemu.engine.rows import Rows
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, PortStatus
+from mpiemu.network.topology import Ints
+
+
+class Changes(NamedTuple):
+    """Processors, by key, and what has happened to them."""
+
+    died: Ints
+    revived: Ints
+    noticing: Ints  # with a port that has changed
+    ports: Ints
+
+
+class Outages:
+    def __init__(self, processors: Processors, faults: Sequence[FaultSet]) -> None:
+        self.processors, self.faults = processors, faults
+        shape = processors.shape
+        self._affected: dict[int, set[int]] = defaultdict(set)
+        for case, listed in enumerate(faults):
+            for address, port, start, end in listed.outages:
+                around = [shape.neighbor(address, p) for p in shape.ports(address)] if port == NO_PORT else []
+                keys = [
+                    processors.key(case, int(x)) for x in (address, *around) if int(x) in processors.block
+                ]
+                for round_ in {start, end} - {0, NEVER}:
+                    self._affected[round_].update(keys)
+        self.exist = bool(self._affected)
+        self._rounds = sorted(self._affected, reverse=True)
+
+    @property
+    def next_round(self) -> int:
+        return self._rounds[-1] if self._rounds else NEVER
+
+    def advance(self) -> Changes:
+        """Bring the processors' faults and ports to `next_round`."""
+        processors, round_ = self.processors, self._rounds.pop()
+        keys = np.array(sorted(self._affected.pop(round_)), np.int64)
+        slots, where = processors.slots_of(keys), processors.locate(keys)
+        was_healthy = processors.faults.is_healthy(*where)
+        processors.faults = FaultTable([listed.at(round_) for listed in self.faults])
+        is_healthy, status = processors.faults.is_healthy(*where), processors.faults.port_status(*where)
+        row, port = np.nonzero((status != processors.status[slots]) & (was_healthy & is_healthy)[:, None])
+        processors.status[slots] = status
+        return Changes(keys[was_healthy & ~is_healthy], keys[is_healthy & ~was_healthy], keys[row], port)
+
+    def fate(self, arriving: Rows) -> Ints:
+        """The PortStatus, as it is now, of the link over which each message has come."""
+        faults, shape = self.processors.faults, self.processors.shape
+        case, at, port = arriving.ints("case"), arriving.ints("at"), arriving.ints("port")
+        is_cut = faults.arc_is_dead(case, shape.neighbor(at, port), shape.arrival_port(at, port))
+        return np.where(faults.is_healthy(case, at), is_cut * PortStatus.LINK_DEAD, PortStatus.NEIGHBOR_DEAD)

@@ -1,0 +1,76 @@
+"""What a rank knows of its own processors: a slot for each, with the status of its ports."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.topology import Ints, chunks
+
+
+class Processors:
+    """Dense: every processor of the block has its slot from the start. Sparse: only once it is met."""
+
+    def __init__(self, block: range, faults: Sequence[FaultSet], dense: bool) -> None:
+        self.block, self.dense, self.cases = block, dense, len(faults)
+        self.faults = FaultTable([case.at(0) for case in faults])
+        self.shape = self.faults.shape
+        self.capacity = self.cases * len(block) if dense else 16
+        self.status = np.zeros((self.capacity, self.shape.degree), np.uint8)
+        self._slots: dict[int, int] = {}
+        self._keys = np.zeros(0 if dense else self.capacity, np.int64)
+        if dense:
+            self._fill_status()
+
+    def key(self, case: Any, address: Any) -> Any:
+        """A number that orders processors by case, then address. In a dense run it is the slot."""
+        return case * len(self.block) + (address - self.block.start)
+
+    def keys_of(self, slots: Ints) -> Ints:
+        return slots if self.dense else self._keys[slots]
+
+    def locate(self, keys: Ints) -> tuple[Ints, Ints]:
+        """The cases and addresses of keys."""
+        case, offset = np.divmod(keys, len(self.block))
+        return case, offset + self.block.start
+
+    def slots_of(self, keys: Ints) -> Ints:
+        if self.dense:
+            return keys
+        known, index = len(self._slots), self._slots
+        slots = np.array([index.setdefault(key, len(index)) for key in keys.tolist()], np.int64)
+        if len(index) > self.capacity:
+            self.capacity = 2 * len(index)
+            self.status, self._keys = grown(self.status, self.capacity), grown(self._keys, self.capacity)
+        if len(index) > known:
+            self._keys[slots] = keys
+            self.status[known : len(index)] = self.faults.port_status(
+                *self.locate(self._keys[known : len(index)])
+            )
+        return slots
+
+    def healthy_keys(self) -> Ints:
+        everyone = chunks(range(self.cases * len(self.block)))
+        return np.concatenate([keys[self.faults.is_healthy(*self.locate(keys))] for keys in everyone])
+
+    def _fill_status(self) -> None:
+        touched = self.faults.touched()
+        if touched is None:
+            batches = list(chunks(range(self.capacity)))
+        else:  # the other rows stay zero, and so take no memory
+            case, address = touched
+            batches = [self.key(case, address)[(address >= self.block.start) & (address < self.block.stop)]]
+        for keys in batches:
+            self.status[keys] = self.faults.port_status(*self.locate(keys))
+
+
+def grown(table: NDArray[Any], rows: int) -> NDArray[Any]:
+    """The table with zero rows added, if it has fewer than that."""
+    if len(table) >= rows:
+        return table
+    larger = np.zeros((rows, *table.shape[1:]), table.dtype)
+    larger[: len(table)] = table
+    return larger

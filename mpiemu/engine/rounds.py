@@ -1,0 +1,190 @@
+"""The round loop, as each rank runs it for its own block of processors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mpiemu.engine.backend import Backend, Round
+from mpiemu.engine.calendar import Calendar
+from mpiemu.engine.digest import Digest
+from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, ROUND_LIMIT, SETUP_OVER, name_code
+from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.outages import Outages
+from mpiemu.engine.placement import Placement
+from mpiemu.engine.program import Phase
+from mpiemu.engine.rows import Rows, Words
+from mpiemu.engine.timing import Timing
+from mpiemu.engine.totals import Totals
+from mpiemu.engine.world import World
+from mpiemu.errors import ProtocolError
+from mpiemu.network.faults import NEVER, PortStatus
+from mpiemu.network.hashing import WORD, draw
+from mpiemu.network.topology import Ints
+
+_ENDINGS_DIGEST = Digest(ENDING)
+
+
+@dataclass(frozen=True)
+class Limits:
+    hops: int
+    rounds: int
+    messages: int  # that one rank holds at a time
+
+
+class Observer:
+    """Watches a phase from outside. The rows are only lent: copy what has to last."""
+
+    def handling(self, round_: int, events: Rows) -> None:
+        pass
+
+    def ended(self, endings: Rows) -> None:
+        pass
+
+
+@dataclass
+class Rounds:
+    """One phase, from its first events until nothing is left to happen on any rank."""
+
+    world: World
+    backend: Backend
+    phase: Phase
+    timing: Timing
+    outages: Outages
+    limits: Limits
+    random_keys: Words
+    digest_keys: Words
+    observer: Observer
+    on_round: Callable[[int], None]
+
+    def __post_init__(self) -> None:
+        self.layout, self.processors = self.phase.message, self.backend.processors
+        self.placement = Placement(self.processors.shape.size, self.world.size)
+        self.timers, self.digest, self.totals = Calendar(self.layout), Digest(self.layout), Totals()
+        self.now = 0
+
+    def run(self, packets: Rows | None) -> Totals:
+        events = [self._starts(self.processors.healthy_keys())] if "on_start" in self.phase.hooks else []
+        events += [packets] if packets else []
+        while True:
+            arriving, upcoming = self._exchange(self._handle(events))
+            self.on_round(self.now)
+            if upcoming == NEVER:
+                return self.totals
+            if upcoming > self.limits.rounds:
+                break
+            self.now = upcoming
+            events = [*self._apply_outages(), *self._receive(arriving), *self.timers.pop(self.now)]
+        reason = SETUP_OVER if self.phase.is_setup else ROUND_LIMIT
+        self._lose(self._at_senders(Rows.join(self.layout, [*arriving, self.timing.remove()])), reason)
+        self._lose(Rows.join(self.layout, self.timers.pop(NEVER)), reason)
+        return self.totals
+
+    def _handle(self, events: list[Rows]) -> Rows:
+        """Run the handlers, and return what leaves in this round."""
+        backend, processors = self.backend, self.processors
+        events = [part for part in events if len(part)]
+        if not events and not self.timing.waiting:
+            return Rows.blank(self.layout)
+        inbox = backend.order(self.layout, events)
+        self.observer.handling(self.now, inbox)
+        self._add_to_digest(self.digest, inbox)
+        slots = (
+            None
+            if processors.dense
+            else processors.slots_of(processors.key(inbox.ints("case"), inbox.ints("at")))
+        )
+        limits, queued = self.limits, self.timing.queue_lengths()
+        actions = backend.handle(
+            inbox, slots, Round(self.phase, self.now, limits.hops, limits.messages, self.random_keys, queued)
+        )
+        if len(actions.endings):
+            self._add_to_digest(_ENDINGS_DIGEST, actions.endings)
+            self._end(actions.endings)
+        self.timers.add(actions.timers, actions.due)
+        leaving = self.timing.release(actions)
+        if self.timing.waiting + self.timers.waiting > limits.messages:
+            raise ProtocolError(
+                f"{backend.program.name}, in round {self.now}: queues and timers are full, with more than"
+                f" {limits.messages} messages. Look for a handler that sends without end, or raise --message-limit."
+            )
+        return leaving
+
+    def _exchange(self, leaving: Rows) -> tuple[list[Rows], int]:
+        """Send messages to their ranks. Returns those for this one, by sender, and the next busy round."""
+        if len(leaving) or self.timing.waiting:
+            upcoming = self.now + 1
+        else:
+            upcoming = min(self.timers.next_round, self.outages.next_round)
+        if self.world.size == 1:
+            return [leaving], upcoming
+        parts = dict(leaving.split(self.placement.owner(leaving.ints("at"))))
+        outgoing = {
+            rank: [part.words.reshape(-1), part.pool] if self.layout.spans else [part.words.reshape(-1)]
+            for rank, part in parts.items()
+            if rank != self.world.rank
+        }
+        incoming, (vote,) = self.world.exchange(outgoing, [-upcoming])
+        arriving = {rank: part for rank, part in parts.items() if rank == self.world.rank}
+        for rank, (words, *pool) in incoming.items():
+            arriving[rank] = Rows(self.layout, words.reshape(-1, self.layout.words), *pool)
+        return [arriving[rank] for rank in sorted(arriving)], -vote
+
+    def _receive(self, arriving: list[Rows]) -> list[Rows]:
+        if self.outages.exist:
+            rows = Rows.join(self.layout, arriving)
+            by_fate = dict(rows.split(self.outages.fate(rows)))
+            arriving = [by_fate.pop(PortStatus.UP)] if PortStatus.UP in by_fate else []
+            for status, lost in by_fate.items():
+                self._lose(self._at_senders(lost), DOWN_REASONS[status])
+        if count := sum(map(len, arriving)):
+            self.totals.messages += count
+            self.totals.rounds = self.now
+        return arriving
+
+    def _apply_outages(self) -> list[Rows]:
+        if self.outages.next_round != self.now:
+            return []
+        processors, changes = self.processors, self.outages.advance()
+        if len(changes.died):
+            slots, reason = processors.slots_of(changes.died), DOWN_REASONS[PortStatus.NEIGHBOR_DEAD]
+            self.backend.reset_states(slots)
+            self._lose(self._at_senders(self.timing.remove(slots)), reason)
+            self._lose(
+                self.timers.remove(
+                    lambda rows: ~processors.faults.is_healthy(rows.ints("case"), rows.ints("at"))
+                ),
+                reason,
+            )
+        events = [self._starts(changes.revived)] if "on_start" in self.phase.hooks else []
+        if "on_port_change" in self.phase.hooks:
+            events.append(self._starts(changes.noticing))
+            events[-1]["port"][:], events[-1]["index"][:] = Event.PORT_CHANGE, changes.ports
+        return events
+
+    def _starts(self, keys: Ints) -> Rows:
+        case, address = self.processors.locate(keys)
+        return Rows.blank(self.layout, len(keys), at=address, case=case, port=Event.START, index=-1)
+
+    def _at_senders(self, rows: Rows) -> Rows:
+        """Take back the hop of messages that will not arrive."""
+        rows["at"][:] = self.processors.shape.neighbor(rows.ints("at"), rows.ints("port"))
+        rows["hops"][:] -= 1
+        return rows
+
+    def _lose(self, rows: Rows, reason: str) -> None:
+        if len(rows):
+            envelope = {column: rows[column] for column in ("at", "case", "hops", "source", "dest", "index")}
+            self._end(Rows.blank(ENDING, len(rows), **envelope, round=self.now, reason=name_code(reason)))
+
+    def _end(self, endings: Rows) -> None:
+        reasons = endings["reason"]
+        if reasons.any():
+            codes, counts = np.unique(reasons[reasons != DELIVERED], return_counts=True)
+            self.totals.lost.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+        self.observer.ended(endings)
+
+    def _add_to_digest(self, digest: Digest, rows: Rows) -> None:
+        self.totals.digest = (
+            self.totals.digest + self.backend.digest(digest, rows, draw(self.digest_keys, self.now)) & WORD
+        )

@@ -1,0 +1,88 @@
+"""A batch of records as plain words, which is how messages wait, travel and get sorted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.engine.layout import Layout, column_of, item_words
+from mpiemu.model.fields import Field
+from mpiemu.network.topology import Ints
+
+Words = NDArray[np.uint64]
+_NO_WORDS = np.empty(0, np.uint64)
+
+
+@dataclass(slots=True)
+class Rows:
+    layout: Layout
+    words: Words  # one row for each record
+    pool: Words = field(default_factory=lambda: _NO_WORDS)  # the items of their lists, and maybe of others
+
+    @classmethod
+    def blank(cls, layout: Layout, count: int = 0, /, **columns: Any) -> "Rows":
+        rows = cls(layout, np.empty((count, layout.words), np.uint64))
+        rows.words[:] = layout.blank
+        for name, values in columns.items():
+            rows[name][:] = values
+        return rows
+
+    @classmethod
+    def join(cls, layout: Layout, parts: Sequence["Rows"]) -> "Rows":
+        """A copy of the parts, one after another."""
+        if not parts:
+            return cls.blank(layout)
+        joined = cls(layout, np.concatenate([part.words for part in parts]))
+        if layout.spans:
+            joined.pool = np.concatenate([part.pool for part in parts])
+            shifts = np.cumsum([0, *(len(part.pool) for part in parts[:-1])])
+            joined.shift_spans(np.repeat(shifts, [len(part) for part in parts]))
+        return joined
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.words.view(self.layout.dtype)[:, 0][column]  # type: ignore[no-any-return]
+
+    def ints(self, column: str) -> Ints:
+        """A column as 64-bit numbers, which arithmetic on addresses needs."""
+        return self[column].astype(np.int64)
+
+    def span(self, of: Field) -> Any:
+        return self[column_of(of)]
+
+    def shift_spans(self, by: Any) -> None:
+        for listed in self.layout.spans:
+            self.span(listed)["start"] += by
+
+    def items(self, listed: Field) -> tuple[Words, Ints, Ints]:
+        """The words of one list field, row after row; each word's place in its list; each row's count."""
+        span = self.span(listed)
+        counts = span["length"].astype(np.int64) * item_words(listed)
+        places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        return self.pool[np.repeat(span["start"], counts) + places], places, counts
+
+    def take(self, chosen: NDArray[Any]) -> "Rows":
+        """A copy of some rows, given by index or mask, with just their own items in its pool."""
+        indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        taken = Rows(self.layout, self.words.take(indices, axis=0), self.pool)
+        pools = [_NO_WORDS]
+        for listed in self.layout.spans:
+            words, _, counts = taken.items(listed)
+            taken.span(listed)["start"] = np.cumsum(counts) - counts + sum(map(len, pools))
+            pools.append(words)
+        taken.pool = np.concatenate(pools)
+        return taken
+
+    def split(self, keys: NDArray[Any]) -> Iterator[tuple[int, "Rows"]]:
+        """Copies of the rows of each key, in their order."""
+        if not len(keys):
+            return
+        least = keys.min()
+        narrow = (keys - least).astype(np.min_scalar_type(keys.max() - least))  # sorts by radix
+        order = np.argsort(narrow, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(narrow[order])) + 1):
+            yield int(keys[group[0]]), self.take(group)

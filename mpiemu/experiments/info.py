@@ -1,0 +1,60 @@
+"""`info`: what is this network?"""
+
+from collections.abc import Iterable
+
+from mpiemu.checks.scenario import Scenario
+from mpiemu.experiments.options import whole_number
+from mpiemu.experiments.summary import list_faults
+from mpiemu.network.catalog import load_topology
+from mpiemu.network.connectivity import component_sizes
+from mpiemu.network.fault_draw import parse_amount
+from mpiemu.network.fault_text import parse_faults
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.text_files import FilePath
+from mpiemu.network.topology import Topology
+from mpiemu.report.info import InfoResult
+
+_MOST_LINKS_SEARCHED = 30_000_000
+
+
+def info(
+    topology: str | Topology,
+    *,
+    faults: str | Iterable[str | int] = (),
+    faults_file: FilePath | None = None,
+    node_faults: int | str | None = None,
+    link_faults: int | str | None = None,
+    seed: int = 0,
+) -> InfoResult:
+    """Describe a network, and what the faults that it has at round 0 leave of it."""
+    shape = load_topology(topology)
+    scenario = Scenario(
+        parse_faults(shape, faults, faults_file),
+        parse_amount(node_faults, "--node-faults"),
+        parse_amount(link_faults, "--link-faults"),
+        whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
+    )
+    drawn = scenario.trial(0).faults
+    sizes = _component_sizes(drawn.at(0))
+    return InfoResult(
+        topology=shape.name,
+        processors=shape.size,
+        switches=0,
+        links=shape.links,
+        degree=shape.degree,
+        diameter=shape.diameter,
+        first_address=shape.format_address(0),
+        last_address=shape.format_address(shape.size - 1),
+        faults=list_faults(drawn),
+        healthy=None if sizes is None else sum(sizes),
+        components=None if sizes is None else len(sizes),
+        largest_component=None if sizes is None else max(sizes, default=0),
+    )
+
+
+def _component_sizes(faults: FaultSet) -> list[int] | None:
+    """None if it would take a search of too large a network."""
+    shape, links = faults.shape, {faults.shape.link_id(*arc) for arc in faults.arcs}
+    if not (faults.node_rate or faults.link_rate) and len(faults.nodes) + len(links) < shape.connectivity:
+        return [shape.size - len(faults.nodes)]
+    return component_sizes(faults) if shape.links <= _MOST_LINKS_SEARCHED else None

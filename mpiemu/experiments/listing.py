@@ -1,0 +1,27 @@
+"""`list`: what can I run?"""
+
+import inspect
+
+from mpiemu.checks.traffic import PATTERNS
+from mpiemu.engine.timing import TIMINGS
+from mpiemu.model import Broadcast, Routing
+from mpiemu.model.settings import setting_key, setting_types
+from mpiemu.network.catalog import FAMILIES
+from mpiemu.protocols import BUILT_IN
+from mpiemu.report.listing import Listing, ProtocolEntry, TopologyEntry
+
+
+def catalog() -> Listing:
+    """The built-in protocols, topologies, timings and traffic patterns."""
+    protocols = [
+        ProtocolEntry(
+            name,
+            "routing" if issubclass(kind, Routing) else "broadcast" if issubclass(kind, Broadcast) else "job",
+            list(kind.topologies),
+            inspect.cleandoc(kind.__doc__ or "").partition("\n")[0],
+            {setting_key(setting): getattr(kind, setting) for setting in setting_types(kind)},
+        )
+        for name, kind in BUILT_IN.items()
+    ]
+    topologies = [TopologyEntry(name, family.example, family.summary) for name, family in FAMILIES.items()]
+    return Listing(protocols, topologies, list(TIMINGS), list(PATTERNS))

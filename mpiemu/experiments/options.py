@@ -1,0 +1,53 @@
+"""Reading the options that several commands share."""
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from mpiemu.errors import InputError, suggest
+
+
+def choice(option: str, given: str, choices: Iterable[str]) -> str:
+    known, word = list(choices), str(given).strip().lower()
+    if word not in known:
+        raise InputError(f"{option} cannot be {given!r}. {suggest(word, known)}")
+    return word
+
+
+def whole_number(option: str, given: Any, least: int, most: int = (1 << 31) - 1) -> int:
+    if not isinstance(given, Integral) or not least <= int(given) <= most:
+        raise InputError(f"{option} cannot be {given!r}. Give a whole number from {least} to {most:,}.")
+    return int(given)
+
+
+def rank_count(given: int | str | None, processors: int) -> int | None:
+    if given is None:
+        return None
+    text = str(given).strip().lower()
+    if text != "all" and not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
+        raise InputError(
+            f"--ranks cannot be {given!r}. Give a number from 1 up, or all for one rank per processor."
+        )
+    return processors if text == "all" else int(text)
+
+
+def parse_settings(given: Mapping[str, Any] | Iterable[str] | None) -> dict[str, Any]:
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    settings = {}
+    for item in [given] if isinstance(given, str) else given:
+        key, equals, value = item.partition("=")
+        if not equals:
+            raise InputError(f"--set {item} has no value. Write --set {item}=VALUE.")
+        settings[key.strip()] = value
+    return settings
+
+
+def require_memory(needed: float, what: str, fix: str) -> None:
+    """Refuse at once what this machine could never hold."""
+    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > available:
+        raise InputError(
+            f"{what} would take about {needed / 1e9:,.0f} GB, and this machine has {available / 1e9:.0f} GB. {fix}"
+        )

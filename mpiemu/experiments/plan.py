@@ -1,0 +1,171 @@
+"""From the options of `run` to a checked plan. Bad input is refused here, before any work."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mpiemu.checks.checker import Brief
+from mpiemu.checks.scenario import Scenario
+from mpiemu.checks.traffic import MAX_PACKETS, Pair, Traffic, load_traffic
+from mpiemu.engine.choice import BACKENDS
+from mpiemu.engine.layout import MAX_CASES
+from mpiemu.engine.program import Program
+from mpiemu.engine.rounds import Limits
+from mpiemu.engine.timing import TIMINGS
+from mpiemu.errors import InputError
+from mpiemu.experiments.loading import load_protocol
+from mpiemu.experiments.options import choice, parse_settings, require_memory, whole_number
+from mpiemu.model import Broadcast, Protocol, Routing
+from mpiemu.network.catalog import load_topology
+from mpiemu.network.fault_draw import parse_amount
+from mpiemu.network.fault_text import parse_faults
+from mpiemu.network.text_files import FilePath
+from mpiemu.network.topology import Topology
+
+_BATCH_EVENTS = 1 << 17  # trials are run side by side until a round has about this many events
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `run`, as given."""
+
+    protocol: str | type[Protocol]
+    topology: str | Topology
+    faults: str | Iterable[str | int]
+    faults_file: FilePath | None
+    node_faults: int | str | None
+    link_faults: int | str | None
+    source: int | str | None
+    dest: int | str | None
+    traffic: FilePath | None
+    packets: int | None
+    trials: int | None
+    ceiling: bool
+    settings: Mapping[str, Any] | Iterable[str] | None
+    seed: int
+    timing: str | None
+    backend: str
+    promise: str | None
+    hop_limit: int | None
+    round_limit: int | None
+    message_limit: int | None
+
+    def program(self, shape: Topology) -> Program:
+        return Program(*load_protocol(self.protocol), parse_settings(self.settings), shape)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every rank may know of a run: all but its faults."""
+
+    shape: Topology
+    brief: Brief
+    limits: Limits
+    backend: str
+    trials: int
+    dense: bool
+    events: float  # about how many handler calls one trial takes
+    batch: int
+
+
+def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
+    shape = load_topology(request.topology)
+    program = request.program(shape)
+    scenario = _scenario(request, program)
+    trials = whole_number("--trials", 1 if request.trials is None else request.trials, 1, 1 << 40)
+    if trials == 1 and ranks > shape.size:
+        raise InputError(
+            f"{ranks} ranks are more than the {shape.size} processors of {shape}. Use at most {shape.size}."
+        )
+    traffic, protocol = scenario.traffic, program.protocol
+    brief = Brief(
+        traffic,
+        timing=choice("--timing", request.timing or protocol.timing, TIMINGS),
+        is_single=trials == 1,
+        must_deliver=request.promise is not None and bool(choice("--promise", request.promise, ["delivery"])),
+        wants_ceiling=request.ceiling,
+    )
+    packets = traffic.expected(shape) if traffic else 0
+    dense = program.visits_everyone or not traffic or traffic.is_from_everyone
+    # A set-up or a job is taken to use every link a few times, and a broadcast a tree of them.
+    arcs = shape.size * shape.degree
+    events = (
+        packets * (shape.diameter / 2 + 1) + 3 * arcs * program.visits_everyone + shape.size * (not traffic)
+    )
+    at_once = packets + arcs * program.visits_everyone + shape.size * dense
+    message = max(phase.message.dtype.itemsize for phase in program.phases)
+    require_memory(
+        (at_once * message + packets * 200) / (ranks if trials == 1 else 1),
+        f"Each rank's share of {program.name} on {shape}",
+        "Use a smaller network or workload, or more machines."
+        + (" Its set-up visits every processor, so try a setting that needs none." if program.setup else ""),
+    )
+    batch = max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
+    limits = _limits(request, program, packets, batch * max(at_once, arcs * dense))
+    scenario.trial(0)  # this refuses more faults than the network has room for
+    return (
+        program,
+        Plan(
+            shape, brief, limits, choice("--backend", request.backend, BACKENDS), trials, dense, events, batch
+        ),
+        scenario,
+    )
+
+
+def _limits(request: Request, program: Program, packets: int, at_once: int) -> Limits:
+    def given(option: str, value: int | None, default: int) -> int:
+        return min(default, (1 << 31) - 1) if value is None else whole_number(option, value, 0)
+
+    own, usual = program.protocol.hop_limit, max(1000, 16 * program.shape.diameter)
+    hops = given("--hop-limit", request.hop_limit, usual if own is None else own)
+    return Limits(
+        hops=hops,
+        rounds=given("--round-limit", request.round_limit, 100_000 + packets + hops),
+        messages=given("--message-limit", request.message_limit, max(1 << 22, 8 * at_once)),
+    )
+
+
+def _scenario(request: Request, program: Program) -> Scenario:
+    shape, protocol = program.shape, program.protocol
+    listed = parse_faults(shape, request.faults or (), request.faults_file)
+    source, dest = (None if end is None else shape.address(end) for end in (request.source, request.dest))
+    routes, broadcasts = isinstance(protocol, Routing), isinstance(protocol, Broadcast)
+    for option, is_given, is_allowed in (
+        ("--to", dest is not None, routes),
+        ("--traffic", request.traffic is not None, routes),
+        ("--packets", request.packets is not None, routes),
+        ("--from", source is not None, routes or broadcasts),
+        ("--promise", request.promise is not None, routes or broadcasts),
+        ("--ceiling", request.ceiling, routes or broadcasts),
+    ):
+        if is_given and not is_allowed:
+            kind = "is a broadcast" if broadcasts else "has no workload"
+            raise InputError(f"{program.name} {kind}, so {option} does not apply. Leave it out.")
+    if source is not None and not listed.at(0).is_healthy(source):
+        raise InputError(
+            f"The source {shape.format_address(source)} is among the faults. Start from a healthy processor."
+        )
+    traffic = _traffic(request, shape) if routes else None
+    return Scenario(
+        listed,
+        parse_amount(request.node_faults, "--node-faults"),
+        parse_amount(request.link_faults, "--link-faults"),
+        whole_number("--seed", request.seed, -(1 << 63), (1 << 64) - 1),
+        traffic,
+        source,
+        dest,
+        needs_source=broadcasts,
+        needs_dest=isinstance(traffic, Pair),
+    )
+
+
+def _traffic(request: Request, shape: Topology) -> Traffic:
+    each = whole_number("--packets", 1 if request.packets is None else request.packets, 1, MAX_PACKETS)
+    has_ends = request.source is not None or request.dest is not None
+    if has_ends and request.traffic is not None:
+        raise InputError(
+            "--traffic draws its own sources and destinations. Leave out either it, or --from and --to."
+        )
+    if has_ends or (request.traffic is None and request.packets is None):
+        return Pair(each)
+    return load_traffic("uniform" if request.traffic is None else request.traffic, each, shape)

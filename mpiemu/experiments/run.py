@@ -1,0 +1,97 @@
+"""`run`: what happens in this case?"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from mpiemu.checks.scenario import Scenario
+from mpiemu.engine.backend import Backend
+from mpiemu.engine.choice import choose_backend
+from mpiemu.engine.mpi import launched_size, on_ranks
+from mpiemu.engine.world import Progress, World, no_progress
+from mpiemu.experiments.emulation import Evidence, emulate
+from mpiemu.experiments.options import rank_count
+from mpiemu.experiments.plan import Plan, Request, plan_run
+from mpiemu.experiments.summary import summarize
+from mpiemu.model import Protocol
+from mpiemu.network.catalog import load_topology
+from mpiemu.network.text_files import FilePath
+from mpiemu.network.topology import Topology
+from mpiemu.report.run import RunResult, Seconds
+
+
+def run(
+    protocol: str | type[Protocol],
+    topology: str | Topology,
+    *,
+    faults: str | Iterable[str | int] = (),
+    faults_file: FilePath | None = None,
+    node_faults: int | str | None = None,
+    link_faults: int | str | None = None,
+    source: int | str | None = None,
+    dest: int | str | None = None,
+    traffic: FilePath | None = None,
+    packets: int | None = None,
+    trials: int | None = None,
+    ceiling: bool = False,
+    settings: Mapping[str, Any] | Iterable[str] | None = None,
+    seed: int = 0,
+    timing: str | None = None,
+    backend: str = "auto",
+    promise: str | None = None,
+    hop_limit: int | None = None,
+    round_limit: int | None = None,
+    message_limit: int | None = None,
+    ranks: int | str | None = None,
+    progress: Progress = no_progress,
+) -> RunResult:
+    """Run a protocol on a faulty network, and judge it from outside.
+
+    The arguments are the command's options; `source`, `dest` and `settings` stand for `--from`, `--to`
+    and `--set`. Raises InputError for bad input, and ProtocolError if the protocol's code crashes.
+    """
+    faults = faults if isinstance(faults, str) else list(faults or ())
+    request = Request(
+        **{name: value for name, value in locals().items() if name in Request.__dataclass_fields__}
+    )
+    count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
+    if count and launched_size() == 1:
+        plan_run(request, count)  # bad input should not have to wait for MPI to start
+    return on_ranks(partial(execute, request), count, progress)
+
+
+def execute(request: Request, world: World, progress: Progress = no_progress) -> Any:
+    """What each rank does. The driver returns the result."""
+    start = perf_counter()
+    planned = world.on_driver(lambda: plan_run(request, world.size))
+    plan: Plan = world.broadcast(planned[1] if planned else None)  # type: ignore[assignment]
+    program, _, scenario = planned or (request.program(plan.shape), plan, None)
+
+    compile_start = perf_counter()
+    backend, note = choose_backend(world, program, plan.backend, plan.events * plan.trials, progress)
+    compiling = perf_counter() - compile_start if backend.name == "compiled" else 0.0
+
+    if plan.trials == 1:
+        evidence = emulate(world, backend, plan, [scenario.trial(0)] if scenario else [], progress)
+    else:
+        evidence = _deal_trials(world, backend, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
+    if scenario is None:
+        return None
+    seconds = Seconds(perf_counter() - start - compiling - evidence.seconds, compiling, evidence.seconds)
+    return summarize(backend, plan, scenario, evidence, world.size, seconds, [note] if note else [])
+
+
+def _deal_trials(
+    world: World, backend: Backend, plan: Plan, scenario: Scenario, progress: Progress
+) -> Evidence:
+    """Each rank runs its share of the trials whole, by itself."""
+    start, own, evidence = perf_counter(), range(world.rank, plan.trials, world.size), Evidence()
+    for first in range(0, len(own), plan.batch):
+        progress("trials", first * world.size, plan.trials)
+        evidence += emulate(
+            World(), backend, plan, [scenario.trial(number) for number in own[first : first + plan.batch]]
+        )
+    evidence = sum(world.gather(evidence), Evidence())
+    evidence.seconds = perf_counter() - start
+    return evidence

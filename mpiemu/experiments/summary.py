@@ -1,0 +1,161 @@
+"""From the evidence of a run to its result."""
+
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from mpiemu.checks.promises import Promise
+from mpiemu.checks.routing import MISDELIVERED, VANISHED
+from mpiemu.checks.scenario import Scenario
+from mpiemu.engine.backend import Backend
+from mpiemu.engine.figures import HOP_LIMIT, ROUND_LIMIT, Figure, name_code
+from mpiemu.engine.program import Program, running
+from mpiemu.experiments.emulation import Evidence
+from mpiemu.experiments.plan import Plan
+from mpiemu.model import Broadcast, Case, Routing
+from mpiemu.model.settings import setting_key, setting_types
+from mpiemu.network.fault_text import format_faults
+from mpiemu.network.faults import FaultSet
+from mpiemu.report.rates import Rate
+from mpiemu.report.run import (
+    BroadcastResult,
+    Broken,
+    PromiseStatus,
+    RoutingResult,
+    RunResult,
+    Seconds,
+    SetupCost,
+)
+
+_MOST_FAULTS_LISTED = 1000
+_LARGEST_SCANNED = 1 << 20
+
+
+def summarize(
+    backend: Backend,
+    plan: Plan,
+    scenario: Scenario,
+    evidence: Evidence,
+    ranks: int,
+    seconds: Seconds,
+    notes: list[str],
+) -> RunResult:
+    program, totals, findings = backend.program, evidence.totals, evidence.findings
+    protocol, promise = program.protocol, Promise(program)
+    trial = scenario.trial(0) if plan.brief.is_single else None
+    names = totals.reason_names() | {name_code(name): name for name in (VANISHED, MISDELIVERED)}
+    details = {
+        f"{name}_agreed": not findings.sums[f"disagreed on {name}"] for name in _agreed_fields(program)
+    }
+    if trial:
+        agreed = {name: findings.single[f"values of {name}"] for name in _agreed_fields(program)}
+        with running(program.name, "report"):
+            details |= protocol.report(Case(trial.faults, plan.brief.timing), agreed)
+        if trial.dest >= 0 and not trial.faults.at(0).is_healthy(trial.dest):
+            notes.append("The destination is dead, so no promise applies.")
+    lost = _named(totals.lost, names)
+    for reason, limit in ((HOP_LIMIT, plan.limits.hops), (ROUND_LIMIT, plan.limits.rounds)):
+        if reason in lost:
+            notes.append(
+                f"Messages were stopped by the {reason.replace('-', ' ')} of {limit:,}, which --{reason} changes."
+            )
+    common: dict[str, Any] = {
+        "protocol": program.name,
+        "topology": plan.shape.name,
+        "settings": {setting_key(name): getattr(protocol, name) for name in setting_types(type(protocol))},
+        "faults": list_faults(trial.faults) if trial else None,
+        "seed": scenario.seed,
+        "trials": plan.trials,
+        "timing": plan.brief.timing,
+        "processors": plan.shape.size,
+        "ranks": ranks,
+        "backend": backend.name,
+        "digest": f"{totals.digest:016x}",
+        "rounds": totals.rounds,
+        "messages": totals.messages,
+        "lost": lost,
+        "setup": SetupCost(totals.setup_rounds, totals.setup_messages, totals.advice_bits),
+        "seconds": seconds,
+        "promise": PromiseStatus(promise.text, findings.sums["promised"]) if promise.exists else None,
+        "broken": [Broken(rule, each.count, each.example) for rule, each in sorted(findings.broken.items())],
+        "figures": _figures(totals.figures),
+        "notes": [*details.pop("notes", ()), *notes],
+        "details": details,
+    }
+    write = plan.shape.format_address
+    source, dest = (
+        write(end) if end >= 0 else None for end in ((trial.source, trial.dest) if trial else (-1, -1))
+    )
+    listed = {
+        key: value and [*map(write, value)]
+        for key, value in findings.single.items()
+        if key in ("path", "walk", "missed")
+    }
+    sums = findings.sums
+    if isinstance(protocol, Routing):
+        stretch = sum(
+            (Fraction(hops, distance) for distance, hops in findings.hops_by_distance.items()), Fraction()
+        )
+        return RoutingResult(
+            **common,
+            source=source,
+            dest=dest,
+            sent=sums["sent"],
+            delivered=sums["delivered"],
+            undelivered=_named(findings.undelivered, names),
+            duplicates=sums["duplicates"],
+            success=Rate.of(sums["delivered"], sums["sent"]),
+            ceiling=Rate.of(sums["connected"], sums["sent"]) if plan.brief.wants_ceiling else None,
+            mean_hops=_mean(sums["hops"], sums["delivered"]),
+            max_hops=findings.maxima["hops"] if sums["delivered"] else None,
+            mean_stretch=_mean(stretch, sums["moved"]),
+            mean_walk=_mean(sums["walk"], sums["delivered"]),
+            path=listed.get("path"),
+            walk=listed.get("walk"),
+        )
+    if isinstance(protocol, Broadcast):
+        return BroadcastResult(
+            **common,
+            source=source,
+            reached=sums["reached"],
+            missed=listed.get("missed"),
+            missed_count=sums["missed"],
+            duplicates=sums["duplicates"],
+            success=Rate.of(sums["complete"], plan.trials),
+            ceiling=Rate.of(sums["connected"], plan.trials) if plan.brief.wants_ceiling else None,
+        )
+    return RunResult(**common)
+
+
+def list_faults(faults: FaultSet) -> list[str] | None:
+    """The faults in the syntax of --faults; None if they are too many to list, or to look for."""
+    if (faults.node_rate or faults.link_rate) and faults.shape.size > _LARGEST_SCANNED:
+        return None
+    listed = list(islice(format_faults(faults), _MOST_FAULTS_LISTED + 1))
+    return listed if len(listed) <= _MOST_FAULTS_LISTED else None
+
+
+def _agreed_fields(program: Program) -> tuple[str, ...]:
+    return program.protocol.setup.agrees_on if program.protocol.setup else ()
+
+
+def _named(counts: Counter[int], names: Mapping[int, str]) -> dict[str, int]:
+    return dict(
+        sorted(((names[code], count) for code, count in counts.items()), key=lambda item: (-item[1], item[0]))
+    )
+
+
+def _figures(figures: Mapping[str, Figure]) -> dict[str, Any]:
+    return {
+        name: {"mean": figure.total / figure.samples, "max": figure.largest}
+        if figure.samples
+        else figure.total
+        for name, figure in sorted(figures.items())
+        if figure.counts or figure.samples
+    }
+
+
+def _mean(total: int | Fraction, count: int) -> float | None:
+    return float(total / count) if count else None

@@ -1,0 +1,80 @@
+"""The view from outside, which advice, promises and reports get, and handlers never do."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Protocol
+
+from mpiemu.network.connectivity import is_connected
+from mpiemu.network.faults import Arc, FaultSet, PortStatus
+
+
+class Case:
+    """The whole network, with the faults that it has at round 0."""
+
+    def __init__(self, faults: FaultSet, timing: str = "free") -> None:
+        self.shape: Any = faults.shape
+        self.faults = faults.at(0)
+        self.timing = timing
+        # Whether every fault lasts for the whole run, and every dead link is dead both ways.
+        self.has_plain_faults = not faults.outages and faults.is_two_way
+
+    def is_healthy(self, address: int) -> bool:
+        return self.faults.is_healthy(address)
+
+    def is_up(self, address: int, port: int) -> bool:
+        return self.faults.status(address, port) == PortStatus.UP
+
+    def is_connected(self, source: int, dest: int) -> bool:
+        return is_connected(self.faults, source, dest)
+
+    def dead_nodes(self) -> Iterator[int]:
+        return self.faults.dead_nodes()
+
+    def dead_links(self) -> Iterator[Arc]:
+        """The dead links between healthy processors, each as one end and its port."""
+        return (
+            (address, port)
+            for address, port in self.faults.dead_links()
+            if self.is_healthy(address) and self.is_healthy(self.shape.neighbor(address, port))
+        )
+
+    @property
+    def has_dead_links(self) -> bool:
+        return next(self.dead_links(), None) is not None
+
+    def has_at_most(self, faults: int) -> bool:
+        """Whether the faults are plain, and dead processors and links together are no more than this."""
+        beyond = islice(chain(self.dead_nodes(), self.dead_links()), faults, None)
+        return self.has_plain_faults and next(beyond, None) is None
+
+
+class PacketOutcome(Protocol):
+    """What became of one packet between healthy processors."""
+
+    case: Case
+    source: int
+    dest: int
+    distance: int  # without faults
+    delivered: bool
+    hops: int  # of the delivered path
+    walk: int  # links that the message crossed
+    round: int  # in which it was delivered or lost
+
+
+@dataclass(frozen=True)
+class BroadcastOutcome:
+    case: Case
+    source: int
+    reached: int  # with the source
+    missed: int  # healthy processors that got no copy
+    duplicates: int
+    rounds: int  # of the last delivery
+
+
+@dataclass(frozen=True)
+class JobOutcome:
+    """How a protocol without a workload ended."""
+
+    case: Case
+    states: Mapping[int, Any]  # the final `node.state` of each healthy processor

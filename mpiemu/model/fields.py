@@ -1,0 +1,112 @@
+"""How a protocol declares the fields of its messages, its state and its advice."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, get_args, get_origin
+
+import numpy as np
+
+from mpiemu.errors import InputError
+
+_NUMBERS = {bool: "?", int: "i8", float: "f8", complex: "c16"}
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    ARRAY = auto()
+    LIST = auto()
+    OBJECT = auto()  # anything else: runs on the python backend only
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    kind: Kind
+    item: np.dtype[Any]
+    shape: tuple[int, ...] = ()
+    default: Any = 0
+
+
+@dataclass(frozen=True)
+class Array:
+    item: type | str
+    shape: tuple[int | str, ...]
+    fill: Any
+
+
+def array(item: type | str, *shape: int | str, fill: Any = 0) -> Any:
+    """Declare an array field: `levels = array(int, "degree")`.
+
+    A string stands for the attribute of that name in the protocol, or else in the topology.
+    """
+    return Array(item, shape, fill)
+
+
+@dataclass(frozen=True)
+class Each:
+    shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any]
+
+
+def each(shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any]) -> Each:
+    """Advice that differs between processors, indexed by address. Whoever is left out gets the default."""
+    return Each(shares)
+
+
+def declared_fields(owner: object, section: str, names: Mapping[str, Any]) -> list[Field]:
+    """The fields of a nested class such as `State`, with those that the owner's base classes declare."""
+    fields: dict[str, Field] = {}
+    for base in reversed(type(owner).__mro__):
+        declaration = vars(base).get(section)
+        if declaration is None:
+            continue
+        where = f"{base.__name__}.{section}"
+        if not isinstance(declaration, type):
+            raise InputError(f"{where} must be a class, with one annotated name for each field.")
+        for part in reversed(declaration.__mro__[:-1]):
+            values = {name: value for name, value in vars(part).items() if not name.startswith("_")}
+            kinds = inspect.get_annotations(part, eval_str=True)
+            for name in {**kinds, **values}:
+                kind = kinds.get(name, type(values.get(name)))
+                fields[name] = _field(f"{where}.{name}", name, kind, values.get(name, _UNSET), names)
+    return list(fields.values())
+
+
+_UNSET = object()
+
+
+def _field(where: str, name: str, kind: Any, value: Any, names: Mapping[str, Any]) -> Field:
+    if name.startswith("_"):
+        raise InputError(f"{where} starts with an underscore, as only the engine's names do. Rename it.")
+    if isinstance(value, Array):
+        item, *shape = (_resolve(where, part, names) for part in (value.item, *value.shape))
+        if item not in _NUMBERS or not all(
+            isinstance(size, int | np.integer) and size >= 0 for size in shape
+        ):
+            raise InputError(f"{where} must be array(bool, int, float or complex, then whole sizes).")
+        return Field(name, Kind.ARRAY, np.dtype(_NUMBERS[item]), tuple(map(int, shape)), value.fill)
+    if isinstance(kind, str):
+        kind = _resolve(where, kind, names)
+    if kind in _NUMBERS:
+        if value is not _UNSET and not isinstance(value, int | float | complex):
+            raise InputError(
+                f"{where} is declared {kind.__name__} but starts as {value!r}. Give it a number."
+            )
+        return Field(
+            name, Kind.NUMBER, np.dtype(_NUMBERS[kind]), default=kind(0 if value is _UNSET else value)
+        )
+    if get_origin(kind) is list and get_args(kind)[0] in (int, float, complex) and value in (_UNSET, []):
+        return Field(name, Kind.LIST, np.dtype(_NUMBERS[get_args(kind)[0]]))
+    if value is _UNSET:
+        container = get_origin(kind) or kind
+        value = container() if container in (list, set, frozenset, dict, tuple, str, bytes) else None
+    return Field(name, Kind.OBJECT, np.dtype("u8"), default=value)
+
+
+def _resolve(where: str, part: Any, names: Mapping[str, Any]) -> Any:
+    if not isinstance(part, str):
+        return part
+    if part not in names:
+        raise InputError(f"{where} refers to {part!r}, which is not set. Set self.{part} in prepare().")
+    return names[part]

@@ -1,0 +1,101 @@
+"""The base classes of protocols."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from mpiemu.model.case import Case
+from mpiemu.model.node import Message, Node
+
+
+class Handlers:
+    """The code that every processor runs. Override the hooks that you need.
+
+    Nested classes declare fields: `Header` those of messages, and `State` those of `node.state`.
+    All processors share `self`, so it is read-only once the run starts.
+    """
+
+    hop_limit: int | None = None  # a copy that has crossed this many links is sent no further
+
+    def on_start(self, node: Node) -> None:
+        """In round 0 on every healthy processor, and when a dead one comes back."""
+
+    def on_port_change(self, node: Node, port: int) -> None:
+        """A port has gone down or come back."""
+
+    def on_message(self, node: Node, message: Message) -> None:
+        """A message has arrived, or a new packet starts here."""
+
+    def on_timer(self, node: Node, message: Message) -> None:
+        """A timer is due. Timers come after the round's messages."""
+
+    def on_round_end(self, node: Node) -> None:
+        """Last, in each round in which this processor ran another hook."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if vars(self).get("_sealed"):
+            raise AttributeError(
+                f"self.{name} cannot be set during a run, because all processors share self."
+                " Keep it in node.state"
+            )
+        super().__setattr__(name, value)
+
+
+class Setup(Handlers):
+    """A phase of `rounds` rounds before the workload. Its `State` carries over to the protocol."""
+
+    rounds = 0
+    agrees_on: ClassVar[tuple[str, ...]] = ()  # State fields that should end up the same everywhere
+
+
+class Protocol(Handlers):
+    """An algorithm. Annotated class attributes are its settings, which `--set` changes.
+
+    Extend this class itself for a job that has no workload and starts in `on_start`.
+    """
+
+    topologies: ClassVar[tuple[str, ...]] = ()  # the families that it runs on; empty for all
+    timing = "free"  # the default for --timing
+    setup: Setup | None = None
+
+    def prepare(self, shape: Any) -> None:
+        """Derive constants from the settings and the fault-free topology, before anything else."""
+
+    def advise(self, network: Case) -> Mapping[str, Any] | None:
+        """Look at the whole faulty network, once, and give values to the `Advice` fields."""
+        return None
+
+    def assumes(self, case: Case) -> bool:
+        """Whether the promise in `check` applies to these faults."""
+        return True
+
+    def check(self, outcome: Any) -> bool:
+        """The promise: what must hold of each outcome. The docstring's first line names it in reports."""
+        return True
+
+    def report(self, case: Case, agreed: Mapping[str, list[int]]) -> Mapping[str, Any]:
+        """Further keys for the result of a single case; under "notes", sentences for the reader.
+
+        `agreed` has the values that set-up left in each `agrees_on` field.
+        """
+        return {}
+
+
+class Routing(Protocol):
+    """Carries each packet from `message.source` to `message.dest`, and delivers it there once."""
+
+
+class Broadcast(Protocol):
+    """Delivers one packet from `message.source` once on every processor."""
+
+
+def overrides(handlers: Handlers, hook: str) -> bool:
+    """Whether a hook does anything. The engine spends no time on those that don't."""
+    base = Handlers if hasattr(Handlers, hook) else Protocol
+    return getattr(type(handlers), hook) is not getattr(base, hook)
+
+
+def seal(protocol: Protocol) -> None:
+    """Make `self` read-only, so that neither `advise` nor a handler can leave anything in it."""
+    for handlers in (protocol, protocol.setup):
+        if handlers is not None:
+            vars(handlers)["_sealed"] = True

@@ -1,0 +1,87 @@
+"""A protocol's settings: its annotated class attributes, changed by `--set KEY=VALUE`."""
+
+import inspect
+from collections.abc import Mapping
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Literal, Union, get_args, get_origin
+
+from mpiemu.errors import InputError, suggest
+from mpiemu.model.protocol import Protocol
+
+_SWITCHES = {
+    "on": True,
+    "true": True,
+    "yes": True,
+    "1": True,
+    "off": False,
+    "false": False,
+    "no": False,
+    "0": False,
+}
+_PLAIN = {bool: "on or off", int: "a whole number", float: "a number", str: "text", NoneType: "none"}
+
+
+def setting_types(protocol: type[Protocol]) -> dict[str, Any]:
+    """Annotated attributes with a default, and plain numbers and strings, by their Python names."""
+    found: dict[str, Any] = {}
+    for base in reversed(protocol.__mro__):
+        annotations = inspect.get_annotations(base, eval_str=True)
+        for name, default in vars(base).items():
+            kind = annotations.get(name, found.get(name, type(default)))
+            is_own = not name.startswith("_") and not hasattr(Protocol, name)
+            if is_own and get_origin(kind) is not ClassVar and all(map(_is_readable, _options(kind))):
+                found[name] = kind
+    return found
+
+
+def apply_settings(protocol: Protocol, name: str, given: Mapping[str, Any]) -> None:
+    kinds = setting_types(type(protocol))
+    by_key = {setting_key(attribute): attribute for attribute in kinds}
+    for key, value in given.items():
+        attribute = by_key.get(setting_key(key))
+        if attribute is None:
+            raise InputError(f"{name} has no setting {key!r}. {suggest(key, by_key)}")
+        setattr(protocol, attribute, _convert(key, value, kinds[attribute]))
+
+
+def setting_key(attribute: str) -> str:
+    return attribute.strip().lower().replace("_", "-")
+
+
+def format_setting(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return "none" if value is None else str(value)
+
+
+def _options(kind: Any) -> tuple[Any, ...]:
+    return get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+
+
+def _is_readable(kind: Any) -> bool:
+    return get_origin(kind) is Literal or any(kind is plain for plain in _PLAIN)
+
+
+def _convert(key: str, value: Any, kind: Any) -> Any:
+    text, expected = format_setting(value).strip(), []
+    for option in sorted(_options(kind), key=lambda option: option is str):  # text accepts anything
+        if get_origin(option) is Literal:
+            choices = {format_setting(choice).lower(): choice for choice in get_args(option)}
+            expected += choices
+        elif option in (bool, NoneType):
+            choices = _SWITCHES if option is bool else {"none": None}
+            expected.append(_PLAIN[option])
+        else:
+            try:
+                converted = option(text)
+                if option is not int or abs(converted) < 1 << 63:
+                    return converted
+            except ValueError:
+                pass
+            choices = {}
+            expected.append(_PLAIN[option])
+        if text.lower() in choices:
+            return choices[text.lower()]
+    raise InputError(f"The setting {key} cannot be {text!r}. Give it {' or '.join(expected)}.")

@@ -1,0 +1,37 @@
+"""The built-in topologies, by the names that users type."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mpiemu.errors import InputError, suggest
+from mpiemu.network.hypercube import Hypercube
+from mpiemu.network.topology import Topology
+
+
+@dataclass(frozen=True)
+class Family:
+    build: Callable[..., Topology]
+    example: str
+    summary: str
+    numbers: int | None = 1  # how many follow the colon; None for any number
+
+
+FAMILIES = {
+    "hypercube": Family(Hypercube, "hypercube:4", "2^n processors; addresses such as 0110"),
+}
+
+
+def load_topology(given: str | Topology) -> Topology:
+    if isinstance(given, Topology):
+        return given
+    name, _, sizes = given.strip().lower().partition(":")
+    family = FAMILIES.get(name.strip())
+    if family is None:
+        examples = (family.example for family in FAMILIES.values())
+        raise InputError(f"Unknown topology {given!r}. {suggest(given, examples)}")
+    numbers = [number.strip() for number in re.split("[x×,]", sizes)]
+    readable = all(re.fullmatch("[0-9]{1,18}", number) for number in numbers)
+    if not readable or family.numbers not in (None, len(numbers)):
+        raise InputError(f"Cannot read the size in {given!r}. Write it like {family.example}.")
+    return family.build(*map(int, numbers))

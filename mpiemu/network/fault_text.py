@@ -1,0 +1,90 @@
+"""Fault lists as users type them: `A`, `A--B`, `A->B`, each with an optional `@5` or `@5..9`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from mpiemu.errors import InputError
+from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, Outage
+from mpiemu.network.tables import is_prose, read_rows
+from mpiemu.network.text_files import FilePath, split_items, unquote
+from mpiemu.network.topology import Topology
+
+_END = r"""(?:"[^"]*"|'[^']*'|(?:(?!--|->)[^@])+)"""
+_FAULT = re.compile(
+    rf"(?P<a>{_END})(?:(?P<arrow>--|->)(?P<b>{_END}))?"
+    r"(?:@(?P<start>[0-9]{1,9})(?:\.\.(?P<end>[0-9]{1,9}))?)?"
+)
+_JOINED = re.compile(r"""("[^"]*"|'[^']*')|\s?(--|->|@|\.\.)\s?""")
+
+
+def parse_faults(
+    shape: Topology, listed: str | Iterable[str | int] = (), file: FilePath | None = None
+) -> FaultSet:
+    found: list[Outage] = []
+    for item in listed.splitlines() if isinstance(listed, str) else listed:
+        if isinstance(item, str):
+            found += _parse_line(shape, item)
+        else:
+            found.append(Outage(shape.address(item), NO_PORT, 0, NEVER))
+    if file is not None:
+        for row in read_rows(file, lambda line: _parse_line(shape, line), is_prose):
+            found += row
+    lasting = {fault for fault in found if (fault.start, fault.end) == (0, NEVER)}
+    return FaultSet(
+        shape,
+        nodes=frozenset(fault.address for fault in lasting if fault.port == NO_PORT),
+        arcs=frozenset((fault.address, fault.port) for fault in lasting if fault.port != NO_PORT),
+        outages=tuple(sorted(set(found) - lasting)),
+    )
+
+
+def _parse_line(shape: Topology, line: str) -> list[Outage]:
+    line = _JOINED.sub(lambda match: match[1] or match[2], " ".join(line.split()))
+    return [fault for item in split_items(line) if unquote(item) for fault in _parse_item(shape, item)]
+
+
+def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
+    # Spreadsheets quote a whole cell, arrow and all.
+    match = _FAULT.fullmatch(unquote(item))
+    if match is None:
+        raise InputError(
+            f"Cannot read the fault {item!r}. Write A for a processor, A--B for a link, A->B for one"
+            " direction, and add @5 or @5..9 for the rounds in which it is dead."
+        )
+    start, end = int(match["start"] or 0), int(match["end"] or NEVER)
+    if end <= start:
+        raise InputError(f"The fault {item!r} ends before it starts. Write the earlier round first.")
+    a = shape.address(unquote(match["a"]))
+    if not match["arrow"]:
+        yield Outage(a, NO_PORT, start, end)
+        return
+    ports = shape.ports_between(a, shape.address(unquote(match["b"])))
+    if not ports:
+        neighbors = ", ".join(shape.format_address(shape.neighbor(a, port)) for port in shape.ports(a)[:8])
+        raise InputError(f"{shape} has no link {item}. Among the neighbours of {match['a']} are {neighbors}.")
+    for port in ports:
+        yield Outage(a, port, start, end)
+        if match["arrow"] == "--":
+            yield Outage(int(shape.neighbor(a, port)), int(shape.arrival_port(a, port)), start, end)
+
+
+def format_faults(faults: FaultSet) -> Iterator[str]:
+    """Every fault, written so that `parse_faults` reads it back."""
+    name = faults.shape.format_address
+
+    def link(address: int, port: int, both_ways: bool) -> str:
+        return f"{name(address)}{'--' if both_ways else '->'}{name(faults.shape.neighbor(address, port))}"
+
+    yield from map(name, faults.dead_nodes())
+    for arc in faults.dead_links():
+        yield link(*arc, faults.arc_is_dead(*faults.reverse(*arc)))
+    outages = set(faults.outages)
+    for address, port, start, end in faults.outages:
+        when = f"@{start}" if end == NEVER else f"@{start}..{end}"
+        if port == NO_PORT:
+            yield name(address) + when
+            continue
+        back = faults.reverse(address, port)
+        both_ways = Outage(*back, start, end) in outages
+        if not both_ways or (address, port) < back:
+            yield link(address, port, both_ways) + when

@@ -1,0 +1,155 @@
+"""The faults of one case, and the oracle that answers questions about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from mpiemu.network.hashing import Purpose, draw, stream, threshold
+from mpiemu.network.topology import Topology, chunks
+
+Arc = tuple[int, int]  # one direction of a link: its sender and the sender's port
+NO_PORT = -1
+NEVER = 1 << 62
+SMALL_BLOCK = 16
+
+
+class PortStatus(IntEnum):
+    UP = 0
+    NEIGHBOR_DEAD = 1
+    LINK_DEAD = 2
+    ABSENT = 3
+
+
+class Outage(NamedTuple):
+    """A processor (with NO_PORT) or an arc that is dead from round `start` until round `end`."""
+
+    address: int
+    port: int
+    start: int
+    end: int
+
+
+def falls(key: Any, item: Any, limit: Any) -> Any:
+    """Whether a percentage fault falls on a processor or link; for integers or uint64 arrays."""
+    return draw(key, item) >> 1 < limit
+
+
+@dataclass(frozen=True)
+class FaultSet:
+    """Listed faults, and faults at a rate, which are hashed on demand and never stored.
+
+    The questions are about the faults that last for the whole run; `at` adds a round's outages.
+    """
+
+    shape: Topology
+    nodes: frozenset[int] = frozenset()
+    arcs: frozenset[Arc] = frozenset()
+    outages: tuple[Outage, ...] = ()
+    node_rate: float = 0.0
+    link_rate: float = 0.0
+    seed: int = 0
+    spared: tuple[int, ...] = ()  # at most two processors, on which no percentage fault falls
+
+    @cached_property
+    def node_hash(self) -> tuple[int, int]:
+        return stream(self.seed, Purpose.NODE_FAULT), threshold(self.node_rate)
+
+    @cached_property
+    def link_hash(self) -> tuple[int, int]:
+        return stream(self.seed, Purpose.LINK_FAULT), threshold(self.link_rate)
+
+    def is_healthy(self, address: int) -> bool:
+        if address in self.nodes:
+            return False
+        if not self.node_rate or address in self.spared:
+            return True
+        key, limit = self.node_hash
+        return not falls(key, int(address), limit)
+
+    def arc_is_dead(self, address: int, port: int) -> bool:
+        if (address, port) in self.arcs:
+            return True
+        if not self.link_rate:
+            return False
+        key, limit = self.link_hash
+        return bool(falls(key, int(self.shape.link_id(address, port)), limit))
+
+    def status(self, address: int, port: int) -> PortStatus:
+        if not self.shape.has_port(address, port):
+            return PortStatus.ABSENT
+        if not self.is_healthy(self.shape.neighbor(address, port)):
+            return PortStatus.NEIGHBOR_DEAD
+        return PortStatus.LINK_DEAD if self.arc_is_dead(address, port) else PortStatus.UP
+
+    def reverse(self, address: int, port: int) -> Arc:
+        return int(self.shape.neighbor(address, port)), int(self.shape.arrival_port(address, port))
+
+    def dead_nodes(self) -> Iterator[int]:
+        """Every dead processor. Percentage faults are found by a scan that goes as far as it is read."""
+        yield from sorted(self.nodes)
+        if self.node_rate:
+            key, limit = self.node_hash
+            for addresses in chunks(range(self.shape.size)):
+                for address in addresses[falls(key, addresses.view("u8"), limit)].tolist():
+                    if address not in self.nodes and address not in self.spared:
+                        yield address
+
+    def dead_links(self) -> Iterator[Arc]:
+        """One dead arc of every link that has any, scanned like `dead_nodes`."""
+        listed = {self.shape.link_id(*arc): arc for arc in sorted(self.arcs, reverse=True)}
+        yield from sorted(listed.values())
+        if self.link_rate:
+            key, limit = self.link_hash
+            for numbers in chunks(range(self.shape.size * self.shape.degree)):
+                for number in numbers[falls(key, numbers.view("u8"), limit)].tolist():
+                    arc = divmod(number, self.shape.degree)
+                    if (
+                        number not in listed
+                        and self.shape.has_port(*arc)
+                        and self.shape.link_id(*arc) == number
+                    ):
+                        yield arc
+
+    @property
+    def is_two_way(self) -> bool:
+        return all(self.reverse(*arc) in self.arcs for arc in self.arcs)
+
+    def at(self, round_: int) -> "FaultSet":
+        """What is dead in one round."""
+        return self._with([outage for outage in self.outages if outage.start <= round_ < outage.end])
+
+    def at_any_time(self) -> "FaultSet":
+        """All that is dead in some round."""
+        return self._with(list(self.outages))
+
+    def _with(self, outages: list[Outage]) -> "FaultSet":
+        if not self.outages:
+            return self
+        nodes = {outage.address for outage in outages if outage.port == NO_PORT}
+        arcs = {(outage.address, outage.port) for outage in outages if outage.port != NO_PORT}
+        return replace(self, nodes=self.nodes | nodes, arcs=self.arcs | arcs, outages=())
+
+    def seen_from(self, block: range) -> "FaultSet":
+        """The listed faults that a block of processors can see.
+
+        A small block gets its percentage faults as a list too, as their seed would tell of all others.
+        """
+        shape = self.shape
+        if len(block) == shape.size:
+            return self
+
+        def is_seen(address: int, port: int = NO_PORT) -> bool:
+            if port != NO_PORT:
+                return address in block or shape.neighbor(address, port) in block
+            return address in block or any(is_seen(address, port) for port in shape.ports(address))
+
+        outages = tuple(outage for outage in self.outages if is_seen(outage.address, outage.port))
+        if len(block) > SMALL_BLOCK:
+            nodes, arcs = filter(is_seen, self.nodes), (arc for arc in self.arcs if is_seen(*arc))
+            return replace(self, nodes=frozenset(nodes), arcs=frozenset(arcs), outages=outages)
+        near = {(address, port) for address in block for port in shape.ports(address)}
+        near |= {self.reverse(*arc) for arc in near}
+        dead = {address for address in {*block, *(arc[0] for arc in near)} if not self.is_healthy(address)}
+        return FaultSet(shape, frozenset(dead), frozenset(a for a in near if self.arc_is_dead(*a)), outages)

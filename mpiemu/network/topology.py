@@ -1,0 +1,103 @@
+"""What every fault-free network can tell: its processors, ports, links and distances."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.errors import InputError
+
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MAX_PROCESSORS = 1 << 31  # an address travels as a signed 32-bit number
+CHUNK = 1 << 16
+
+
+class Topology(ABC):
+    """A network without its faults. Handlers see it as `node.shape`.
+
+    Addresses run from 0 to size - 1, and ports from 0 to degree - 1. `has_port`, `neighbor`,
+    `arrival_port` and `distance` are written once for three callers: Python handlers pass integers,
+    the engine and the checkers pass arrays, and the compiled backend hands them to numba.
+    """
+
+    name: str
+    size: int
+    degree: int
+    diameter: int
+    links: int
+    connectivity = 0  # fewer faults than this never disconnect it
+    regular = True  # every processor has every port
+
+    def has_port(self, address: Any, port: Any) -> Any:
+        return (port >= 0) & (port < self.degree)
+
+    @abstractmethod
+    def neighbor(self, address: Any, port: Any) -> Any:
+        """The processor at the other end of a port."""
+
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        """The same link's port number at its other end."""
+        return port
+
+    @abstractmethod
+    def distance(self, a: Any, b: Any) -> Any:
+        """Hops on a shortest path when nothing is faulty."""
+
+    @abstractmethod
+    def parse_address(self, text: str) -> int:
+        """Read an address as users type it."""
+
+    @abstractmethod
+    def format_address(self, address: int) -> str:
+        """Write an address as users type it."""
+
+    def ports(self, address: int) -> Sequence[int]:
+        ports = range(self.degree)
+        return ports if self.regular else [port for port in ports if self.has_port(address, port)]
+
+    def ports_between(self, a: int, b: int) -> list[int]:
+        """The ports of a that lead to b: several where links are parallel."""
+        return [port for port in self.ports(a) if self.neighbor(a, port) == b]
+
+    def link_id(self, address: Any, port: Any) -> Any:
+        """A number for the link that is the same from both of its ends."""
+        here = address * self.degree + port
+        there = self.neighbor(address, port) * self.degree + self.arrival_port(address, port)
+        return there + (here - there) * (here < there)
+
+    def address(self, given: int | str) -> int:
+        """An address from its text or, in Python, its number."""
+        if isinstance(given, str):
+            return self.parse_address(given.strip())
+        if not 0 <= given < self.size:
+            raise InputError(f"{self.name} has no processor number {given}. Use 0 to {self.size - 1}.")
+        return int(given)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def chunks(addresses: range) -> Iterator[Ints]:
+    """A range as small arrays, so that a scan of any network takes little memory."""
+    for start in range(addresses.start, addresses.stop, CHUNK):
+        yield np.arange(start, min(start + CHUNK, addresses.stop), dtype=np.int64)
+
+
+def parse_bits(text: str, width: int, network: str) -> int:
+    """Read a bit string of an exact width, and name the usual mistakes."""
+    if len(text) == width and set(text) <= {"0", "1"}:
+        return int(text, 2)
+    problem = f"{text!r} is no address of {network}, whose addresses have {width} bits"
+    if text and set(text) <= {"0", "1"}:
+        if len(text) > width:
+            raise InputError(f"{problem}. Drop {len(text) - width}, or use a larger network.")
+        raise InputError(
+            f"{problem}. If leading zeros were dropped (spreadsheets do that), write {text.zfill(width)}."
+        )
+    if text.isascii() and text.isdigit() and len(text) < 11 and int(text) < 1 << width:
+        raise InputError(f"{problem}. If it is a decimal number, write {int(text):0{width}b}.")
+    raise InputError(f"{problem}. Write one like {1:0{width}b}.")

@@ -1,0 +1,14 @@
+"""The built-in protocols: one short file each, on the same API that users have."""
+
+from mpiemu.model import Protocol
+from mpiemu.protocols.ecube import Ecube
+from mpiemu.protocols.f_broadcast import FBroadcast
+from mpiemu.protocols.f_routing import FRouting
+from mpiemu.protocols.naive_broadcast import NaiveBroadcast
+
+BUILT_IN: dict[str, type[Protocol]] = {
+    "ecube": Ecube,
+    "naive-broadcast": NaiveBroadcast,
+    "f-routing": FRouting,
+    "f-broadcast": FBroadcast,
+}

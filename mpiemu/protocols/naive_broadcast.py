@@ -1,0 +1,27 @@
+"""The binomial-tree broadcast, the baseline in Wang and Kuo's paper."""
+
+from mpiemu.model import Broadcast, BroadcastOutcome, Case, Message, Node
+
+
+class NaiveBroadcast(Broadcast):
+    """Serve each dimension once, in order; whoever lies behind a fault is missed."""
+
+    topologies = ("hypercube",)
+
+    class Header:
+        to_serve: int = -1  # a mask of dimensions; at the source, all of them
+
+    def on_message(self, node: Node, message: Message) -> None:
+        node.deliver(message)
+        for port in node.ports:
+            if message.to_serve & node.shape.bit(port):
+                message.to_serve &= ~node.shape.bit(port)
+                if node.is_up(port):
+                    node.send(port, message)
+
+    def assumes(self, case: Case) -> bool:
+        return case.has_at_most(0)
+
+    def check(self, outcome: BroadcastOutcome) -> bool:
+        """Without faults, every processor gets one copy within n rounds."""
+        return outcome.missed == outcome.duplicates == 0 and outcome.rounds <= outcome.case.shape.dimensions

@@ -1,0 +1,72 @@
+"""What all results share: JSON keys, and text for terminals and notebooks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from io import StringIO
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.text import Text
+
+Line = tuple[str, "str | Text"] | None  # a label and its text, or a gap
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    def to_dict(self) -> dict[str, Any]:
+        """What --json prints."""
+        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+
+    def __rich__(self) -> "RenderableType":
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        from rich.console import Console
+
+        Console(file=(text := StringIO()), width=100, color_system=None, force_jupyter=False).print(
+            self.__rich__()
+        )
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if isinstance(value, list | tuple) and value and is_dataclass(value[0]):
+        return [_plain(item) for item in value]
+    return value
+
+
+def sheet(title: str, lines: Iterable[Line]) -> "RenderableType":
+    """A title over labelled lines. Text is shown as it is, never read as markup."""
+    from rich.console import Group
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for line in lines:
+        table.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in line or ()))
+    return Group(Text(title, "bold"), Text(), table)
+
+
+def styled(text: str, style: str) -> "Text":
+    from rich.text import Text
+
+    return Text(text, style)
+
+
+def counted(count: int, thing: str, things: str | None = None) -> str:
+    return f"{count:,} {thing if count == 1 else things or thing + 's'}"
+
+
+def shortened(items: Sequence[str], most: int = 24) -> str:
+    return (
+        " ".join(items) if len(items) <= most else f"{' '.join(items[:most])} and {len(items) - most:,} more"
+    )
+
+
+def describe_faults(faults: Sequence[str] | None) -> str:
+    return "too many to list" if faults is None else shortened(faults) or "none"

@@ -1,0 +1,216 @@
+"""The results of `run`. Their fields are the keys of --json."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from mpiemu.model.settings import format_setting
+from mpiemu.report.rates import Rate
+from mpiemu.report.result import Line, Result, counted, describe_faults, sheet, shortened, styled
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_LONGEST_PATH_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class Seconds:
+    startup: float
+    compile: float
+    run: float  # every round, with its checks and digest
+
+
+@dataclass(frozen=True)
+class SetupCost:
+    rounds: int
+    messages: int
+    advice_bits: int  # of the processor that is told most
+
+
+@dataclass(frozen=True)
+class PromiseStatus:
+    text: str
+    checked: int  # the outcomes to which it applied
+
+
+@dataclass(frozen=True)
+class Broken:
+    rule: str
+    count: int
+    example: str
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult(Result):
+    protocol: str
+    topology: str
+    settings: dict[str, Any]
+    faults: list[str] | None
+    seed: int
+    trials: int
+    timing: str
+    processors: int
+    ranks: int
+    backend: str
+    digest: str
+    rounds: int
+    messages: int
+    lost: dict[str, int]  # copies of messages, by reason
+    setup: SetupCost
+    seconds: Seconds
+    promise: PromiseStatus | None
+    broken: list[Broken]
+    figures: dict[str, Any]
+    notes: list[str]
+    details: dict[str, Any]  # the protocol's own keys, which can be read as attributes too
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        return "fail" if self.broken else "pass"
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["details"][name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__} has no {name}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = {"verdict": self.verdict, **super().to_dict()}
+        return keys | {name: value for name, value in keys.pop("details").items() if name not in keys}
+
+    def __rich__(self) -> "RenderableType":
+        title = f"{self.protocol} on {self.topology} ({counted(self.processors, 'processor')})"
+        return sheet(title, [*self._case(), None, *self._outcome(), *self._cost(), None, *self._judgement()])
+
+    def _case(self) -> Iterator[Line]:
+        if self.trials == 1:
+            yield "Faults", describe_faults(self.faults)
+        else:
+            yield "Trials", f"{self.trials:,}, from seed {self.seed}"
+        if self.settings:
+            yield (
+                "Settings",
+                " ".join(f"{key}={format_setting(value)}" for key, value in self.settings.items()),
+            )
+
+    def _outcome(self) -> Iterator[Line]:
+        for name, value in self.details.items():
+            text = ("yes" if value else "no") if isinstance(value, bool) else format_setting(value)
+            yield name.replace("_", " ").capitalize(), text
+        for name, value in self.figures.items():
+            text = (
+                f"mean {value['mean']:,.1f}, largest {value['max']:,}"
+                if isinstance(value, dict)
+                else f"{value:,}"
+            )
+            yield name.replace("_", " ").capitalize(), text
+
+    def _cost(self) -> Iterator[Line]:
+        lost = f"; lost: {_by_reason(self.lost)}" if self.lost else ""
+        rounds = ("at most " if self.trials > 1 else "") + counted(self.rounds, "round")
+        yield "Cost", f"{rounds} under {self.timing} timing, {counted(self.messages, 'message')}{lost}"
+        setup = [f"{counted(self.setup.rounds, 'round')}, {counted(self.setup.messages, 'message')}"] * bool(
+            self.setup.rounds
+        )
+        setup += [f"{counted(self.setup.advice_bits, 'bit')} of advice per processor"] * bool(
+            self.setup.advice_bits
+        )
+        if setup:
+            yield "Set-up", "; ".join(setup)
+
+    def _judgement(self) -> Iterator[Line]:
+        if self.promise and all(broken.rule != self.promise.text for broken in self.broken):
+            yield "Kept" if self.promise.checked else "Does not apply", self.promise.text
+        for broken in self.broken:
+            more = f" ({broken.count:,} in all)" if broken.count > 1 else ""
+            yield "Broken", styled(f"{broken.rule}\nBut {broken.example}{more}.", "red")
+        for note in self.notes:
+            yield "Note", styled(note, "yellow")
+        yield "Verdict", styled(self.verdict, "bold red" if self.broken else "bold green")
+        compiling = f" after {self.seconds.compile:.2f} s of compiling" if self.seconds.compile else ""
+        where = f"{counted(self.ranks, 'rank')}, {self.backend} backend"
+        yield "Run", styled(f"digest {self.digest}; {where}, {self.seconds.run:.3f} s{compiling}", "dim")
+
+
+@dataclass(frozen=True, repr=False)
+class RoutingResult(RunResult):
+    source: str | None
+    dest: str | None
+    sent: int
+    delivered: int
+    undelivered: dict[str, int]
+    duplicates: int
+    success: Rate | None
+    ceiling: Rate | None
+    mean_hops: float | None
+    max_hops: int | None
+    mean_stretch: float | None
+    mean_walk: float | None
+    path: list[str] | None
+    walk: list[str] | None
+
+    def _outcome(self) -> Iterator[Line]:
+        yield from self._route(self.walk) if self.walk else self._traffic()
+        if self.ceiling:
+            yield "Connected", str(self.ceiling) if self.sent > 1 else "yes" if self.ceiling.rate else "no"
+        yield from super()._outcome()
+
+    def _route(self, walk: list[str]) -> Iterator[Line]:
+        if self.path:
+            stretch = f", stretch {self.mean_stretch:.2f}" if self.mean_stretch else ""
+            yield "Path", styled(shortened(self.path, _LONGEST_PATH_SHOWN), "cyan")
+            yield "Delivered", f"in {counted(len(self.path) - 1, 'hop')}{stretch}"
+        else:
+            yield (
+                "Undelivered",
+                styled(f"from {self.source} to {self.dest}: {', '.join(self.undelivered)}", "yellow"),
+            )
+        if walk != self.path:
+            yield "Walk", f"{shortened(walk, _LONGEST_PATH_SHOWN)} ({counted(len(walk) - 1, 'hop')})"
+
+    def _traffic(self) -> Iterator[Line]:
+        rate = f": {self.success}" if self.success and self.trials > 1 else ""
+        yield "Delivered", f"{self.delivered:,} of {counted(self.sent, 'packet')}{rate}"
+        if self.undelivered:
+            yield "Undelivered", styled(_by_reason(self.undelivered), "yellow")
+        if self.mean_stretch:
+            walk = f"; mean walk {self.mean_walk:.2f}" if self.mean_walk != self.mean_hops else ""
+            yield (
+                "Hops",
+                f"mean {self.mean_hops:.2f}, most {self.max_hops}, stretch {self.mean_stretch:.2f}{walk}",
+            )
+
+
+@dataclass(frozen=True, repr=False)
+class BroadcastResult(RunResult):
+    source: str | None
+    reached: int
+    missed: list[str] | None  # None over several trials
+    missed_count: int
+    duplicates: int
+    success: Rate | None  # the share of trials that missed nobody
+    ceiling: Rate | None
+
+    def _outcome(self) -> Iterator[Line]:
+        amount = (
+            f"{self.reached:,} of {self.reached + self.missed_count:,}"
+            if self.missed_count
+            else f"all {self.reached:,}"
+        )
+        repeats = f"with {counted(self.duplicates, 'duplicate')}" if self.duplicates else "once each"
+        yield (
+            "Reached",
+            f"{amount} healthy processors{f' from {self.source}' if self.source else ''}, {repeats}",
+        )
+        if self.missed:
+            yield "Missed", styled(shortened(self.missed), "yellow")
+        if self.trials > 1:
+            yield "Complete", str(self.success)
+        if self.ceiling:
+            yield "Connected", str(self.ceiling) if self.trials > 1 else "yes" if self.ceiling.rate else "no"
+        yield from super()._outcome()
+
+
+def _by_reason(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
