@@ -58,7 +58,7 @@ class BroadcastChecker(Checker):
                 everywhere = np.sort(np.concatenate(parts))
                 by_case.append(np.split(everywhere % self.shape.size, np.searchsorted(everywhere, starts)))
             for case, facts in enumerate(
-                zip(sum(reached).tolist(), np.max(rounds, axis=0).tolist(), *by_case, strict=True)
+                zip(np.sum(reached, axis=0).tolist(), np.max(rounds, axis=0).tolist(), *by_case, strict=True)
             ):
                 self._judge(case, *facts)
         return self.findings

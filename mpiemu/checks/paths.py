@@ -27,10 +27,9 @@ class HopLog:
             (round_, at, hops, port) for at, hops, port, index in columns if min(port, index) >= 0
         ]
 
-    def walk(self, shape: Topology, source: int, ending: Rows) -> list[int]:
-        """Follow the copy of this ending (or, with none, the last one seen) back to the source."""
-        last = self.arrivals[-1][:3] if self.arrivals else (0, source, 0)
-        until, at, hops = (int(ending[name][0]) for name in ("round", "at", "hops")) if len(ending) else last
+    def walk(self, shape: Topology, source: int, end: tuple[int, int, int] | None) -> list[int]:
+        """Follow a copy back from its end (round, processor, hops), or with none from the last arrival."""
+        until, at, hops = end or (self.arrivals[-1][:3] if self.arrivals else (0, source, 0))
         walk = [at]
         for round_, here, hops_here, port in reversed(self.arrivals):
             if round_ <= until and (here, hops_here) == (at, hops):
@@ -39,13 +38,9 @@ class HopLog:
         return walk[::-1]
 
 
-def flawed_paths(endings: Rows, oracle: FaultTable) -> Flags:
+def flawed_paths(reports: Rows, oracle: FaultTable) -> Flags:
     """Which endings report a path that does not lead from source to destination over healthy links."""
-    flawed, shape = np.zeros(len(endings), bool), oracle.shape
-    reporting = np.flatnonzero(endings["port"])
-    if not len(reporting):
-        return flawed
-    reports = endings.take(reporting)
+    shape = oracle.shape
     words, places, lengths = reports.items(PATH)
     here, row = words.view(np.int64), np.repeat(np.arange(len(reports)), lengths)
     is_last = places == lengths[row] - 1
@@ -60,5 +55,6 @@ def flawed_paths(endings: Rows, oracle: FaultTable) -> Flags:
         )
         is_up = oracle.port_status(reports.ints("case")[row[step]], here[step]) == PortStatus.UP
         wrong[step] = ~(leads_on & is_up).any(axis=1)
-    flawed[reporting[row[wrong]]] = flawed[reporting[lengths == 0]] = True
+    flawed: Flags = lengths == 0
+    flawed[row[wrong]] = True
     return flawed

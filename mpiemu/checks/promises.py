@@ -36,11 +36,10 @@ class Promise:
     def holds_for_each(self, columns: Columns, cases: Sequence[Case]) -> Flags:
         """`holds` for millions of packets: outcomes that agree in all that it reads share one call."""
         read: list[str] = []
+        self.holds(_Outcome(columns, 0, cases, read))  # a first guess at what it reads
         while True:
-            known, (group, examples) = (
-                len(read),
-                _group([columns[name] for name in read], len(columns["case"])),
-            )
+            known = len(read)
+            group, examples = _group([columns[name] for name in read], len(columns["case"]))
             answers = np.ones(len(examples), bool)
             for number in np.flatnonzero(examples >= 0).tolist():
                 answers[number] = self.holds(_Outcome(columns, int(examples[number]), cases, read))
@@ -71,11 +70,12 @@ class _Outcome:
 
 
 def _group(columns: list[NDArray[Any]], rows: int) -> tuple[Ints, Ints]:
-    """Each row's group of equal rows, and a row of each group (-1 if it is empty). Values are not negative."""
+    """Each row's group of equal rows, and a row of each group (-1 if it is empty). No value is negative."""
     sizes = [int(column.max(initial=0)) + 1 for column in columns]
     group = np.zeros(rows, np.int64)
     for column, size in zip(columns, sizes, strict=True):
-        group = group * size + column
+        group *= size
+        group += column
         if prod(sizes) > rows:
             group = np.unique(group, return_inverse=True)[1]
     examples = np.full(int(group.max(initial=0)) + 1, -1)

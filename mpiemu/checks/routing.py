@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from mpiemu.checks.checker import ONCE, ONLY_PACKETS, Checker
+from mpiemu.checks.endings import Endings
 from mpiemu.checks.findings import Findings
 from mpiemu.checks.paths import HopLog, flawed_paths
 from mpiemu.checks.promises import DELIVERY
 from mpiemu.checks.traffic import Packets, Pair
 from mpiemu.engine.figures import DELIVERED, name_code
-from mpiemu.engine.layout import ENDING, PATH, Event
+from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.rows import Rows
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.topology import Flags, Ints
+from mpiemu.network.topology import Ints
 
 AT_DESTINATION = "A packet is delivered at its destination only."
 REAL_PATH = "A reported path leads from source to destination over healthy links."
@@ -28,7 +29,8 @@ VANISHED, MISDELIVERED = "vanished", "misdelivered"
 class RoutingChecker(Checker):
     def packets(self) -> Rows:
         traffic, layout = self.brief.traffic, self.machine.program.main.message
-        self.block, self.endings = self.judges.block(self.world.rank), list[Rows]()
+        self.block = self.judges.block(self.world.rank)
+        self.endings, self.reports = [Endings.of(Rows.blank(ENDING))], list[Rows]()
         self.log = HopLog() if self.brief.is_single and traffic == Pair() else None
         self.sent = Packets(*np.zeros((4, 0), np.int64))
         if traffic and self.trials:
@@ -45,119 +47,136 @@ class RoutingChecker(Checker):
             self.log.add(round_, events)
 
     def ended(self, endings: Rows) -> None:
+        self.progress = self.progress[0] + len(endings), self.progress[1]
+        has_path = endings["port"] != 0
         # A message of the protocol's own concerns the checker only if it is delivered.
-        self.endings.append(endings.take((endings["index"] >= 0) | (endings["reason"] == DELIVERED)))
-        self.progress = self.progress[0] + len(self.endings[-1]), self.progress[1]
+        is_plain = ~has_path & ((endings["index"] >= 0) | (endings["reason"] == DELIVERED))
+        self.endings.append(Endings.of(endings if is_plain.all() else endings.take(is_plain)))
+        if has_path.any():
+            self.reports.append(endings.take(has_path))
 
     def finish(self) -> Findings:
-        endings = Rows.join(ENDING, self.endings)
-        endings = self._redistribute(ENDING, endings, endings.ints("source"), self.judges)
-        is_judge = [bool(self.judges.block(rank)) for rank in range(self.world.size)]
+        """Every ending goes to the judge of its source, who knows what was sent."""
+        reports, endings = Rows.join(ENDING, self.reports), Endings.joined(self.endings)
+        reports = self._redistribute(ENDING, reports, reports.ints("source"), self.judges)
+        ranks = range(self.world.size)
+        if self.world.size > 1:
+            order = np.argsort(judge := self.judges.owner(endings.source.astype(np.int64)), kind="stable")
+            shares = np.split(order, np.searchsorted(judge[order], ranks[1:]))
+            endings = Endings.joined(self.world.all_to_all([endings.take(share) for share in shares]))
         logs = (
-            self.world.all_to_all([self.log if wanted else HopLog() for wanted in is_judge])
+            self.world.all_to_all([self.log if self.judges.block(r) else HopLog() for r in ranks])
             if self.log
             else []
         )
         if not self.trials:
             return self.findings
-        endings = self._without_forgeries(endings)
-        packet = self._packet_of(endings)
-        last = self._last_endings(endings, packet)
-        columns = self._outcomes(endings, last)
-        self._tally(endings, last, columns)
+
+        endings = self._without_forgeries(
+            Endings.joined([endings, self._checked(reports)]) if len(reports) else endings
+        )
+        fates = self._fates(endings)
+        columns = self._outcomes(fates)
+        self._tally(fates, columns)
         self._judge(columns)
-        if logs and len(last):
-            self._trace(HopLog.joined(logs), endings.take(last[last >= 0]), columns["delivered"][0])
+        if logs and len(fates.at):
+            self._trace(HopLog.joined(logs), fates, reports)
         return self.findings
 
-    def _without_forgeries(self, endings: Rows) -> Rows:
-        if not len(forged := np.flatnonzero(endings["index"] < 0)):
-            return endings
-        case, at = min(zip(endings["case"][forged].tolist(), endings["at"][forged].tolist(), strict=True))
-        self._breach(
-            ONLY_PACKETS,
-            len(forged),
-            case,
-            f"{self.shape.format_address(at)} delivered a message from new_message()",
-            at,
-        )
-        return endings.take(endings["index"] >= 0)
-
-    def _packet_of(self, endings: Rows) -> Ints:
-        """The place in `self.sent` of each ending's packet."""
-        firsts, span = np.flatnonzero(self.sent.index == 0), len(self.block)
-        keys = self.sent.case[firsts] * span + self.sent.source[firsts] - self.block.start
-        wanted = endings.ints("case") * span + (endings["source"] - self.block.start)
-        if len(self.trials) * span > 4 * len(wanted):
-            return firsts[np.searchsorted(keys, wanted)] + endings["index"]  # type: ignore[no-any-return]
-        table = np.zeros(len(self.trials) * span, np.int64)
-        table[keys] = firsts
-        return table[wanted] + endings["index"]  # type: ignore[no-any-return]
-
-    def _last_endings(self, endings: Rows, packet: Ints) -> Ints:
-        """The ending that decides each packet's fate: its first delivery, or else its last loss; or -1."""
-        reason, count = endings["reason"], len(self.sent.case)
-        astray = (reason == DELIVERED) & (endings["at"] != endings["dest"])
+    def _checked(self, reports: Rows) -> Endings:
+        """Deliveries that came with a path, marked if it is flawed."""
+        endings = Endings.of(reports)
+        flawed = flawed_paths(reports, FaultTable([trial.faults for trial in self.trials]))
+        flawed &= (endings.index >= 0) & (endings.at == endings.dest)  # the rest break other rules
         self._note(
-            AT_DESTINATION,
-            packet[astray],
-            lambda i: f"was delivered at {self._place(endings, astray & (packet == i))}",
+            REAL_PATH, self._packet_of(endings.take(flawed)), lambda i: "reported a path that does not"
         )
-        flawed = flawed_paths(endings, FaultTable([trial.faults for trial in self.trials])) & ~astray
-        self._note(REAL_PATH, packet[flawed], lambda i: "reported a path that does not")
-        reason[astray | flawed] = name_code(MISDELIVERED)
+        endings.reason[flawed] = name_code(MISDELIVERED)
+        return endings
 
-        last = np.full(count, -1)
-        last[packet] = np.arange(len(packet))
-        if np.count_nonzero(last >= 0) < len(packet):  # some packets were copied
+    def _without_forgeries(self, endings: Endings) -> Endings:
+        if endings.index.min(initial=0) >= 0:
+            return endings
+        forged = endings.take(endings.index < 0)
+        case, at = min(zip(forged.case.tolist(), forged.at.tolist(), strict=True))
+        example = f"{self.shape.format_address(at)} delivered a message from new_message()"
+        self._breach(ONLY_PACKETS, len(forged.at), case, example, at)
+        return endings.take(endings.index >= 0)
+
+    def _packet_of(self, endings: Endings) -> Ints:
+        """The place in `self.sent` of each ending's packet."""
+        firsts, span = np.flatnonzero(self.sent.index == 0), np.int64(len(self.block))
+        keys = self.sent.case[firsts] * span + self.sent.source[firsts] - self.block.start
+        wanted = endings.source - self.block.start + (endings.case * span if len(self.trials) > 1 else 0)
+        if len(self.trials) * span > 4 * len(wanted):
+            places: Ints = firsts[np.searchsorted(keys, wanted)]
+        else:
+            table = np.zeros(len(self.trials) * span, np.int64)
+            table[keys] = firsts
+            places = table.take(wanted)
+        places += endings.index
+        return places
+
+    def _fates(self, endings: Endings) -> Endings:
+        """For each packet, the ending that decides its fate: its first delivery, or else its last loss."""
+        packet, reason = self._packet_of(endings), endings.reason
+        astray = np.flatnonzero((reason == DELIVERED) & (endings.at != endings.dest))
+
+        def where(i: int) -> str:
+            return self.shape.format_address(int(endings.at[astray][packet[astray] == i].min()))
+
+        self._note(AT_DESTINATION, packet[astray], lambda i: f"was delivered at {where(i)}")
+        reason[astray] = name_code(MISDELIVERED)
+
+        has_ended = np.zeros(len(self.sent.case), bool)
+        has_ended[packet] = True
+        if np.count_nonzero(has_ended) < len(packet):  # some packets were copied
             delivered = reason == DELIVERED
-            lateness = np.where(delivered, -endings["round"], endings["round"])
-            order = np.lexsort((endings["at"], reason, -endings["hops"], lateness, delivered, packet))
+            lateness = np.where(delivered, -endings.round, endings.round)
+            order = np.lexsort(
+                (endings.at, reason, -endings.walk, -endings.hops, lateness, delivered, packet)
+            )
             final = order[np.diff(packet[order], append=-1) != 0]
-            last[packet[final]] = final
             delivered[final] = False
             self.findings.sums["duplicates"] = int(delivered.sum())
             repeats = [i for i in packet[delivered].tolist() if not self._dest_restarts(i)]
             self._note(ONCE, np.array(repeats, np.int64), lambda i: "was delivered again")
-        return last
+            endings, packet = endings.take(final), packet[final]
 
-    def _outcomes(self, endings: Rows, last: Ints) -> dict[str, Any]:
+        fates = Endings._make(np.zeros(len(has_ended), column.dtype) for column in endings)
+        fates.reason[~has_ended] = name_code(VANISHED)
+        for name in ("at", "walk", "hops", "round", "reason"):  # the rest is in `self.sent`
+            getattr(fates, name)[packet] = getattr(endings, name)
+        return fates
+
+    def _outcomes(self, fates: Endings) -> dict[str, Any]:
         """The fields of PacketOutcome, for every packet."""
-
-        def of_last(column: Any, otherwise: int) -> Ints:
-            return np.append(column, otherwise).astype(np.int64, copy=False)[last]
-
-        walk, delivered = of_last(endings["hops"], 0), of_last(endings["reason"], 1) == DELIVERED
-        reported = of_last(endings.span(PATH)["length"], 0) if endings["port"].any() else 0
+        delivered = fates.reason == DELIVERED
         return {
             "case": self.sent.case,
             "source": self.sent.source,
             "dest": self.sent.dest,
             "distance": self.shape.distance(self.sent.source, self.sent.dest),
             "delivered": delivered,
-            "hops": np.where(reported, reported - 1, walk) * delivered,
-            "walk": walk,
-            "round": of_last(endings["round"], 0),
+            "hops": fates.hops * delivered,
+            "walk": fates.walk,
+            "round": fates.round,
         }
 
-    def _tally(self, endings: Rows, last: Ints, columns: dict[str, Any]) -> None:
+    def _tally(self, fates: Endings, columns: dict[str, Any]) -> None:
         findings, delivered = self.findings, columns["delivered"]
         findings.sums.update(
-            sent=len(last),
-            delivered=int(delivered.sum()),
+            sent=len(delivered),
+            delivered=int(np.count_nonzero(delivered)),
             hops=int(columns["hops"].sum()),
-            walk=int(columns["walk"] @ delivered),
-            moved=int(np.count_nonzero(columns["distance"] * delivered)),
+            walk=int((fates.walk * delivered).sum()),
+            moved=int(np.count_nonzero(delivered & (columns["distance"] > 0))),
         )
         findings.maxima["hops"] = int(columns["hops"].max(initial=0))
         by_distance = np.bincount(columns["distance"], columns["hops"])
-        findings.hops_by_distance.update(
-            {distance: int(hops) for distance, hops in enumerate(by_distance) if distance}
-        )
-        if not delivered.all():
-            reasons = np.append(endings["reason"], name_code(VANISHED))[last[~delivered]]
-            codes, counts = np.unique(reasons, return_counts=True)
-            findings.undelivered.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+        findings.hops_by_distance.update({far: int(hops) for far, hops in enumerate(by_distance) if far})
+        codes, counts = np.unique(fates.reason[~delivered], return_counts=True)
+        findings.undelivered.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
 
     def _judge(self, columns: dict[str, Any]) -> None:
         delivered, case = columns["delivered"], self.sent.case
@@ -189,10 +208,17 @@ class RoutingChecker(Checker):
             self.findings.sums["connected"] = int(delivered.sum()) + len(connected)
             self._note(DELIVERY, connected if self.brief.must_deliver else connected[:0], fate)
 
-    def _trace(self, log: HopLog, ending: Rows, delivered: bool) -> None:
-        walk = log.walk(self.shape, int(self.sent.source[0]), ending)
-        path = (ending.items(PATH)[0].view(np.int64).tolist() or walk) if delivered else None
-        self.findings.single.update(walk=walk, path=path)
+    def _trace(self, log: HopLog, fates: Endings, reports: Rows) -> None:
+        """The walk and the path of a run's one packet."""
+        end = int(fates.round[0]), int(fates.at[0]), int(fates.walk[0])
+        walk = log.walk(
+            self.shape, int(self.sent.source[0]), None if fates.reason[0] == name_code(VANISHED) else end
+        )
+        is_final = (reports["round"] == end[0]) & (reports["at"] == end[1]) & (reports["hops"] == end[2])
+        reported = reports.take(np.flatnonzero(is_final)[:1]).pool.view(np.int64).tolist()
+        self.findings.single.update(
+            walk=walk, path=(reported or walk) if fates.reason[0] == DELIVERED else None
+        )
 
     def _is_connected(self, i: int) -> bool:
         faults = self.trials[self.sent.case[i]].faults.at_any_time()
@@ -201,9 +227,6 @@ class RoutingChecker(Checker):
     def _dest_restarts(self, i: int) -> bool:
         """A processor that has come back cannot know what it delivered before."""
         return not self.trials[self.sent.case[i]].faults.at_any_time().is_healthy(int(self.sent.dest[i]))
-
-    def _place(self, endings: Rows, chosen: Flags) -> str:
-        return self.shape.format_address(int(endings["at"][chosen].min()))
 
     def _note(self, rule: str, packets: Ints, describe: Callable[[int], str]) -> None:
         if len(packets):

@@ -203,4 +203,4 @@ def _shuffle(keys: Any, numbers: Ints, half: int, steps: range) -> Ints:
     sides = [numbers.view("u8") >> half, numbers.view("u8") & mask]
     for step in steps:
         sides[step % 2] ^= draw(draw(keys, step), sides[1 - step % 2]) & mask
-    return (sides[0] << half | sides[1]).view(np.int64)
+    return np.asarray(sides[0] << half | sides[1]).view(np.int64)

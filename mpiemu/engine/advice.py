@@ -31,7 +31,7 @@ class Advice:
             return self
         starts = np.arange(0, len(self.rows), self.case_stride)
         chosen = starts[:, None] + np.arange(block.start, block.stop)
-        return Advice(self.rows.take(chosen.ravel()), len(block), 1)
+        return Advice(self.rows.take(chosen.ravel()), len(block), 1, self.bits)
 
 
 def plan_advice(program: Program, cases: Iterable[Case]) -> Advice:

@@ -33,11 +33,11 @@ _TEXTS = {
         "the send buffer is full, with {0} messages from one round. Look for a handler that sends"
         " without end, or raise --message-limit"
     ),
-    Mistake.LIST_FULL: f"a list field is full, with {MAX_LIST} items. Look for a loop that appends without end",
+    Mistake.LIST_FULL: f"a list field is full, with {MAX_LIST} items. Look for an endless loop",
     Mistake.BAD_DELAY: f"a timer cannot be due in {{0}} rounds. Give 1 to {MAX_DELAY}",
     Mistake.BAD_BOUND: "there is no random number below {0}. Give a bound of 1 or more",
     Mistake.BAD_NAME: f"a reason or figure needs a name of 1 to {MAX_NAME_LENGTH} characters",
-    Mistake.TOO_MANY_NAMES: f"there are more than {MAX_NAMES} reasons and figures. Keep numbers out of their names",
+    Mistake.TOO_MANY_NAMES: f"there are more than {MAX_NAMES} reasons and figures. Keep numbers out of them",
     Mistake.WRONG_TYPE: "the field {0}, and cannot hold {1}. Change the value or the declaration",
     Mistake.NOT_A_MESSAGE: "{0} is not a message. Pass the one that arrived, or node.new_message()",
 }

@@ -65,7 +65,8 @@ class Codec:
         envelope = ["_at, _port, _case", *(f"_self.{slot}" for slot in hidden[1:])] if hidden else []
         source = (
             f"def __init__(_self, {', '.join(parameters)}): {'; '.join(stores) or 'pass'}\n"
-            f"def _encode(_self, _pool, _at=0, _port=0, _case=0): return _pack({', '.join(envelope + values)})"
+            "def _encode(_self, _pool, _at=0, _port=0, _case=0):"
+            f" return _pack({', '.join(envelope + values)})"
         )
         exec(compile(source, __file__, "exec"), scope)
         members = {slot[1:]: property(attrgetter(slot)) for slot in hidden}

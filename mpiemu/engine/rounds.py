@@ -106,7 +106,8 @@ class Rounds:
         if self.timing.waiting + self.timers.waiting > limits.messages:
             raise ProtocolError(
                 f"{backend.program.name}, in round {self.now}: queues and timers are full, with more than"
-                f" {limits.messages} messages. Look for a handler that sends without end, or raise --message-limit."
+                f" {limits.messages} messages. Look for a handler that sends without end,"
+                " or raise --message-limit."
             )
         return leaving
 

@@ -45,7 +45,7 @@ class Rows:
         return len(self.words)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        return self.words.view(self.layout.dtype)[:, 0][column]  # type: ignore[no-any-return]
+        return self.words.view(self.layout.dtype)[:, 0][column]
 
     def ints(self, column: str) -> Ints:
         """A column as 64-bit numbers, which arithmetic on addresses needs."""

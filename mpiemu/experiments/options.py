@@ -49,5 +49,6 @@ def require_memory(needed: float, what: str, fix: str) -> None:
     available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if needed > available:
         raise InputError(
-            f"{what} would take about {needed / 1e9:,.0f} GB, and this machine has {available / 1e9:.0f} GB. {fix}"
+            f"{what} would take about {needed / 1e9:,.0f} GB,"
+            f" and this machine has {available / 1e9:.0f} GB. {fix}"
         )

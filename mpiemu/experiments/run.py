@@ -58,7 +58,8 @@ def run(
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
     if count and launched_size() == 1:
         plan_run(request, count)  # bad input should not have to wait for MPI to start
-    return on_ranks(partial(execute, request), count, progress)
+    result: RunResult = on_ranks(partial(execute, request), count, progress)
+    return result
 
 
 def execute(request: Request, world: World, progress: Progress = no_progress) -> Any:

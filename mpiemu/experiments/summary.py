@@ -58,9 +58,7 @@ def summarize(
     lost = _named(totals.lost, names)
     for reason, limit in ((HOP_LIMIT, plan.limits.hops), (ROUND_LIMIT, plan.limits.rounds)):
         if reason in lost:
-            notes.append(
-                f"Messages were stopped by the {reason.replace('-', ' ')} of {limit:,}, which --{reason} changes."
-            )
+            notes.append(f"Messages were stopped at the limit of {limit:,}, which --{reason} changes.")
     common: dict[str, Any] = {
         "protocol": program.name,
         "topology": plan.shape.name,
@@ -85,11 +83,10 @@ def summarize(
         "details": details,
     }
     write = plan.shape.format_address
-    source, dest = (
-        write(end) if end >= 0 else None for end in ((trial.source, trial.dest) if trial else (-1, -1))
-    )
+    source = write(trial.source) if trial and trial.source >= 0 else None
+    dest = write(trial.dest) if trial and trial.dest >= 0 else None
     listed = {
-        key: value and [*map(write, value)]
+        key: None if value is None else [write(address) for address in value]
         for key, value in findings.single.items()
         if key in ("path", "walk", "missed")
     }

@@ -65,7 +65,7 @@ def _is_readable(kind: Any) -> bool:
 
 
 def _convert(key: str, value: Any, kind: Any) -> Any:
-    text, expected = format_setting(value).strip(), []
+    text, expected = format_setting(value).strip(), list[str]()
     for option in sorted(_options(kind), key=lambda option: option is str):  # text accepts anything
         if get_origin(option) is Literal:
             choices = {format_setting(choice).lower(): choice for choice in get_args(option)}

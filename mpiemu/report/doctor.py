@@ -71,6 +71,7 @@ class DoctorResult(Result):
             return facts | {"Ring test": "did not run"}
         return facts | {
             "Hosts": ", ".join(f"{host} ({counted(count, 'rank')})" for host, count in self.hosts.items()),
-            "Ring test": f"{'passed' if self.ring.intact else 'failed'} on {counted(self.ring.ranks, 'rank')}, "
+            "Ring test": f"{'passed' if self.ring.intact else 'failed'}"
+            f" on {counted(self.ring.ranks, 'rank')}, "
             f"{self.ring.seconds_per_round * 1e6:,.0f} µs per round",
         }

@@ -17,7 +17,7 @@ from mpiemu.engine.compiled.cache import is_cached
 from mpiemu.engine.compiled.explain import explain
 from mpiemu.engine.compiled.kernel import Kernel
 from mpiemu.engine.compiled.loops import RowLoops, run_compiled
-from mpiemu.engine.compiled.memory import BUFFER, CONTEXT, NAME, Buffer, Halt
+from mpiemu.engine.compiled.memory import CONTEXT, NAME, Buffer, Halt
 from mpiemu.engine.compiled.pipeline import error_site, file_number
 from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
@@ -46,9 +46,11 @@ class CompiledBackend(Backend):
         self._kernels = {phase: Kernel(program, phase) for phase in program.phases}
         self._memory = np.zeros(1, CONTEXT)
         self._context: Any = _Context.from_buffer(self._memory)  # type: ignore[attr-defined]
-        self._cursors = self._memory["buffers"].view(np.int64).reshape(len(Buffer), len(BUFFER))
+        self._cursors = self._memory["buffers"][0]  # each buffer's start, next free byte and end
         self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
         self._inbox = np.empty(0, np.uint64)
+        self._all_ports = np.arange(program.shape.degree)
+        self._context.all_ports = _address(self._all_ports)
         self._callback = _GROW(self._grow)
         self._context.grow = ctypes.cast(self._callback, ctypes.c_void_p).value
 

@@ -9,7 +9,7 @@ from mpiemu.engine.misuse import is_protocol_code
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|at (\S+\.py) \((\d+)\)')
 _CAUSES = [
     (r"Unknown attribute '(\w+)' of type (?:.*of )?(\w+)", r"\2 has no attribute \1 that compiles"),
-    (r"Cannot resolve setattr: \((\w+) .*?\)\.(\w+)", r"\1 has no field \2 to assign to"),
+    (r"Cannot resolve setattr: \((\w+)\)\.(\w+)", r"\1 has no field \2 to assign to"),
     (r"Untyped global name '(\w+)'", r"the global \1 is not a number, a table of numbers or a function"),
     (r"NameError: (.*)", r"\1"),
     (r"(?s).*?STORE_(?:GLOBAL|DEREF)", "it assigns to a variable that all processors share"),
@@ -27,9 +27,10 @@ def explain(error: Exception, files: set[str]) -> str:
         if match := re.search(pattern, report):
             cause = match.expand(plain)
             break
+    cause = cause[:200].rstrip(".")
     for match in _PLACE.finditer(report):
         name, line = Path(match[1] or match[3]).name, int(match[2] or match[4])
         for file in sorted(files):
             if Path(file).name == name and is_protocol_code(file):
-                return f"{cause[:200].rstrip('.')} ({name}, line {line}: {linecache.getline(file, line).strip()})"
-    return cause[:200].rstrip(".")
+                return f"{cause} ({name}, line {line}: {linecache.getline(file, line).strip()})"
+    return cause

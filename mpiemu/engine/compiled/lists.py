@@ -72,8 +72,8 @@ def list_view(item: np.dtype[Any], arena: Buffer | None) -> ListView:
 
     @inlined
     def extend(items: Any, more: Any) -> None:
-        for i in range(len(more)):
-            append(items, more[i])
+        for _, item in zip(range(len(more)), more):  # noqa: B905 (`more` may be the list that grows)
+            append(items, item)
 
     @inlined
     def pop(items: Any, index: int = -1) -> Any:
@@ -141,6 +141,11 @@ def _get(items: Any, index: Any) -> Any:
         ].copy()
     read = items.read
     return lambda items, index: read(span_at(address_of(items)).start, _place(items, index))
+
+
+@overload(reversed, **_overload_options)
+def _reversed(items: Any) -> Any:
+    return (lambda items: items[::-1]) if isinstance(items, ListView | types.Array) else None
 
 
 @overload(operator.setitem, **_overload_options)

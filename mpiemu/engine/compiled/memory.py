@@ -9,7 +9,7 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload_method
 
-from mpiemu.engine.layout import ENDING, ENVELOPE, SPAN
+from mpiemu.engine.layout import ENDING, ENVELOPE, SPAN, WORD
 from mpiemu.engine.misuse import MAX_NAME_LENGTH
 
 
@@ -34,9 +34,11 @@ CONTEXT = np.dtype(
     [
         *_words("address case slot status state advice draws"),  # the processor whose turn it is
         *_words("round hop_limit inbox inbox_pool events slots random_keys queued"),  # the round
-        *_words("handlers shape degree first block statuses states advices case_stride node_stride"),
+        *_words(
+            "handlers shape degree all_ports first block statuses states advices case_stride node_stride"
+        ),
         *_words("names name_count grow mistake detail"),
-        ("buffers", f"V{BUFFER.itemsize * len(Buffer)}"),
+        ("buffers", "i8", (len(Buffer), BUFFER.itemsize // WORD)),
     ]
 )
 BUFFERS_OFFSET = CONTEXT.itemsize - CONTEXT["buffers"].itemsize
@@ -107,6 +109,11 @@ read_word, read_byte, read_short = (accessors(item)[0] for item in (types.uint64
 def whole(_: Any, number: Any) -> Any:
     """Any integer as an int64. Unlike `int`, it refuses a float."""
     return (types.int64(types.int64), lambda *call: call[3][0]) if fits(number, types.int64) else None
+
+
+@intrinsic
+def address_in(_: Any, raw: Any) -> Any:
+    return types.int64(types.voidptr), lambda _, builder, __, arguments: builder.ptrtoint(arguments[0], I64)
 
 
 @intrinsic

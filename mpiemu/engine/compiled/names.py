@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.compiled.buffers import fail, inlined
-from mpiemu.engine.compiled.memory import NAME, context_at, name_at, read_byte, read_int32, read_short
+from mpiemu.engine.compiled.memory import (
+    NAME,
+    address_in,
+    context_at,
+    name_at,
+    read_byte,
+    read_int32,
+    read_short,
+)
 from mpiemu.engine.figures import NAME_BASIS, NAME_PRIME
 from mpiemu.engine.misuse import MAX_NAME_LENGTH, MAX_NAMES, Mistake
 
@@ -15,7 +23,7 @@ _ENTRY_SIZE = NAME.itemsize
 @inlined
 def _character(text: Any, i: int) -> int:
     """`ord(text[i])`, which would take numba a second to compile."""
-    start = np.int64(np.uintp(text._data))
+    start = address_in(text._data)
     if text._kind == 1:
         return int(np.int64(read_byte(start, i)))
     return int(np.int64(read_short(start, i)) if text._kind == 2 else np.int64(read_int32(start, i)))

@@ -111,7 +111,8 @@ def record(node: Any, figure: str, value: int) -> None:
 
 @inlined
 def _all_ports(node: Any) -> Any:
-    return range(context_at(engine_of(node)).degree)
+    context = context_at(engine_of(node))
+    return ints_at(context.all_ports, context.degree)
 
 
 @inlined

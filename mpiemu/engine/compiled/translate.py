@@ -1,6 +1,7 @@
 """Turning what the survey found, and the layouts, into numba's functions and types."""
 
 import builtins
+from itertools import count
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,12 +22,14 @@ from mpiemu.network.bits import count_ones
 
 # Helpers that ask what type they were given have a compiled form for integers.
 _REPLACED = {count_ones.__code__: inlined(lambda bits: bits.bit_count())}
+_serial = count()
 
 
 class Translator:
     def __init__(self, constants: Constants, key: str) -> None:
-        # The key goes into every name: code loaded from the cache must not share a symbol with other code.
-        self.constants, self.key = constants, key[:16]
+        # The key goes into every name, as code from the cache must not share a symbol with other code.
+        # So does a serial number, as numba remembers the types of an attempt that failed.
+        self.constants, self.key = constants, f"{key[:16]}_{next(_serial)}"
         self._made: dict[Routine | Holder, Any] = {}
 
     def function(self, routine: Routine, inline: bool = False) -> Any:
@@ -51,7 +54,7 @@ class Translator:
             for name, value in holder.members.items():
                 if member := self._member(holder, name, value):
                     view.members[name] = member
-        return self._made[holder]  # type: ignore[no-any-return]
+        return self._made[holder]
 
     def record_view(self, name: str, layout: Layout, arena: Buffer | None) -> View:
         """The type of a message, state or advice. Without an arena it is read-only."""

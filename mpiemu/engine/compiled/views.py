@@ -223,7 +223,7 @@ def viewer(view: View) -> Callable[[int, int], Any]:
             builder, both
         )
 
-    return intrinsic(make)  # type: ignore[no-any-return]
+    return intrinsic(make)
 
 
 def unwrapper(expected: View | type[View], position: int = 0) -> Callable[[Any], int]:
@@ -236,7 +236,7 @@ def unwrapper(expected: View | type[View], position: int = 0) -> Callable[[Any],
             arguments[0], position
         )
 
-    return intrinsic(unwrap)  # type: ignore[no-any-return]
+    return intrinsic(unwrap)
 
 
 address_of, engine_of = unwrapper(View), unwrapper(View, 1)

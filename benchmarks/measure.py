@@ -1,0 +1,83 @@
+"""Measuring a command, and comparing it with a peer."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+PATIENCE = 900
+
+
+def mpiemu(line):
+    """The JSON of a command, run as a user would run it."""
+    command = [sys.executable, "-m", "mpiemu", *shlex.split(line), "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout)
+
+
+def hops_per_second(line):
+    result = mpiemu(line)
+    return result["messages"] / result["seconds"]["run"]
+
+
+def runs_per_second(line):
+    return 1 / mpiemu(line)["seconds"]["run"]
+
+
+def starts_per_second(*arguments):
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True, timeout=PATIENCE)
+    return 1 / (time.perf_counter() - start)
+
+
+def peak_megabytes(line):
+    """The peak resident memory of a command and of each process under it, added up. Linux only."""
+    command, peaks = [sys.executable, "-m", "mpiemu", *shlex.split(line)], {}
+    deadline = time.monotonic() + PATIENCE
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as running:
+        while running.poll() is None:
+            peaks.update(_peaks(running.pid))
+            time.sleep(0.01)
+            if time.monotonic() > deadline:
+                running.kill()
+    if running.returncode:
+        raise subprocess.CalledProcessError(running.returncode, command)
+    return sum(peaks.values()) / 1000
+
+
+def _peaks(pid):
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+        tasks = os.listdir(f"/proc/{pid}/task")
+        children = " ".join(Path(f"/proc/{pid}/task/{task}/children").read_text() for task in tasks)
+        yield pid, int(status.split("VmHWM:")[1].split()[0]) * 1.024
+    except (OSError, IndexError):  # it has just ended
+        return
+    for child in children.split():
+        yield from _peaks(int(child))
+
+
+@dataclass(frozen=True)
+class Row:
+    """Ours divided by the peer's should be at least the target, or with `at_most` no more than it."""
+
+    work: str
+    unit: str
+    ours: Callable[[], float]
+    peer_name: str
+    peer: Callable[[], float]
+    target: float | None
+    at_most: bool = False
+
+    def measure(self, repeats):
+        """Medians. The two take turns, so that a busy spell on the machine slows both."""
+        pairs = [(self.ours(), self.peer()) for _ in range(repeats)]
+        return tuple(median(side) for side in zip(*pairs, strict=True))
+
+    def is_met(self, ratio):
+        return self.target is None or (ratio <= self.target if self.at_most else ratio >= self.target)

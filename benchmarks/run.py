@@ -1,0 +1,91 @@
+"""Every benchmark beside its peer: .venv/bin/python benchmarks/run.py [WORD ...] [--repeats N]"""
+
+import argparse
+from functools import partial
+
+import peers
+from measure import Row, hops_per_second, peak_megabytes, starts_per_second
+from rich.console import Console
+from rich.table import Table
+
+UNIFORM = "hypercube:14 --traffic uniform --packets 16"
+simpy = partial(peers.simpy_hops_per_second, 14, 16)
+ecube = partial(hops_per_second, f"run ecube {UNIFORM} --backend compiled")
+
+ROWS = [
+    Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 50),
+    Row(
+        "ecube, python",
+        "hops/s",
+        partial(hops_per_second, f"run ecube {UNIFORM} --backend python"),
+        "SimPy",
+        simpy,
+        0.5,
+    ),
+    Row(
+        "f-routing, 13 faults, compiled",
+        "hops/s",
+        partial(
+            hops_per_second,
+            f"run f-routing {UNIFORM} --node-faults 13 --set partition=install --backend compiled",
+        ),
+        "ecube",
+        ecube,
+        0.5,
+    ),
+    Row(
+        "f-broadcast hypercube:20, 2 ranks",
+        "MB",
+        partial(
+            peak_megabytes, "run f-broadcast hypercube:20 --node-faults 19 --set partition=install --ranks 2"
+        ),
+        "1 GB",
+        lambda: 1000,
+        1,
+        at_most=True,
+    ),
+    Row(
+        "one route in hypercube:30, whole command",
+        "runs/s",
+        partial(
+            starts_per_second,
+            "-m",
+            "mpiemu",
+            "run",
+            "f-routing",
+            "hypercube:30",
+            "--node-faults",
+            "29",
+            "--set",
+            "partition=install",
+        ),
+        "import numpy",
+        partial(starts_per_second, "-c", "import numpy"),
+        None,
+    ),
+]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the rows whose name has one of these")
+    parser.add_argument("--repeats", type=int, default=3)
+    options, console = parser.parse_args(), Console(width=140)
+    table = Table("Work", "Unit", "mpiemu", "Peer", "Its figure", "Ratio", "Target", box=None)
+    for row in ROWS:
+        if options.words and not any(word in row.work for word in options.words):
+            continue
+        with console.status(row.work):
+            ours, peer = row.measure(options.repeats)
+        verdict = "met" if row.is_met(ours / peer) else "MISSED"
+        target = "" if row.target is None else f"{'≤' if row.at_most else '≥'} {row.target}: {verdict}"
+        table.add_row(row.work, row.unit, show(ours), row.peer_name, show(peer), show(ours / peer), target)
+    console.print(table)
+
+
+def show(number):
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Placement never changes the answer, and ranks know and say no more than their processors would."""
+
+import numpy as np
+import pytest
+from sample_protocols import Everything, Wanderer, Watcher
+from support import comparable, request
+
+from mpiemu.engine.machine import Machine
+from mpiemu.engine.placement import Placement
+from mpiemu.engine.world import World
+from mpiemu.experiments.run import execute
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.hypercube import Hypercube
+
+FAULTS = "1010 1001 1111"
+CASES = {
+    "one route": ("f-routing", "hypercube:4", {"faults": FAULTS, "source": "1000", "dest": "1011"}),
+    "broadcast": ("f-broadcast", "hypercube:4", {"faults": "0000--0100 0011", "timing": "one-port"}),
+    "missed": ("naive-broadcast", "hypercube:5", {"node_faults": "20%", "promise": "delivery"}),
+    "traffic": (
+        "f-routing",
+        "hypercube:6",
+        {"node_faults": 9, "packets": 3, "timing": "link", "ceiling": True},
+    ),
+    "installed": ("f-routing", "hypercube:20", {"node_faults": 19, "settings": ["partition=install"]}),
+    "random walks": (Wanderer, "hypercube:4", {"link_faults": "10%", "packets": 2, "timing": "link"}),
+    "one walk": (Wanderer, "hypercube:5", {"seed": 3}),
+    "fields": (Everything, "hypercube:4", {"node_faults": 2}),
+    "outages": (
+        Watcher,
+        "hypercube:4",
+        {"faults": "0111@3..6 0000--1000@5 1100->1101", "timing": "one-port"},
+    ),
+    "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
+}
+
+
+def assert_same_as_one_process(world, protocol, topology, options, backend):
+    spread = execute(request(protocol, topology, backend=backend, **options), world)
+    if world.rank == 0:
+        assert (spread.ranks, spread.backend) == (world.size, backend)
+        alone = execute(request(protocol, topology, backend="python", **options), World())
+        assert comparable(spread) == comparable(alone)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_python_backend(world, name):
+    assert_same_as_one_process(world, *CASES[name], "python")
+
+
+@pytest.mark.parametrize("name", ["one route", "broadcast", "traffic", "random walks"])
+def test_compiled_backend(world, name):
+    assert_same_as_one_process(world, *CASES[name], "compiled")
+
+
+def test_data_passes_only_between_ranks_with_adjacent_processors(world):
+    execute(request("ecube", "hypercube:4", traffic="all-pairs"), world)
+    placement = Placement(16, world.size)
+    adjacent = {
+        placement.owner(address ^ bit) for address in placement.block(world.rank) for bit in (1, 2, 4, 8)
+    }
+    assert world.peers == adjacent - {world.rank}
+
+
+def fault_sets_in(value, seen):
+    """Every FaultSet that can be reached from a value."""
+    if id(value) in seen or isinstance(value, np.ndarray | str | type):
+        return
+    seen.add(id(value))
+    if isinstance(value, FaultSet):
+        yield value
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    for part in [*parts, *getattr(value, "__dict__", {}).values()]:
+        yield from fault_sets_in(part, seen)
+
+
+@pytest.mark.ranks(16)
+@pytest.mark.parametrize(
+    "options", [{"faults": f"{FAULTS} 0000--0001 0110@2"}, {"node_faults": "30%", "link_faults": "20%"}]
+)
+@pytest.mark.parametrize(
+    ("protocol", "workload"), [("f-routing", {"traffic": "uniform"}), ("f-broadcast", {})]
+)
+def test_a_one_processor_rank_is_handed_no_fault_beyond_its_neighbours(
+    world, monkeypatch, options, protocol, workload
+):
+    handed = []
+
+    def spy(owner, method):
+        original = getattr(owner, method)
+
+        def record(*arguments):
+            handed.append((arguments[1:], result := original(*arguments)))
+            return result
+
+        monkeypatch.setattr(owner, method, record)
+
+    for method in ("broadcast", "scatter", "all_to_all", "gather"):
+        spy(type(world), method)
+    spy(Machine, "__init__")
+    execute(request(protocol, "hypercube:4", **options, **workload), world)
+
+    known, me, cube = list(fault_sets_in(handed, set())), world.rank, Hypercube(4)
+    assert known
+    for faults in known if me else ():
+        everything = faults.at_any_time()
+        assert (faults.node_rate, faults.link_rate, faults.seed) == (0, 0, 0)
+        assert all(cube.distance(me, node) <= 1 for node in everything.nodes)
+        assert all(me in (a, cube.neighbor(a, port)) for a, port in everything.arcs)

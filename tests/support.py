@@ -1,0 +1,80 @@
+"""What several test files share."""
+
+import json
+import subprocess
+import sys
+from itertools import combinations
+
+import networkx as nx
+
+import mpiemu
+from mpiemu.checks.traffic import Trial
+from mpiemu.engine.choice import choose_backend
+from mpiemu.engine.world import World
+from mpiemu.experiments.emulation import Evidence, emulate
+from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.network.faults import FaultSet, PortStatus
+
+BACKENDS = ("python", "compiled")
+
+
+def request(protocol, topology, **options):
+    defaults = {
+        name: value for name, value in mpiemu.run.__kwdefaults__.items() if name not in ("ranks", "progress")
+    }
+    return Request(protocol, topology, **defaults | options)
+
+
+def comparable(result):
+    """All of a result that must not depend on placement or backend."""
+    return {
+        key: value for key, value in result.to_dict().items() if key not in ("seconds", "backend", "ranks")
+    }
+
+
+def on_both_backends(protocol, topology, **options):
+    python, compiled = (mpiemu.run(protocol, topology, backend=backend, **options) for backend in BACKENDS)
+    assert (python.backend, compiled.backend) == BACKENDS
+    assert comparable(python) == comparable(compiled)
+    return python
+
+
+def command(*arguments, prefix=(), timeout=120, **keywords):
+    line = [*prefix, sys.executable, "-m", "mpiemu", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=timeout, **keywords)
+
+
+def command_json(*arguments, **keywords):
+    finished = command(*arguments, "--json", **keywords)
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout)
+
+
+def graph_of(faults):
+    """The healthy part of a network, for networkx."""
+    shape, graph = faults.shape, nx.DiGraph()
+    graph.add_nodes_from(filter(faults.is_healthy, range(shape.size)))
+    arcs = [(a, port) for a in graph for port in shape.ports(a) if faults.status(a, port) == PortStatus.UP]
+    graph.add_edges_from((a, int(shape.neighbor(a, port))) for a, port in arcs)
+    return graph
+
+
+def fault_sets(shape, most, links=True):
+    """Every set of up to that many dead processors and dead links between healthy ones."""
+    arcs = [(a, port) for a in range(shape.size) for port in shape.ports(a) if a < shape.neighbor(a, port)]
+    reverse = FaultSet(shape).reverse
+    for count in range(most + 1):
+        for chosen in combinations([*range(shape.size), *(arcs if links else ())], count):
+            nodes = frozenset(fault for fault in chosen if isinstance(fault, int))
+            cut = {arc for fault in chosen if isinstance(fault, tuple) for arc in (fault, reverse(*fault))}
+            if all(a not in nodes for a, _ in cut):
+                yield FaultSet(shape, nodes, frozenset(cut))
+
+
+def run_cases(protocol, shape, cases, **options):
+    """Run (faults, source) cases side by side, as trials are run."""
+    program, plan, _ = plan_run(request(protocol, shape, trials=2, **options), 1)
+    backend, _ = choose_backend(World(), program, plan.backend, 0)
+    trials = [Trial(number, number, *case) for number, case in enumerate(cases)]
+    batches = (trials[start : start + 2000] for start in range(0, len(trials), 2000))
+    return sum((emulate(World(), backend, plan, batch) for batch in batches), Evidence())
