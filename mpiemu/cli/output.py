@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
-from mpiemu.engine.mpi import launched_rank
+from mpiemu.engine.mpi import launched_rank, launched_size
 from mpiemu.engine.world import Progress
 from mpiemu.report.result import Result
 
@@ -35,11 +35,16 @@ def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
 def _print(result: Result) -> None:
     from rich.console import Console
 
-    console = Console(width=None if sys.stdout.isatty() else 120)
+    console = Console() if _is_terminal(sys.stdout) else Console(width=120, color_system=None)
     with console.capture() as capture:
         console.print(result.__rich__())
     text = "\n".join(line.rstrip() for line in capture.get().splitlines())
     print(text.encode(console.encoding, "replace").decode(console.encoding))
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    """Open MPI gives its ranks a terminal even when the job's output goes to a file."""
+    return stream.isatty() and launched_size() == 1
 
 
 def _plain(value: Any) -> Any:
@@ -49,7 +54,7 @@ def _plain(value: Any) -> Any:
 @contextmanager
 def _progress_display() -> Iterator[Progress]:
     """A bar on a terminal; in a log, a plain line now and then."""
-    display = _Bar() if sys.stderr.isatty() else _Log()
+    display = _Bar() if _is_terminal(sys.stderr) else _Log()
     try:
         yield display.show
     finally:
