@@ -25,8 +25,9 @@ def hops_per_second(line):
     return result["messages"] / result["seconds"]["run"]
 
 
-def runs_per_second(line):
-    return 1 / mpiemu(line)["seconds"]["run"]
+def trials_per_second(line):
+    result = mpiemu(line)
+    return result["trials"] / result["seconds"]["run"]
 
 
 def starts_per_second(*arguments):

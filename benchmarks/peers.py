@@ -1,7 +1,9 @@
 """The same workloads on other tools, written to be as fast as those tools allow."""
 
+from contextlib import suppress
 from time import perf_counter
 
+import networkx as nx
 import numpy as np
 import simpy
 
@@ -25,3 +27,17 @@ def simpy_hops_per_second(dimensions, packets):
     start = perf_counter()
     environment.run()
     return hops / (perf_counter() - start)
+
+
+def networkx_trials_per_second(m, fault_rate, trials=300):
+    """Draw a dual-cube's faults and a pair, and find a shortest path. Building the graph is not timed."""
+    size, random = 1 << 2 * m + 1, np.random.default_rng(0)
+    graph = nx.Graph((a, a ^ 1 << bit + m * (a >> 2 * m)) for a in range(size) for bit in range(m))
+    graph.add_edges_from((a, a ^ size >> 1) for a in range(size))
+    start = perf_counter()
+    for _ in range(trials):
+        source, dest = random.choice(size, 2, replace=False).tolist()
+        dead = set(np.flatnonzero(random.random(size) < fault_rate).tolist()) - {source, dest}
+        with suppress(nx.NetworkXNoPath):
+            nx.shortest_path(nx.restricted_view(graph, dead, []), source, dest)
+    return trials / (perf_counter() - start)

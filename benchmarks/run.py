@@ -4,13 +4,19 @@ import argparse
 from functools import partial
 
 import peers
-from measure import Row, hops_per_second, peak_megabytes, starts_per_second
+from measure import Row, hops_per_second, peak_megabytes, starts_per_second, trials_per_second
 from rich.console import Console
 from rich.table import Table
 
 UNIFORM = "hypercube:14 --traffic uniform --packets 16"
 simpy = partial(peers.simpy_hops_per_second, 14, 16)
 ecube = partial(hops_per_second, f"run ecube {UNIFORM} --backend compiled")
+
+
+def probes(m):
+    line = f"run dualcube-adaptive dualcube:{m} --set k=4 --node-faults 20% --trials 10000 --backend compiled"
+    return partial(trials_per_second, line)
+
 
 ROWS = [
     Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 50),
@@ -63,6 +69,15 @@ ROWS = [
         partial(starts_per_second, "-c", "import numpy"),
         None,
     ),
+    Row(
+        "dualcube-adaptive, m=7",
+        "trials/s",
+        probes(7),
+        "networkx",
+        partial(peers.networkx_trials_per_second, 7, 0.2),
+        10,
+    ),
+    Row("dualcube-adaptive, m=9", "trials/s", probes(9), "m=7", probes(7), 0.5),
 ]
 
 

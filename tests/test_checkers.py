@@ -64,7 +64,12 @@ def test_a_reported_path_must_exist(path):
                 else super().on_message(node, message)
             )
 
-    assert "reported path" in only_breach(mpiemu.run(Boasting, "hypercube:3", faults="001", **PAIR)).rule
+    for faults in ("001", "001@0..99"):
+        assert "reported path" in only_breach(mpiemu.run(Boasting, "hypercube:3", faults=faults, **PAIR)).rule
+
+
+def test_a_fault_after_the_broadcast_excuses_nobody():
+    assert mpiemu.run("naive-broadcast", "hypercube:3", faults="110 111@50 001@0..2").missed == ["111"]
 
 
 @pytest.mark.parametrize("base", [Routing, Broadcast])

@@ -130,3 +130,10 @@ def test_any_fault_text_gives_faults_or_our_own_error(text):
     with contextlib.suppress(InputError):
         faults = parse_faults(cube := Hypercube(1), text)
         assert parse_faults(cube, format_faults(faults)) == faults
+
+
+@pytest.mark.parametrize("text", ["Faults: 1010, 1001\n1111\n", "1010\n#REF!\n"])
+def test_no_fault_is_skipped_silently(tmp_path, text):
+    (tmp_path / "faults.txt").write_text(text)
+    with pytest.raises(InputError, match="line"):
+        mpiemu.info("hypercube:4", faults_file=tmp_path / "faults.txt")

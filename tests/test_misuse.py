@@ -51,6 +51,8 @@ class Clumsy(Routing):
             node.random_below(0)
         elif self.mistake == 12:
             raise ValueError("out of ideas")
+        elif self.mistake == 14:
+            node.shape.coordinate(0, 3)
         elif self.mistake == 13:
             while self.mistake:
                 message.items.extend(range(1 << 20))
@@ -72,6 +74,7 @@ class Clumsy(Routing):
         (10, "needs a name", 'node.drop(message, "")'),
         (11, "no random number below 0", "node.random_below(0)"),
         (12, "ValueError: out of ideas", "raise ValueError"),
+        (14, "an index is out of range", "node.shape.coordinate(0, 3)"),
         (13, "a list field is full", "message.items.extend"),
     ],
 )

@@ -1,5 +1,7 @@
 """The API that handlers see, on both backends."""
 
+from enum import IntEnum
+
 import pytest
 from sample_protocols import CountingGreedy, Everything, Greedy, Wanderer, Watcher, weigh
 from support import BACKENDS, on_both_backends
@@ -203,3 +205,65 @@ def test_both_nodes_offer_exactly_the_documented_api():
         return {name for name in vars(kind) if not name.startswith("_")}
 
     assert public(PythonNode) == public(mpiemu.Node)
+
+
+class Mode(IntEnum):
+    SEEKING = 1
+
+
+def live_port(node, message, *, ports):
+    for port in ports:
+        if node.is_up(port) and (node.address ^ message.dest) & node.shape.bit(port):
+            return port
+    return None
+
+
+class Idiomatic(Routing):
+    """Python's own meaning of sequences and None must survive compiling."""
+
+    MULTIPLIER = 0x9E3779B97F4A7C15
+    pair: "tuple[Unimported, ...]" = (1, 2)  # noqa: F821
+
+    class Header:
+        mode: Mode = Mode.SEEKING
+        trail: list[int]
+
+    def prepare(self, shape):
+        self.order = [*range(shape.degree)]
+
+    def on_message(self, node, message):
+        message.trail.append(node.address)
+        if message.trail[-1:] and message.mode == Mode.SEEKING:
+            node.count("joined", len(message.trail[:1] + message.trail[-1:]) + len(self.pair + self.pair))
+            node.count("hashed", node.address * self.MULTIPLIER & 0xFF)
+        port = live_port(node, message, ports=self.order[2:] + self.order[:2])
+        if port is None:
+            return node.deliver(message)
+        node.send(port, message)
+
+
+def test_ordinary_python_means_the_same_compiled():
+    result = on_both_backends(Idiomatic, "hypercube:4", traffic="all-pairs")
+    assert (result.delivered, result.figures["joined"]) == (240, 6 * (result.messages + 240))
+
+
+def test_advise_cannot_leave_anything_for_handlers():
+    class Smuggler(Greedy):
+        setup = Setup()
+
+        def prepare(self, shape):
+            self.dead, self.setup.rounds = [], shape.diameter
+
+        def advise(self, network):
+            self.dead.extend(network.dead_nodes())
+
+        def on_message(self, node, message):
+            node.count("smuggled", len(self.dead))
+
+    for _ in range(2):
+        assert mpiemu.run(Smuggler, "hypercube:3", faults="001").figures == {"smuggled": 0}
+
+
+def test_a_misspelt_hook_is_refused():
+    with pytest.raises(InputError, match="Did you mean on_message"):
+        mpiemu.run(type("Typo", (Routing,), {"on_mesage": Greedy.on_message}), "hypercube:2")

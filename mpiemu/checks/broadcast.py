@@ -65,8 +65,7 @@ class BroadcastChecker(Checker):
 
     def _summary(self) -> _Summary:
         processors = self.machine.processors
-        # A processor that is dead for a while cannot be blamed for missing the broadcast.
-        oracle = FaultTable([faults.at_any_time() for faults in self.machine.share.faults])
+        oracle = FaultTable(self.machine.share.faults)
         without = (keys[~self.has_copy[keys]] for keys in chunks(range(processors.capacity)))
         missed = [keys[oracle.is_healthy(*processors.locate(keys))] for keys in without]
         numbered = []
@@ -79,6 +78,8 @@ class BroadcastChecker(Checker):
         self, case: int, reached: int, rounds: int, missed: Ints, repeated: Ints, forged: Ints
     ) -> None:
         trial, findings, name = self.trials[case], self.findings, self.shape.format_address
+        if trial.faults.outages:  # whoever was dead for a part of the broadcast cannot be said to be missed
+            missed = missed[FaultTable([trial.faults.at_any_time(rounds + 1)]).is_healthy(0, missed)]
         if trial.source in missed:  # it holds the packet, whether or not the protocol delivers it there
             reached, missed = reached + 1, missed[missed != trial.source]
         findings.sums.update(

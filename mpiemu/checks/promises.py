@@ -35,18 +35,30 @@ class Promise:
 
     def holds_for_each(self, columns: Columns, cases: Sequence[Case]) -> Flags:
         """`holds` for millions of packets: outcomes that agree in all that it reads share one call."""
-        read: list[str] = []
-        self.holds(_Outcome(columns, 0, cases, read))  # a first guess at what it reads
-        while True:
-            known = len(read)
-            group, examples = _group([columns[name] for name in read], len(columns["case"]))
-            answers = np.ones(len(examples), bool)
+
+        def ask(row: int) -> tuple[bool, list[str]]:
+            read: list[str] = []
+            return self.holds(_Outcome(columns, row, cases, read)), read
+
+        count = len(columns["case"])
+        samples = [ask(row)[1] for row in {0, count // 2, count - 1}]
+        grouped_by, verdicts = min(samples, key=len), np.ones(count, bool)
+        rows: Any = slice(None)  # those that are still open
+        while count:
+            group, examples = _group([columns[name][rows] for name in grouped_by], count)
+            answers, is_open, wanted = np.ones(len(examples), bool), np.zeros(len(examples), bool), set()
             for number in np.flatnonzero(examples >= 0).tolist():
-                answers[number] = self.holds(_Outcome(columns, int(examples[number]), cases, read))
-                if len(read) > known:
-                    break
-            else:
-                return answers[group]
+                row = int(examples[number] if isinstance(rows, slice) else rows[examples[number]])
+                answers[number], read = ask(row)
+                if further := [name for name in read if name not in grouped_by]:
+                    is_open[number] = True
+                    wanted.add(further[0])
+            verdicts[rows] = answers[group]
+            if not wanted:
+                break
+            rows = np.arange(len(verdicts))[rows][is_open[group]]
+            grouped_by, count = [*grouped_by, *wanted], len(rows)
+        return verdicts
 
     def _answer(self, method: str, answer: object) -> bool:
         if answer is None or isinstance(answer, str):

@@ -86,7 +86,10 @@ class RoutingChecker(Checker):
     def _checked(self, reports: Rows) -> Endings:
         """Deliveries that came with a path, marked if it is flawed."""
         endings = Endings.of(reports)
-        flawed = flawed_paths(reports, FaultTable([trial.faults for trial in self.trials]))
+        flawed, has_outages = np.zeros(len(reports), bool), any(trial.faults.outages for trial in self.trials)
+        for round_ in np.unique(until := endings.round * has_outages).tolist():
+            oracle = FaultTable([trial.faults.throughout(round_) for trial in self.trials])
+            flawed[until == round_] = flawed_paths(reports.take(until == round_), oracle)
         flawed &= (endings.index >= 0) & (endings.at == endings.dest)  # the rest break other rules
         self._note(
             REAL_PATH, self._packet_of(endings.take(flawed)), lambda i: "reported a path that does not"

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -152,9 +153,9 @@ def load_traffic(given: FilePath, each: int, shape: Topology) -> Traffic:
         raise InputError(
             f"--traffic {given} is neither a pattern nor a file. {suggest(str(given), PATTERNS)}"
         )
-    rows = np.array([*read_rows(given, lambda line: _parse_row(shape, line), _is_heading)], np.int64).reshape(
-        -1, 3
-    )
+    rows = np.array(
+        [*read_rows(given, partial(_parse_row, shape), partial(_is_heading, shape))], np.int64
+    ).reshape(-1, 3)
     if not len(rows):
         raise InputError(f"{given} lists no packets. Write a source and a destination on each line.")
     return Listed(each, rows[np.argsort(rows[:, 0], kind="stable")])
@@ -170,7 +171,7 @@ def _parse_row(shape: Topology, line: str) -> tuple[int, int, int]:
     return shape.address(cells[0]), shape.address(cells[1]), int(count[1])
 
 
-def _is_heading(line: str) -> bool:
+def _is_heading(shape: Topology, line: str) -> bool:
     if re.match(
         r"\W*(to|dest|dst|target|receiver|count|packets)\w*\W+\w*(from|source|src|sender|dest)",
         line,
@@ -179,7 +180,7 @@ def _is_heading(line: str) -> bool:
         raise InputError(
             f"The columns {line.strip()!r} are in another order. Put source, destination, then count."
         )
-    return is_prose(line)
+    return is_prose(line, shape)
 
 
 def _senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:

@@ -1,8 +1,10 @@
 """A protocol made ready for one topology: its phases, and the layouts of its records."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 from mpiemu.engine.layout import ENVELOPE, VISIBLE, Layout
@@ -32,17 +34,10 @@ class Program:
         self.name, self.shape = name, shape
         if kind.topologies and shape.name.partition(":")[0] not in kind.topologies:
             raise InputError(f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}.")
-        with running(name, "__init__"):
-            self.protocol = protocol = kind()
-        apply_settings(protocol, name, settings)
-        with running(name, "prepare"):
-            protocol.prepare(shape)
-        setup = protocol.setup
-        if setup is not None and not isinstance(setup, Setup):
-            raise InputError(f"{name}.setup must be an instance of a Setup class, or None.")
-        seal(protocol)
-        self.main = self._phase(protocol)
-        self.setup = self._phase(setup) if setup else None
+        # Handlers run on an instance of their own, so `advise` cannot leave anything in it for them.
+        self.protocol, handlers = (_prepared(kind, name, settings, shape) for _ in range(2))
+        self.main = self._phase(handlers)
+        self.setup = self._phase(handlers.setup) if handlers.setup else None
         self.phases = [phase for phase in (self.setup, self.main) if phase]
         self.state, self.advice = self._shared("State"), self._shared("Advice")
 
@@ -71,6 +66,24 @@ class Program:
             field.name: field for phase in self.phases for field in self._fields(phase.handlers, section)
         }
         return Layout(list(fields.values()))
+
+
+def _prepared(kind: type[Protocol], name: str, settings: Mapping[str, Any], shape: Topology) -> Protocol:
+    with running(name, "__init__"):
+        protocol = kind()
+    protocol.setup = copy.copy(protocol.setup)  # the class's own must not be sealed
+    apply_settings(protocol, name, settings)
+    with running(name, "prepare"):
+        protocol.prepare(shape)
+    if protocol.setup is not None and not isinstance(protocol.setup, Setup):
+        raise InputError(f"{name}.setup must be an instance of a Setup class, or None.")
+    for handlers in filter(None, (protocol, protocol.setup)):
+        for method in dir(handlers):
+            meant = method.startswith("on") and get_close_matches(method, HOOKS, n=1, cutoff=0.85)
+            if meant and method not in HOOKS and not overrides(handlers, meant[0]):
+                raise InputError(f"{name} defines {method}, which is no hook. Did you mean {meant[0]}?")
+    seal(protocol)
+    return protocol
 
 
 def _plain_attributes(owner: object) -> list[str]:

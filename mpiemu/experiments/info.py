@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 
+from mpiemu.analysis.local_connectivity import LocalConnectivity
 from mpiemu.checks.scenario import Scenario
 from mpiemu.experiments.options import whole_number
 from mpiemu.experiments.summary import list_faults
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.connectivity import component_sizes
+from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
+from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
-from mpiemu.report.info import InfoResult
+from mpiemu.report.info import InfoResult, SubcubeTest
 
 _MOST_LINKS_SEARCHED = 30_000_000
 
@@ -48,8 +51,19 @@ def info(
         faults=list_faults(drawn),
         healthy=None if sizes is None else sum(sizes),
         components=None if sizes is None else len(sizes),
+        locally_connected=_local_connectivity(drawn.at(0)),
         largest_component=None if sizes is None else max(sizes, default=0),
     )
+
+
+def _local_connectivity(faults: FaultSet) -> list[SubcubeTest] | None:
+    if not isinstance(shape := faults.shape, Hypercube | DualCube):
+        return None
+    test = LocalConnectivity(faults)
+    return [
+        SubcubeTest(k, test.in_every_subcube(k), test.in_lowest_dimensions(k))
+        for k in range(1, shape.cluster_dimensions + 1)
+    ]
 
 
 def _component_sizes(faults: FaultSet) -> list[int] | None:

@@ -100,7 +100,8 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
         "Use a smaller network or workload, or more machines."
         + (" Its set-up visits every processor, so try a setting that needs none." if program.setup else ""),
     )
-    batch = max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
+    # A limit that the user gives is meant for one trial.
+    batch = 1 if request.message_limit else max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
     limits = _limits(request, program, packets, batch * max(at_once, arcs * dense))
     scenario.trial(0)  # this refuses more faults than the network has room for
     return (

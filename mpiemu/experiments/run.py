@@ -70,7 +70,9 @@ def execute(request: Request, world: World, progress: Progress = no_progress) ->
     program, _, scenario = planned or (request.program(plan.shape), plan, None)
 
     compile_start = perf_counter()
-    backend, note = choose_backend(world, program, plan.backend, plan.events * plan.trials, progress)
+    backend, note = choose_backend(
+        world, program, plan.backend, plan.events * plan.trials * program.protocol.effort, progress
+    )
     compiling = perf_counter() - compile_start if backend.name == "compiled" else 0.0
 
     if plan.trials == 1:

@@ -46,7 +46,7 @@ def summarize(
     protocol, promise = program.protocol, Promise(program)
     trial = scenario.trial(0) if plan.brief.is_single else None
     names = totals.reason_names() | {name_code(name): name for name in (VANISHED, MISDELIVERED)}
-    details = {
+    details: dict[str, Any] = {
         f"{name}_agreed": not findings.sums[f"disagreed on {name}"] for name in _agreed_fields(program)
     }
     if trial:

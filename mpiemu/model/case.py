@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Protocol
 
-from mpiemu.network.connectivity import is_connected
+from mpiemu.network.connectivity import is_connected, reachable
 from mpiemu.network.faults import Arc, FaultSet, PortStatus
 
 
@@ -27,6 +27,10 @@ class Case:
 
     def is_connected(self, source: int, dest: int) -> bool:
         return is_connected(self.faults, source, dest)
+
+    def count_reachable(self, source: int) -> int:
+        """The processors to which a healthy path leads from source, itself included."""
+        return int(reachable(self.faults, source).sum())
 
     def dead_nodes(self) -> Iterator[int]:
         return self.faults.dead_nodes()

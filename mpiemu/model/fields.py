@@ -1,9 +1,11 @@
 """How a protocol declares the fields of its messages, its state and its advice."""
 
+import contextlib
 import inspect
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import Any, get_args, get_origin
 
 import numpy as np
@@ -66,11 +68,22 @@ def declared_fields(owner: object, section: str, names: Mapping[str, Any]) -> li
             raise InputError(f"{where} must be a class, with one annotated name for each field.")
         for part in reversed(declaration.__mro__[:-1]):
             values = {name: value for name, value in vars(part).items() if not name.startswith("_")}
-            kinds = inspect.get_annotations(part, eval_str=True)
+            kinds = annotations_of(part)
             for name in {**kinds, **values}:
                 kind = kinds.get(name, type(values.get(name)))
                 fields[name] = _field(f"{where}.{name}", name, kind, values.get(name, _UNSET), names)
     return list(fields.values())
+
+
+def annotations_of(owner: type) -> dict[str, Any]:
+    """A class's own annotations. One that names something unknown stays text."""
+    found = inspect.get_annotations(owner)
+    scope = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+    for name, annotation in found.items():
+        if isinstance(annotation, str):
+            with contextlib.suppress(Exception):
+                found[name] = eval(annotation, scope)
+    return found
 
 
 _UNSET = object()
@@ -86,8 +99,9 @@ def _field(where: str, name: str, kind: Any, value: Any, names: Mapping[str, Any
         ):
             raise InputError(f"{where} must be array(bool, int, float or complex, then whole sizes).")
         return Field(name, Kind.ARRAY, np.dtype(_NUMBERS[item]), tuple(map(int, shape)), value.fill)
-    if isinstance(kind, str):
-        kind = _resolve(where, kind, names)
+    kind = names.get(kind, object) if isinstance(kind, str) else kind
+    if isinstance(kind, type) and issubclass(kind, IntEnum):
+        kind = int
     if kind in _NUMBERS:
         if value is not _UNSET and not isinstance(value, int | float | complex):
             raise InputError(

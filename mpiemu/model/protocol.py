@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
+
 from mpiemu.model.case import Case
 from mpiemu.model.node import Message, Node
 
@@ -55,6 +57,7 @@ class Protocol(Handlers):
 
     topologies: ClassVar[tuple[str, ...]] = ()  # the families that it runs on; empty for all
     timing = "free"  # the default for --timing
+    effort = 1  # for --backend auto: about how many times the work of a plain shortest-path protocol it does
     setup: Setup | None = None
 
     def prepare(self, shape: Any) -> None:
@@ -95,7 +98,11 @@ def overrides(handlers: Handlers, hook: str) -> bool:
 
 
 def seal(protocol: Protocol) -> None:
-    """Make `self` read-only, so that neither `advise` nor a handler can leave anything in it."""
+    """Make `self` and its arrays read-only, as all processors share them."""
     for handlers in (protocol, protocol.setup):
         if handlers is not None:
+            for name, value in vars(handlers).items():
+                if isinstance(value, np.ndarray):
+                    vars(handlers)[name] = view = value.view()
+                    view.flags.writeable = False
             vars(handlers)["_sealed"] = True

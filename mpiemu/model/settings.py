@@ -1,11 +1,11 @@
 """A protocol's settings: its annotated class attributes, changed by `--set KEY=VALUE`."""
 
-import inspect
 from collections.abc import Mapping
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Union, get_args, get_origin
 
 from mpiemu.errors import InputError, suggest
+from mpiemu.model.fields import annotations_of
 from mpiemu.model.protocol import Protocol
 
 _SWITCHES = {
@@ -25,7 +25,7 @@ def setting_types(protocol: type[Protocol]) -> dict[str, Any]:
     """Annotated attributes with a default, and plain numbers and strings, by their Python names."""
     found: dict[str, Any] = {}
     for base in reversed(protocol.__mro__):
-        annotations = inspect.get_annotations(base, eval_str=True)
+        annotations = annotations_of(base)
         for name, default in vars(base).items():
             kind = annotations.get(name, found.get(name, type(default)))
             is_own = not name.startswith("_") and not hasattr(Protocol, name)

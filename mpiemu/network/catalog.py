@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mpiemu.errors import InputError, suggest
+from mpiemu.network.dualcube import DualCube
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.topology import Topology
 
@@ -19,6 +20,7 @@ class Family:
 
 FAMILIES = {
     "hypercube": Family(Hypercube, "hypercube:4", "2^n processors; addresses such as 0110"),
+    "dualcube": Family(DualCube, "dualcube:3", "2^(2m+1) processors; addresses such as 0101011 or 0.101.011"),
 }
 
 

@@ -27,7 +27,7 @@ def parse_faults(
         else:
             found.append(Outage(shape.address(item), NO_PORT, 0, NEVER))
     if file is not None:
-        for row in read_rows(file, lambda line: _parse_line(shape, line), is_prose):
+        for row in read_rows(file, lambda line: _parse_line(shape, line), lambda line: is_prose(line, shape)):
             found += row
     lasting = {fault for fault in found if (fault.start, fault.end) == (0, NEVER)}
     return FaultSet(

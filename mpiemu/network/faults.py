@@ -120,9 +120,13 @@ class FaultSet:
         """What is dead in one round."""
         return self._with([outage for outage in self.outages if outage.start <= round_ < outage.end])
 
-    def at_any_time(self) -> "FaultSet":
-        """All that is dead in some round."""
-        return self._with(list(self.outages))
+    def at_any_time(self, until: int = NEVER) -> "FaultSet":
+        """All that is dead in some round, up to that one."""
+        return self._with([outage for outage in self.outages if outage.start <= until])
+
+    def throughout(self, until: int) -> "FaultSet":
+        """All that is dead in every round up to that one."""
+        return self._with([outage for outage in self.outages if outage.start == 0 and outage.end > until])
 
     def _with(self, outages: list[Outage]) -> "FaultSet":
         if not self.outages:

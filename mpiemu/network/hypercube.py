@@ -16,6 +16,7 @@ class Hypercube(Topology):
             raise InputError(f"hypercube:{dimensions} is out of range. Use 1 to {most} dimensions.")
         self.name = f"hypercube:{dimensions}"
         self.dimensions = self.degree = self.diameter = self.connectivity = dimensions
+        self.cluster_dimensions = dimensions
         self.size = 1 << dimensions
         self.links = dimensions * self.size // 2
 
@@ -34,6 +35,8 @@ class Hypercube(Topology):
         return self.dimensions - int(bits).bit_length()
 
     def coordinate(self, address: int, dimension: int) -> int:
+        if not 0 <= dimension < self.dimensions:
+            raise IndexError
         return address >> self.dimensions - 1 - dimension & 1
 
     def dimension(self, port: int) -> int:
@@ -42,6 +45,21 @@ class Hypercube(Topology):
     def direction(self, address: int, port: int) -> int:
         """+1 if the port leads to a higher coordinate, else -1."""
         return 1 - 2 * self.coordinate(address, port)
+
+    # Seen as a dual-cube sees its clusters, the whole cube is cluster 0 of class 0.
+
+    def class_of(self, address: int) -> int:
+        return 0
+
+    def cluster_id(self, address: int) -> int:
+        return 0
+
+    def node_id(self, address: int) -> int:
+        return address
+
+    def cluster_port(self, bit: int) -> int:
+        """The port that flips this bit of the address, counted from the right."""
+        return self.dimensions - 1 - bit
 
     def parse_address(self, text: str) -> int:
         return parse_bits(text, self.dimensions, self.name)

@@ -1,10 +1,13 @@
 """Rows of a user's file, below whatever title or header stands above them."""
 
+import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from mpiemu.errors import InputError
 from mpiemu.network.text_files import FilePath, numbered_lines
+from mpiemu.network.topology import Topology
 
 Row = TypeVar("Row")
 
@@ -32,7 +35,13 @@ def read_rows(
         raise first_complaint
 
 
-def is_prose(line: str) -> bool:
-    """Whether a line starts with a word, as titles and headers do, and mistyped addresses don't."""
+def is_prose(line: str, shape: Topology) -> bool:
+    """Whether a line starts with a word and names no processor, as titles and headers do."""
     start = line.lstrip("\"' \t,;|")[:3]
-    return len(start) > 1 and start[:2].isalpha() and not start[2:].isdigit()
+    if len(start) < 2 or not start[:2].isalpha() or start[2:].isdigit():
+        return False
+    for word in re.findall(r"\([^()]*\)|[\w.*]+", line):
+        with contextlib.suppress(InputError):
+            shape.parse_address(word)
+            return False
+    return True

@@ -17,6 +17,7 @@ _MARKS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
 _ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^()]*\)|[^\s,;|"'()#])+""")
+_SPREADSHEET_ERROR = re.compile(r"#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
 _GAP = re.compile(r"[\s,;|]*")
 
 
@@ -49,6 +50,8 @@ def split_items(line: str) -> list[str]:
 
     A # starts a comment. Items keep their quotes, which `unquote` removes.
     """
+    if error := _SPREADSHEET_ERROR.search(line):
+        raise InputError(f"{error[0]} is a spreadsheet's error, not a value. Mend the cell.")
     items: list[str] = []
     position = 0
     while (position := _GAP.match(line, position).end()) < len(line) and line[position] != "#":  # type: ignore[union-attr]
@@ -71,5 +74,9 @@ def numbered_lines(path: FilePath) -> Iterator[tuple[int, str]]:
     """The lines that hold something, with their numbers."""
     for number, line in enumerate(read_text(path).split("\n"), 1):
         content = line.strip().strip(",;|\t\"' ")
-        if content and not content.startswith("#") and not re.fullmatch("sep=.?", content, re.IGNORECASE):
+        if (
+            content
+            and (not content.startswith("#") or _SPREADSHEET_ERROR.match(content))
+            and not re.fullmatch("sep=.?", content, re.IGNORECASE)
+        ):
             yield number, line

@@ -1,9 +1,12 @@
 """The built-in protocols: one short file each, on the same API that users have."""
 
 from mpiemu.model import Protocol
+from mpiemu.protocols.dfs import DepthFirst
+from mpiemu.protocols.dualcube_probe import DualCubeAdaptive, DualCubeFixed
 from mpiemu.protocols.ecube import Ecube
 from mpiemu.protocols.f_broadcast import FBroadcast
 from mpiemu.protocols.f_routing import FRouting
+from mpiemu.protocols.flood import Flood
 from mpiemu.protocols.naive_broadcast import NaiveBroadcast
 
 BUILT_IN: dict[str, type[Protocol]] = {
@@ -11,4 +14,8 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "naive-broadcast": NaiveBroadcast,
     "f-routing": FRouting,
     "f-broadcast": FBroadcast,
+    "dualcube-adaptive": DualCubeAdaptive,
+    "dualcube-fixed": DualCubeFixed,
+    "dfs": DepthFirst,
+    "flood": Flood,
 }

@@ -1,12 +1,22 @@
 """The result of `info`."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from mpiemu.report.result import Line, Result, describe_faults, sheet
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+
+@dataclass(frozen=True)
+class SubcubeTest:
+    """Whether k-subcubes keep over half their processors, connected. None where that took too long."""
+
+    k: int
+    every_subcube: bool | None
+    lowest_dimensions: bool | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +33,7 @@ class InfoResult(Result):
     healthy: int | None  # these three are None where the network is too large to search
     components: int | None
     largest_component: int | None
+    locally_connected: list[SubcubeTest] | None  # for cubes and dual-cubes
 
     def __rich__(self) -> "RenderableType":
         lines: list[Line] = [
@@ -38,4 +49,20 @@ class InfoResult(Result):
             lines.append(("Components", f"{self.components:,}; {sizes}"))
         else:
             lines.append(("Components", f"{self.components}, with all {self.healthy:,} healthy processors"))
+        if self.locally_connected and self.faults != []:
+            every = _orders({test.k: test.every_subcube for test in self.locally_connected})
+            lowest = _orders({test.k: test.lowest_dimensions for test in self.locally_connected})
+            text = f"in every k-subcube: {every}\nin those of the lowest k dimensions: {lowest}"
+            lines.append(("Locally connected", text))
         return sheet(self.topology, lines)
+
+
+def _orders(answers: dict[int, bool | None]) -> str:
+    def spans(wanted: bool | None) -> str:
+        runs = [[*run] for answer, run in groupby(answers, answers.get) if answer is wanted]
+        return ", ".join(
+            f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs
+        )
+
+    parts = {"yes": spans(True), "no": spans(False), "too large to tell": spans(None)}
+    return "; ".join(f"{answer} for k = {orders}" for answer, orders in parts.items() if orders)

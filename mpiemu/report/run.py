@@ -99,12 +99,7 @@ class RunResult(Result):
             text = ("yes" if value else "no") if isinstance(value, bool) else format_setting(value)
             yield name.replace("_", " ").capitalize(), text
         for name, value in self.figures.items():
-            text = (
-                f"mean {value['mean']:,.1f}, largest {value['max']:,}"
-                if isinstance(value, dict)
-                else f"{value:,}"
-            )
-            yield name.replace("_", " ").capitalize(), text
+            yield name.replace("_", " ").capitalize(), _figure(value)
 
     def _cost(self) -> Iterator[Line]:
         lost = f"; lost: {_by_reason(self.lost)}" if self.lost else ""
@@ -214,3 +209,13 @@ class BroadcastResult(RunResult):
 
 def _by_reason(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def _figure(value: int | dict[str, Any]) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return (
+        f"{value['max']:,}"
+        if value["mean"] == value["max"]
+        else f"mean {value['mean']:,.1f}, largest {value['max']:,}"
+    )

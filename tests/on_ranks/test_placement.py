@@ -31,6 +31,9 @@ CASES = {
         "hypercube:4",
         {"faults": "0111@3..6 0000--1000@5 1100->1101", "timing": "one-port"},
     ),
+    "probe": ("dualcube-fixed", "dualcube:2", {"node_faults": "30%", "traffic": "uniform"}),
+    "search": ("dfs", "dualcube:3", {"node_faults": "50%", "trials": 30, "ceiling": True}),
+    "flood": ("flood", "dualcube:2", {"node_faults": "30%", "timing": "one-port"}),
     "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
 }
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError, NumbaWarning, UnsupportedBytecodeError
+from numba.core.errors import NumbaWarning
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
@@ -21,7 +21,7 @@ from mpiemu.engine.compiled.memory import CONTEXT, NAME, Buffer, Halt
 from mpiemu.engine.compiled.pipeline import error_site, file_number
 from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
-from mpiemu.engine.layout import ENDING, WORD, Layout, column_of
+from mpiemu.engine.layout import ENDING, SPAN, WORD, Layout, column_of
 from mpiemu.engine.misuse import MAX_NAMES, Line, Mistake, Misuse
 from mpiemu.engine.processors import Processors, grown
 from mpiemu.engine.program import Program
@@ -50,7 +50,8 @@ class CompiledBackend(Backend):
         self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
         self._inbox = np.empty(0, np.uint64)
         self._all_ports = np.arange(program.shape.degree)
-        self._context.all_ports = _address(self._all_ports)
+        self._ports_span = np.array([(_address(self._all_ports), program.shape.degree, 0)], SPAN)
+        self._context.all_ports = _address(self._ports_span)
         self._callback = _GROW(self._grow)
         self._context.grow = ctypes.cast(self._callback, ctypes.c_void_p).value
 
@@ -62,7 +63,7 @@ class CompiledBackend(Backend):
             try:
                 with warnings.catch_warnings(action="ignore", category=NumbaWarning):
                     kernel.compile()
-            except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
+            except Exception as error:  # numba refuses code with errors of many kinds
                 raise NotCompilable(explain(error, self._files())) from None
         for layout in (ENDING, *(phase.message for phase in self._kernels)):  # so that no round has to wait
             nothing, digest = Rows.blank(layout), Digest(layout)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiemu.engine.compiled.survey import Holder, Survey, is_number
+from mpiemu.engine.compiled.survey import Holder, Numbers, Survey, is_number
 from mpiemu.engine.layout import WORD
 
 
@@ -31,6 +31,10 @@ class Constants:
         if isinstance(member, np.ndarray) and member.dtype.kind in "biufc":
             self._arrays.append(np.ascontiguousarray(member))
             return [self._arrays[-1].ctypes.data, *member.shape]
+        if isinstance(member, Numbers):
+            return self._words(member.items)  # which reads as a SPAN too
+        if isinstance(member, int | np.integer):
+            return [int(member) % (1 << 64)]
         if is_number(member):
             raw = np.array(member, stored_type(member)).tobytes()
             return list(np.frombuffer(raw.ljust(WORD, b"\0"), np.uint64).tolist())

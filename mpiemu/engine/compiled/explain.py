@@ -11,6 +11,7 @@ _CAUSES = [
     (r"Unknown attribute '(\w+)' of type (?:.*of )?(\w+)", r"\2 has no attribute \1 that compiles"),
     (r"Cannot resolve setattr: \((\w+)\)\.(\w+)", r"\1 has no field \2 to assign to"),
     (r"Untyped global name '(\w+)'", r"the global \1 is not a number, a table of numbers or a function"),
+    (r"(a whole number is needed here.*)", r"\1"),
     (r"NameError: (.*)", r"\1"),
     (r"(?s).*?STORE_(?:GLOBAL|DEREF)", "it assigns to a variable that all processors share"),
     (r">>> (.*)", r"there is no compiled form of \1"),

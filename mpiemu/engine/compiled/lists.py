@@ -10,11 +10,11 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.datamodel import models
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, overload, register_model
+from numba.extending import lower_builtin, overload, register_model
 
 from mpiemu.engine.compiled.buffers import claim, fail, inlined
 from mpiemu.engine.compiled.memory import I64, Buffer, accessors, copy_bytes, pointer, span_at, whole
-from mpiemu.engine.compiled.views import Method, View, ViewModel, address_of, array_at, engine_of
+from mpiemu.engine.compiled.views import Method, View, ViewModel, address_of, engine_of
 from mpiemu.engine.layout import SPAN
 from mpiemu.engine.misuse import MAX_LIST, Mistake
 
@@ -102,14 +102,10 @@ def _place(items: Any, index: int) -> int:
     return int(place)
 
 
-@intrinsic
-def _as_array(_: Any, items: Any, start: Any, length: Any) -> Any:
-    kind = types.Array(items.item, 1, "C")
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return array_at(context, builder, kind, arguments[1], [arguments[2]])
-
-    return kind(items, types.int64, types.int64), generate
+@inlined
+def _covered(part: Any, length: int) -> Any:
+    start, stop, step = part.indices(length)
+    return range(start, stop, step)
 
 
 _overload_options = {"jit_options": {"forceinline": True}, "strict": False}
@@ -135,10 +131,8 @@ def _not(items: Any) -> Any:
 def _get(items: Any, index: Any) -> Any:
     if not isinstance(items, ListView):
         return None
-    if isinstance(index, types.SliceType):
-        return lambda items, index: _as_array(items, span_at(address_of(items)).start, len(items))[
-            index
-        ].copy()
+    if isinstance(index, types.SliceType):  # a real list, so that + and * mean what they do in Python
+        return lambda items, index: [items[i] for i in _covered(index, len(items))]
     read = items.read
     return lambda items, index: read(span_at(address_of(items)).start, _place(items, index))
 
@@ -164,12 +158,26 @@ def _contains(items: Any, wanted: Any) -> Any:
 
     def contains(items: Any, wanted: Any) -> bool:
         span = span_at(address_of(items))
-        for i in range(span.length):  # noqa: SIM110 (numba has no generators in `any`)
-            if read(span.start, i) == wanted:
+        for block in range(0, span.length, 32):
+            found = False  # with no way out of the inner loop, it is vectorised
+            for i in range(block, min(block + 32, span.length)):
+                found |= read(span.start, i) == wanted
+            if found:
                 return True
         return False
 
     return contains
+
+
+def _length(builder: Any, items: Any) -> Any:
+    length = pointer(builder, builder.extract_value(items, 0), ir.IntType(32), SPAN["start"].itemsize)
+    return builder.sext(builder.load(length), I64)
+
+
+@lower_builtin(bool, ListView)
+def _is_true(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`a and b` asks for this without going through the overload above."""
+    return builder.icmp_signed(">", _length(builder, arguments[0]), I64(0))
 
 
 @lower_builtin("getiter", ListView)
@@ -188,8 +196,7 @@ def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: An
         context.make_helper(builder, signature.args[0], arguments[0]),
     )
     span, index = builder.extract_value(iterator.over, 0), builder.load(iterator.index)
-    length = builder.load(pointer(builder, span, ir.IntType(32), SPAN["start"].itemsize))
-    result.set_valid(is_valid := builder.icmp_signed("<", index, builder.sext(length, I64)))
+    result.set_valid(is_valid := builder.icmp_signed("<", index, _length(builder, iterator.over)))
     with builder.if_then(is_valid):
         items = pointer(builder, builder.load(pointer(builder, span, I64)), context.get_data_type(item))
         result.yield_(context.unpack_value(builder, item, builder.gep(items, [index])))

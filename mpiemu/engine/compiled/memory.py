@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload_method
 
 from mpiemu.engine.layout import ENDING, ENVELOPE, SPAN, WORD
@@ -91,7 +92,8 @@ def accessors(item: Any) -> tuple[Any, Any]:
 
 def fits(value: Any, field: Any) -> bool:
     """Whether a field can hold a value without cutting off a part of it, as numba would do silently."""
-    widths = [(types.Boolean, types.Integer, types.IntEnumMember), types.Float, types.Complex]
+    widths = [types.Boolean, (types.Integer, types.IntEnumMember), types.Float, types.Complex]
+    value = value.type if isinstance(value, types.Optional) else value  # None then fails when it is met
     value_width, field_width = ([isinstance(kind, width) for width in widths] for kind in (value, field))
     return any(value_width) and any(field_width) and value_width.index(True) <= field_width.index(True)
 
@@ -108,7 +110,9 @@ read_word, read_byte, read_short = (accessors(item)[0] for item in (types.uint64
 @intrinsic
 def whole(_: Any, number: Any) -> Any:
     """Any integer as an int64. Unlike `int`, it refuses a float."""
-    return (types.int64(types.int64), lambda *call: call[3][0]) if fits(number, types.int64) else None
+    if not fits(number, types.int64):
+        raise TypingError(f"a whole number is needed here, not a {number}")
+    return types.int64(types.int64), lambda *call: call[3][0]
 
 
 @intrinsic

@@ -6,6 +6,7 @@ import numpy as np
 from numba import types
 
 from mpiemu.engine.compiled.buffers import buffer_of, claim, fail, inlined
+from mpiemu.engine.compiled.lists import list_view
 from mpiemu.engine.compiled.memory import (
     CONTEXT,
     ENDING_SIZE,
@@ -31,18 +32,19 @@ from mpiemu.engine.compiled.views import (
     Property,
     View,
     engine_of,
-    ints_at,
     unwrapper,
     viewer,
 )
 from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, name_code
-from mpiemu.engine.layout import WORD, Event, Layout, column_of
+from mpiemu.engine.layout import SPAN, WORD, Event, Layout, column_of
 from mpiemu.engine.misuse import MAX_DELAY, Mistake
 from mpiemu.network import hashing
 from mpiemu.network.faults import PortStatus
 
 _DOWN_CODES = tuple(map(name_code, DOWN_REASONS))
 _HOP_LIMIT_CODE = name_code(HOP_LIMIT)
+_SPAN_SIZE = SPAN.itemsize
+_as_ports = viewer(list_view(np.dtype(np.int64), None))
 _below = inlined(hashing.below)
 
 
@@ -111,20 +113,21 @@ def record(node: Any, figure: str, value: int) -> None:
 
 @inlined
 def _all_ports(node: Any) -> Any:
-    context = context_at(engine_of(node))
-    return ints_at(context.all_ports, context.degree)
+    return _as_ports(context_at(engine_of(node)).all_ports, engine_of(node))
 
 
 @inlined
 def _present_ports(node: Any) -> Any:
     engine = engine_of(node)
     context = context_at(engine)
-    start, found = claim(engine, Buffer.SCRATCH.value, context.degree * WORD), 0
+    address = claim(engine, Buffer.SCRATCH.value, _SPAN_SIZE + context.degree * WORD)
+    ports = span_at(address)
+    ports.start, ports.length = address + _SPAN_SIZE, 0
     for port in range(context.degree):
         if read_byte(context.status, port) != PortStatus.ABSENT.value:
-            write_int(start, found, port)
-            found += 1
-    return ints_at(start, found)
+            write_int(ports.start, ports.length, port)
+            ports.length += 1
+    return _as_ports(address, engine)
 
 
 @inlined

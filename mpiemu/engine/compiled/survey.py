@@ -18,6 +18,7 @@ import numpy as np
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"} - {"__main__"}  # numba knows these, or not
 _MISSING = object()
+_LONGEST_TUPLE = 256
 
 
 @dataclass(eq=False)
@@ -35,6 +36,13 @@ class Bound:
     is_property: bool
 
 
+@dataclass(frozen=True)
+class Numbers:
+    """An object's list of numbers."""
+
+    items: np.ndarray[Any, Any]
+
+
 @dataclass(eq=False)
 class Holder:
     """An object, class or module, with those of its attributes that some routine names."""
@@ -49,7 +57,7 @@ class Holder:
 
 
 class Survey:
-    """Reached values are Routines, Bounds, Holders and arrays, or else stand for themselves."""
+    """Reached values are Routines, Bounds, Holders and Numbers, or else stand for themselves."""
 
     def __init__(self, roots: Sequence[object], names: Sequence[str]) -> None:
         self.names = set(names)
@@ -73,6 +81,8 @@ class Survey:
                 return describe(value.routine), value.is_property
             if isinstance(value, Routine | Holder):
                 return "reached", numbers[id(value)]
+            if isinstance(value, Numbers):
+                return "list", value.items.dtype.str
             if isinstance(value, np.ndarray):
                 return value.dtype.str, value.ndim if is_read else (value.shape, value.tobytes())
             if isinstance(value, CodeType):
@@ -121,10 +131,10 @@ class Survey:
             holder.members[name] = self._reach(value, as_attribute=not holder.is_namespace)
 
     def _reach(self, value: Any, as_attribute: bool = False) -> Any:
-        if type(value).__name__ == "CPUDispatcher":  # compiled again, with the bounds checks
-            value = value.py_func
-        if isinstance(value, list) or (as_attribute and isinstance(value, tuple | range)):
-            return _as_table(value)
+        if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+            value = inspect.unwrap(value)  # a user's jitted function is compiled again, with bounds checks
+        if isinstance(value, list | range):
+            return _as_constant(value, as_attribute)
         if _is_from_library(value) or isinstance(value, Enum | tuple):
             return value
         if isinstance(value, FunctionType):
@@ -142,7 +152,7 @@ class Survey:
         inherited: dict[str, str] = {}
         if "__class__" in code.co_freevars:
             code, inherited = _without_super(function)
-        routine = self.routines[key] = Routine(code, function.__defaults__)
+        routine = self.routines[key] = Routine(*_without_keyword_only(code, function))
         for name, method in inherited.items():
             actual = owner or outside["__class__"]
             routine.scope[name] = self._routine(getattr(super(outside["__class__"], actual), method), actual)
@@ -170,13 +180,22 @@ def _is_from_library(value: Any) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
-def _as_table(items: Sequence[Any]) -> Any:
-    """A constant list of numbers as an array, which numba can index."""
-    try:
+def _as_constant(items: Sequence[Any], as_attribute: bool) -> Any:
+    """A list in a form that numba can index, and in which + and * are Python's or do not compile."""
+    if all(map(is_number, items)) and (as_attribute or len(items) > _LONGEST_TUPLE):
         table = np.array(items) if len(items) else np.zeros(0, np.int64)
-    except ValueError:
-        return items
-    return table if table.dtype.kind in "bifc" else items
+        if table.dtype.kind in "bifc":
+            return Numbers(table) if as_attribute else table
+    return tuple(_as_constant(item, False) if isinstance(item, list) else item for item in items)
+
+
+def _without_keyword_only(code: CodeType, function: FunctionType) -> tuple[CodeType, tuple[Any, ...] | None]:
+    """The code and defaults, with keyword-only parameters, which numba lacks, made ordinary."""
+    names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    if not names:
+        return code, function.__defaults__
+    defaults = (*(function.__defaults__ or ()), *map((function.__kwdefaults__ or {}).get, names))
+    return code.replace(co_argcount=code.co_argcount + len(names), co_kwonlyargcount=0), defaults
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

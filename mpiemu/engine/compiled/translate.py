@@ -14,7 +14,7 @@ from mpiemu.engine.compiled.constants import Constants, stored_type
 from mpiemu.engine.compiled.lists import list_view
 from mpiemu.engine.compiled.memory import Buffer
 from mpiemu.engine.compiled.pipeline import Pipeline
-from mpiemu.engine.compiled.survey import Bound, Holder, Routine
+from mpiemu.engine.compiled.survey import Bound, Holder, Numbers, Routine
 from mpiemu.engine.compiled.views import Known, Member, Method, Number, Part, Property, Table, View
 from mpiemu.engine.layout import VISIBLE, Layout, column_of
 from mpiemu.model.fields import Kind
@@ -89,6 +89,8 @@ class Translator:
         offset = self.constants.offsets.get((holder, name))
         if offset is not None and isinstance(value, np.ndarray):
             return Table(offset, types.Array(from_dtype(value.dtype), value.ndim, "C", readonly=True))
+        if offset is not None and isinstance(value, Numbers):
+            return Part(offset, list_view(value.items.dtype, None))
         if offset is not None:
             return Number(offset, from_dtype(stored_type(value)))
         if isinstance(value, Bound):
@@ -97,4 +99,4 @@ class Translator:
         if isinstance(value, Holder) and not value.is_namespace:
             return Part(self.constants.starts[value] - self.constants.starts[holder], self.object_view(value))
         value = self._value(value)
-        return Known(value) if value is None or isinstance(value, str | Dispatcher) else None
+        return Known(value) if value is None or isinstance(value, str | tuple | Dispatcher) else None

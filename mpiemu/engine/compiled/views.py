@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from numba import types
+from numba import typeof, types
 from numba.core import cgutils
 from numba.core.datamodel import models
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
@@ -110,14 +110,14 @@ class Part(Member):
 
 @dataclass
 class Known(Member):
-    """Text, None or a function, which is compiled in."""
+    """Text, None, a tuple or a function, which is compiled in."""
 
     value: Any
 
     def type(self, typing: Any, owner: View) -> Any:
         if self.value is None:  # so that `self.limit is None or hops < self.limit` has a type
             return types.Optional(types.int64)
-        return types.literal(self.value) if isinstance(self.value, str) else types.Dispatcher(self.value)
+        return types.literal(self.value) if isinstance(self.value, str) else typeof(self.value)
 
     def load(self, context: Any, builder: Any, owner: View, view: Any) -> Any:
         if self.value is None:
@@ -207,12 +207,6 @@ def array_at(context: Any, builder: Any, kind: Any, address: Any, shape: list[An
     array = context.make_array(kind)(context, builder)
     populate_array(array, pointer(builder, address, item), shape, strides, strides[-1], meminfo=None)
     return array._getvalue()
-
-
-@intrinsic
-def ints_at(_: Any, address: Any, length: Any) -> Any:
-    kind = types.Array(types.int64, 1, "C", readonly=True)
-    return kind(types.int64, types.int64), lambda c, b, _, given: array_at(c, b, kind, given[0], [given[1]])
 
 
 def viewer(view: View) -> Callable[[int, int], Any]:

@@ -21,7 +21,7 @@ class PythonNode:
     """Holds the port status, state and advice of one processor at a time, and buffers that it only fills."""
 
     __slots__ = (
-        *("_shape", "_degree", "_ports", "_codec", "_round", "_hop_limit", "_room", "_figures"),
+        *("_shape", "_ports", "_codec", "_round", "_hop_limit", "_room", "_figures"),
         *("_address", "_case", "_status", "_state", "_advice", "_queued", "_random_key", "_draws"),
         *("_sent", "_priorities", "_timers", "_due", "_endings", "_pool"),
     )
@@ -49,8 +49,8 @@ class PythonNode:
         message_limit: int,
         figures: dict[str, Figure],
     ) -> None:
-        self._shape, self._degree, self._codec, self._round = shape, shape.degree, codec, round_
-        self._ports = range(shape.degree) if shape.regular else None
+        self._shape, self._codec, self._round = shape, codec, round_
+        self._ports = tuple(range(shape.degree)) if shape.regular else None
         self._hop_limit, self._room, self._figures = (
             hop_limit,
             message_limit * codec.layout.words * WORD,
@@ -67,7 +67,7 @@ class PythonNode:
 
     @property
     def ports(self) -> Sequence[int]:
-        return self._ports or [port for port, status in enumerate(self._status) if status != _ABSENT]
+        return self._ports or tuple(port for port, status in enumerate(self._status) if status != _ABSENT)
 
     def neighbor(self, port: int) -> int:
         self._status_of(port)
@@ -80,7 +80,7 @@ class PythonNode:
         return int(self._shape.distance(a, b))
 
     def is_up(self, port: int) -> bool:
-        return (0 <= port < self._degree and not self._status[port]) or not self._status_of(port)
+        return not self._status_of(port)
 
     def neighbor_is_dead(self, port: int) -> bool:
         return self._status_of(port) == PortStatus.NEIGHBOR_DEAD
@@ -96,8 +96,8 @@ class PythonNode:
         return self._codec.new(-1, 0, self._address, -1, -1)
 
     def send(self, port: int, message: Any, priority: int = 0) -> None:
-        if not 0 <= port < self._degree or self._status[port]:
-            return self._end(message, name_code(DOWN_REASONS[self._status_of(port)]))
+        if status := self._status_of(port):
+            return self._end(message, name_code(DOWN_REASONS[status]))
         try:
             record = message._encode(self._pool, self._address, port, self._case)
         except Exception:
@@ -151,9 +151,12 @@ class PythonNode:
         recorded.largest = max(recorded.largest, index(value))
 
     def _status_of(self, port: int) -> int:
-        if not 0 <= port < self._degree or self._status[port] == _ABSENT:
-            raise Misuse(Mistake.NO_SUCH_PORT, port)
-        return self._status[port]
+        try:
+            if port >= 0 and (status := self._status[port]) != _ABSENT:
+                return status
+        except (TypeError, IndexError):
+            pass
+        raise Misuse(Mistake.NO_SUCH_PORT, port)
 
     def _draw(self) -> int:
         self._draws += 1

@@ -1,0 +1,34 @@
+"""Flooding: the costly baseline that no fault can fool."""
+
+from typing import Any
+
+from mpiemu.model import Broadcast, BroadcastOutcome, Case, Message, Node
+
+
+class Flood(Broadcast):
+    """Pass the first copy on to all other live neighbours, and ignore the rest."""
+
+    effort = 10
+
+    class State:
+        has_copy: bool
+
+    def prepare(self, shape: Any) -> None:
+        self.hop_limit = shape.size
+
+    def on_message(self, node: Node, message: Message) -> None:
+        if node.state.has_copy:
+            return
+        node.state.has_copy = True
+        node.deliver(message)
+        for port in node.ports:
+            if port != message.port and node.is_up(port):
+                node.send(port, message)
+
+    def assumes(self, case: Case) -> bool:
+        return case.has_plain_faults
+
+    def check(self, outcome: BroadcastOutcome) -> bool:
+        """Every processor that is connected to the source gets one copy."""
+        complete = outcome.missed == 0 or outcome.reached == outcome.case.count_reachable(outcome.source)
+        return complete and outcome.duplicates == 0
