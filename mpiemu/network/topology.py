@@ -82,9 +82,11 @@ class Topology(ABC):
 
 
 def chunks(addresses: range) -> Iterator[Ints]:
-    """A range as small arrays, so that a scan of any network takes little memory."""
-    for start in range(addresses.start, addresses.stop, CHUNK):
-        yield np.arange(start, min(start + CHUNK, addresses.stop), dtype=np.int64)
+    """A range as small arrays, to save memory. The first are tiny, as many scans end early."""
+    start, size = addresses.start, 64
+    while start < addresses.stop:
+        yield np.arange(start, min(start + size, addresses.stop), dtype=np.int64)
+        start, size = start + size, min(8 * size, CHUNK)
 
 
 def parse_bits(text: str, width: int, network: str) -> int:
