@@ -145,8 +145,9 @@ class FaultSet:
             return self
 
         def is_seen(address: int, port: int = NO_PORT) -> bool:
+            address = int(address)  # a range looks for a numpy integer item by item
             if port != NO_PORT:
-                return address in block or shape.neighbor(address, port) in block
+                return address in block or int(shape.neighbor(address, port)) in block
             return address in block or any(is_seen(address, port) for port in shape.ports(address))
 
         outages = tuple(outage for outage in self.outages if is_seen(outage.address, outage.port))

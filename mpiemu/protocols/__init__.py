@@ -8,6 +8,7 @@ from mpiemu.protocols.f_broadcast import FBroadcast
 from mpiemu.protocols.f_routing import FRouting
 from mpiemu.protocols.flood import Flood
 from mpiemu.protocols.naive_broadcast import NaiveBroadcast
+from mpiemu.protocols.xy_routing import XYRouting
 
 BUILT_IN: dict[str, type[Protocol]] = {
     "ecube": Ecube,
@@ -16,6 +17,7 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "f-broadcast": FBroadcast,
     "dualcube-adaptive": DualCubeAdaptive,
     "dualcube-fixed": DualCubeFixed,
+    "xy-routing": XYRouting,
     "dfs": DepthFirst,
     "flood": Flood,
 }

@@ -1,0 +1,113 @@
+"""Meshes and tori of any dimension."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from mpiemu.errors import InputError
+from mpiemu.network.topology import MAX_PROCESSORS, Topology
+
+MAX_DIMENSIONS = 12
+MIN_TORUS_SIDE = 3  # a shorter ring would have parallel links or a loop
+
+
+class Mesh(Topology):
+    """Addresses are row-major. Port 2i leads up dimension i, and port 2i + 1 down."""
+
+    def __init__(self, *sides: int, wraps: bool = False) -> None:
+        sides = tuple(map(int, sides))
+        self.name = f"{'torus' if wraps else 'mesh'}:{'x'.join(map(str, sides))}"
+        _check_sides(self.name, sides, wraps)
+        self.wraps = self.regular = wraps
+        self.dimensions = len(sides)
+        self.size = math.prod(sides)
+        self.degree = 2 * len(sides)
+        self.diameter = sum(side // 2 if wraps else side - 1 for side in sides)
+        self.links = sum(self.size if wraps else self.size - self.size // side for side in sides)
+        self.connectivity = self.degree if wraps else sum(side > 1 for side in sides)
+        self.sides = np.array(sides, np.int64)
+        self.strides = self.size // np.cumprod(self.sides)
+        # By port: what a hop adds to the address, and the coordinate at which the port faces outwards.
+        self.steps = np.column_stack([self.strides, -self.strides]).ravel()
+        self.edges = np.column_stack([self.sides - 1, 0 * self.sides]).ravel()
+
+    def coordinate(self, address: Any, dimension: Any) -> Any:
+        return address // self.strides[dimension] % self.sides[dimension]
+
+    def dimension(self, port: Any) -> Any:
+        return port >> 1
+
+    def direction(self, address: Any, port: Any) -> Any:
+        return 1 - 2 * (port & 1)
+
+    def port(self, dimension: Any, direction: Any) -> Any:
+        return 2 * dimension + (direction < 0)
+
+    def faces_outwards(self, address: Any, port: Any) -> Any:
+        """Whether the port is absent in a mesh, and so a wrap link in a torus."""
+        return self.coordinate(address, port >> 1) == self.edges[port]
+
+    def has_port(self, address: Any, port: Any) -> Any:
+        in_range = (port >= 0) & (port < self.degree)
+        if self.wraps:
+            return in_range
+        port = port * in_range  # any number may be asked about, but only these index the tables
+        return in_range & (self.coordinate(address, port >> 1) != self.edges[port])
+
+    def neighbor(self, address: Any, port: Any) -> Any:
+        if self.wraps:
+            return address + self.steps[port] * (
+                1 - self.sides[port >> 1] * self.faces_outwards(address, port)
+            )
+        return address + self.steps[port]
+
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        return port ^ 1
+
+    def distance(self, a: Any, b: Any) -> Any:
+        hops = 0
+        for dimension in range(self.dimensions):
+            gap = abs(self.coordinate(a, dimension) - self.coordinate(b, dimension))
+            if self.wraps:
+                gap = np.minimum(gap, self.sides[dimension] - gap)
+            hops = hops + gap
+        return hops
+
+    def parse_address(self, text: str) -> int:
+        inside = text[1:-1] if text.startswith("(") and text.endswith(")") else text
+        parts = [part.strip() for part in inside.split(",")]
+        last = self.format_address(self.size - 1)
+        if len(parts) != self.dimensions or not all(re.fullmatch("-?[0-9]{1,18}", part) for part in parts):
+            raise InputError(
+                f"{text!r} is no address of {self}. Write one coordinate for each dimension, in"
+                f" parentheses, like {last}."
+            )
+        coordinates = [int(part) for part in parts]
+        if not all(0 <= x < side for x, side in zip(coordinates, self.sides.tolist(), strict=True)):
+            raise InputError(
+                f"{text!r} lies outside {self}. Use coordinates from {self.format_address(0)} to {last}."
+            )
+        return int(self.strides @ coordinates)
+
+    def format_address(self, address: int) -> str:
+        return f"({','.join(map(str, (address // self.strides % self.sides).tolist()))})"
+
+
+def torus(*sides: int) -> Mesh:
+    return Mesh(*sides, wraps=True)
+
+
+def _check_sides(name: str, sides: tuple[int, ...], wraps: bool) -> None:
+    if not 1 <= len(sides) <= MAX_DIMENSIONS:
+        raise InputError(f"{name} has {len(sides)} dimensions. Use 1 to {MAX_DIMENSIONS}.")
+    if min(sides) < 1:
+        raise InputError(f"{name} has a side of {min(sides)}, and so no processors. Make every side larger.")
+    if wraps and min(sides) < MIN_TORUS_SIDE:
+        raise InputError(
+            f"{name} has a side of {min(sides)}, too short for a ring. Make every side at least"
+            f" {MIN_TORUS_SIDE}, or use a mesh."
+        )
+    if math.prod(sides) > MAX_PROCESSORS:
+        raise InputError(f"{name} has more than {MAX_PROCESSORS:,} processors. Use shorter sides.")
