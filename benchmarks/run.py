@@ -18,6 +18,13 @@ def probes(m):
     return partial(trials_per_second, line)
 
 
+def sorts(side, backend):
+    settings = "--set technique=cet --set subarray=straight --set redistribute=off"
+    return partial(
+        hops_per_second, f"run rail mesh:{side}x{side} --faults (9,9) {settings} --backend {backend}"
+    )
+
+
 ROWS = [
     Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 50),
     Row(
@@ -78,6 +85,14 @@ ROWS = [
         10,
     ),
     Row("dualcube-adaptive, m=9", "trials/s", probes(9), "m=7", probes(7), 0.5),
+    Row(
+        "rail sort, mesh:128x128, compiled",
+        "hops/s",
+        sorts(128, "compiled"),
+        "python, 32x32",
+        sorts(32, "python"),
+        20,
+    ),
 ]
 
 

@@ -183,8 +183,8 @@ def test_limits_end_every_run():
 
 def test_self_and_advice_are_read_only():
     class Smuggler(Greedy):
-        def advise(self, network):
-            self.network = network
+        def on_message(self, node, message):
+            self.network = node.address
 
     class Scribbler(Everything):
         def on_start(self, node):

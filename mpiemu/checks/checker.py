@@ -51,7 +51,7 @@ class Checker(Observer, ABC):
 
     @cached_property
     def cases(self) -> list[Case]:
-        return [Case(trial.faults, self.brief.timing) for trial in self.trials]
+        return [trial.case(self.brief.timing) for trial in self.trials]
 
     def packets(self) -> Rows | None:
         """The packets that start on this rank."""

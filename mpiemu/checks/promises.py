@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mpiemu.engine.program import Program, running
+from mpiemu.engine.program import Program
 from mpiemu.errors import ProtocolError
 from mpiemu.model import Case
+from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.network.topology import Flags, Ints
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpiemu.errors import InputError, suggest
+from mpiemu.model import Case
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import Purpose, below, draw, stream
@@ -30,6 +31,9 @@ class Trial:
     faults: FaultSet
     source: int = -1
     dest: int = -1
+
+    def case(self, timing: str) -> Case:
+        return Case(self.faults, timing, self.seed)
 
 
 class Packets(NamedTuple):

@@ -1,18 +1,19 @@
 """Running `advise`, cutting its answer into the shares of single processors, and counting its bits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mpiemu.engine.layout import column_of
-from mpiemu.engine.program import Program, running
+from mpiemu.engine.program import Program
 from mpiemu.engine.records import Codec
 from mpiemu.engine.rows import Rows
 from mpiemu.errors import ProtocolError, suggest
 from mpiemu.model import Case
 from mpiemu.model.fields import Each, Field, Kind
+from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 
 
@@ -34,11 +35,14 @@ class Advice:
         return Advice(self.rows.take(chosen.ravel()), len(block), 1, self.bits)
 
 
-def plan_advice(program: Program, cases: Iterable[Case]) -> Advice:
-    given: list[Mapping[str, Any]] = []
-    if overrides(program.protocol, "advise"):
-        with running(program.name, "advise"):
-            given = [dict(program.protocol.advise(case) or {}) for case in cases]
+def ask_for_advice(program: Program, cases: Iterable[Case]) -> list[Mapping[str, Any]]:
+    if not overrides(program.protocol, "advise"):
+        return []
+    with running(program.name, "advise"):
+        return [dict(program.protocol.advise(case) or {}) for case in cases]
+
+
+def encode_advice(program: Program, given: Sequence[Mapping[str, Any]]) -> Advice:
     if not any(given):
         return Advice(Rows.blank(program.advice, 1))
     fields = {field.name: field for field in program.advice.fields}
@@ -55,7 +59,8 @@ def plan_advice(program: Program, cases: Iterable[Case]) -> Advice:
             for address in range(shares):
                 records += _encode(codec, values, address, pool)
     rows = codec.rows(records, pool)
-    bits = sum(_bits(rows, fields[name]) for name in named)
+    inputs = {name for name, value in given[0].items() if isinstance(value, Each) and value.is_input}
+    bits = sum(_bits(rows, fields[name]) for name in named - inputs)
     return Advice(rows, shares, int(is_personal), int(np.max(bits)))
 
 

@@ -12,11 +12,11 @@ from mpiemu.engine.advice import Advice
 from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import Layout
-from mpiemu.engine.misuse import Line, protocol_error
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.errors import ProtocolError
+from mpiemu.model.misuse import Line, protocol_error
 from mpiemu.network.topology import Ints
 
 
@@ -90,6 +90,6 @@ class Backend(ABC):
     def failure(
         self, error: BaseException, address: int, round_: Round, line: Line | None = None
     ) -> ProtocolError:
-        when = f"{'set-up round' if round_.phase.is_setup else 'round'} {round_.number}"
+        when = f"{round_.phase.name} round {round_.number}".strip()
         place = f"{self.program.name}, on processor {self.program.shape.format_address(address)} in {when}"
         return protocol_error(error, place, line)

@@ -1,5 +1,6 @@
 """One rank's part of the emulated machine, through set-up and the run."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.backend import Backend
+from mpiemu.engine.figures import name_code
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.processors import Processors
@@ -53,21 +55,39 @@ class Machine:
         self.totals = Totals(advice_bits=share.advice.bits)
         backend.load(self.processors, share.advice)
 
-    def set_up(self, on_round: Callable[[int], None]) -> None:
-        """Run the set-up phase, if any: under free timing, and before any outage starts or ends."""
-        phase = self.program.setup
-        if phase and isinstance(phase.handlers, Setup):
-            limits = replace(self.limits, rounds=phase.handlers.rounds, hops=phase.handlers.rounds)
-            totals = self._rounds(phase, "free", [], limits, Observer(), on_round).run(None)
-            self.totals += replace(
+    def run(
+        self,
+        phase: Phase,
+        timing: str,
+        packets: Rows | None,
+        observer: Observer,
+        on_round: Callable[[int], None],
+    ) -> None:
+        """Run one phase. Outages fall in the protocol's own, and set-up has free timing and a fixed
+        length.
+        """
+        limits, salt = self.limits, name_code(phase.name)
+        if isinstance(phase.handlers, Setup):
+            timing, limits = "free", replace(limits, rounds=phase.handlers.rounds, hops=phase.handlers.rounds)
+        totals = Rounds(
+            self.world,
+            self.backend,
+            phase,
+            TIMINGS[timing](self.backend, phase.message),
+            Outages(self.processors, [] if phase.name else self.share.faults),
+            limits,
+            draw(self.share.random_keys, salt),
+            draw(self.share.digest_keys, salt),
+            observer,
+            on_round,
+        ).run(packets)
+        if isinstance(phase.handlers, Setup):
+            totals = replace(
                 totals, rounds=0, messages=0, setup_rounds=limits.rounds, setup_messages=totals.messages
             )
-
-    def run(
-        self, timing: str, packets: Rows | None, observer: Observer, on_round: Callable[[int], None]
-    ) -> None:
-        rounds = self._rounds(self.program.main, timing, self.share.faults, self.limits, observer, on_round)
-        self.totals += replace(rounds.run(packets), figures=self.backend.figures())
+        elif phase.name:
+            totals = replace(totals, rounds=0, stage_rounds=Counter({phase.name: totals.rounds}))
+        self.totals = replace(self.totals + totals, figures=self.backend.figures())
 
     def distinct_values(self, field: str) -> set[tuple[int, Any]]:
         """Each case with each value that a state field has on a healthy processor."""
@@ -89,25 +109,3 @@ class Machine:
             for state in self.backend.states(self.processors.slots_of(keys))
         )
         return list(zip(cases.tolist(), addresses.tolist(), states, strict=True))
-
-    def _rounds(
-        self,
-        phase: Phase,
-        timing: str,
-        faults: Sequence[FaultSet],
-        limits: Limits,
-        observer: Observer,
-        on_round: Callable[[int], None],
-    ) -> Rounds:
-        return Rounds(
-            self.world,
-            self.backend,
-            phase,
-            TIMINGS[timing](self.backend, phase.message),
-            Outages(self.processors, faults),
-            limits,
-            draw(self.share.random_keys, int(phase.is_setup)),
-            draw(self.share.digest_keys, int(phase.is_setup)),
-            observer,
-            on_round,
-        )

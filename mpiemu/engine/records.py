@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.layout import VISIBLE, WORD, Layout, padded
-from mpiemu.engine.misuse import MAX_LIST, Mistake, Misuse
 from mpiemu.engine.rows import Rows
 from mpiemu.model.fields import Field, Kind
+from mpiemu.model.misuse import MAX_LIST, Mistake, Misuse
 
 _CODES = {"b": "?7x", "i": "q", "f": "d", "c": "16s"}
 

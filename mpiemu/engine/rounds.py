@@ -75,7 +75,7 @@ class Rounds:
                 break
             self.now = upcoming
             events = [*self._apply_outages(), *self._receive(arriving), *self.timers.pop(self.now)]
-        reason = SETUP_OVER if self.phase.is_setup else ROUND_LIMIT
+        reason = SETUP_OVER if self.phase.name == "set-up" else ROUND_LIMIT
         self._lose(self._at_senders(Rows.join(self.layout, [*arriving, self.timing.remove()])), reason)
         self._lose(Rows.join(self.layout, self.timers.pop(NEVER)), reason)
         return self.totals

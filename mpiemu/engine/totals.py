@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 from mpiemu.engine.figures import ENGINE_REASONS, Figure, name_code
 from mpiemu.network.hashing import WORD
@@ -13,6 +14,7 @@ class Totals:
     messages: int = 0
     setup_rounds: int = 0
     setup_messages: int = 0
+    stage_rounds: Counter[str] = field(default_factory=Counter)
     advice_bits: int = 0
     digest: int = 0
     lost: Counter[int] = field(default_factory=Counter)  # copies, by the code of the reason
@@ -25,6 +27,7 @@ class Totals:
             messages=self.messages + other.messages,
             setup_rounds=max(self.setup_rounds, other.setup_rounds),
             setup_messages=self.setup_messages + other.setup_messages,
+            stage_rounds=self.stage_rounds | other.stage_rounds,
             advice_bits=max(self.advice_bits, other.advice_bits),
             digest=self.digest + other.digest & WORD,
             lost=self.lost + other.lost,
@@ -32,6 +35,15 @@ class Totals:
                 name: self.figures.get(name, Figure()) + other.figures.get(name, Figure()) for name in names
             },
         )
+
+    def figure_values(self) -> dict[str, Any]:
+        return {
+            name: {"mean": figure.total / figure.samples, "max": figure.largest}
+            if figure.samples
+            else figure.total
+            for name, figure in sorted(self.figures.items())
+            if figure.counts or figure.samples
+        }
 
     def reason_names(self) -> dict[int, str]:
         return {name_code(name): name for name in self.figures} | ENGINE_REASONS

@@ -1,8 +1,9 @@
 """Running a batch of trials side by side on the ranks of one world, under a checker."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from time import perf_counter
 from typing import Any
@@ -13,15 +14,17 @@ from mpiemu.checks.findings import Findings
 from mpiemu.checks.job import JobChecker
 from mpiemu.checks.routing import RoutingChecker
 from mpiemu.checks.traffic import Trial
-from mpiemu.engine.advice import plan_advice
+from mpiemu.engine.advice import ask_for_advice, encode_advice
 from mpiemu.engine.backend import Backend
+from mpiemu.engine.choice import choose_backend
 from mpiemu.engine.machine import Machine, Share
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.program import Program
+from mpiemu.engine.rounds import Observer
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.experiments.plan import Plan
-from mpiemu.model import Broadcast, Case, Routing
+from mpiemu.model import Broadcast, Case, Routing, RunOutcome, Setup
 
 
 @dataclass
@@ -31,42 +34,98 @@ class Evidence:
     totals: Totals = field(default_factory=Totals)
     findings: Findings = field(default_factory=Findings)
     seconds: float = 0.0  # from the first round to the last check
+    compiling: float = 0.0
+    backends: frozenset[str] = frozenset()
+    notes: frozenset[str] = frozenset()
+
+    def outcome(self, case: Case) -> RunOutcome:
+        """For the run of a single case."""
+        single, totals = self.findings.single, self.totals
+        return RunOutcome(
+            case,
+            single.get("agreed", {}),
+            totals.rounds,
+            totals.stage_rounds,
+            totals.figure_values(),
+            single.get("states", {}),
+        )
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
-            self.totals + other.totals, self.findings + other.findings, self.seconds + other.seconds
+            self.totals + other.totals,
+            self.findings + other.findings,
+            self.seconds + other.seconds,
+            self.compiling + other.compiling,
+            self.backends | other.backends,
+            self.notes | other.notes,
         )
 
 
+def prepare_backend(
+    world: World, program: Program, plan: Plan, trials: int, progress: Progress
+) -> tuple[Backend, Evidence]:
+    """The backend for that many trials, and what there is to say about choosing it."""
+    start = perf_counter()
+    backend, note = choose_backend(
+        world, program, plan.backend, plan.events * trials * program.protocol.effort, progress
+    )
+    compiling = perf_counter() - start if backend.name == "compiled" else 0.0
+    return backend, Evidence(
+        compiling=compiling, backends=frozenset([backend.name]), notes=frozenset([note] if note else [])
+    )
+
+
 def emulate(
-    world: World, backend: Backend, plan: Plan, trials: Sequence[Trial], progress: Progress = no_progress
+    world: World,
+    backend: Backend,
+    plan: Plan,
+    trials: Sequence[Trial],
+    progress: Progress = no_progress,
+    advice: Sequence[Mapping[str, Any]] | None = None,
 ) -> Evidence:
-    """Only the driver needs to be given the trials, and only the driver gets the evidence."""
+    """Only the driver needs the trials, and the advice if it has been asked for. Only it gets the
+    evidence.
+    """
     program = backend.program
-    share, trials = world.scatter(world.on_driver(lambda: _deal(program, plan, trials, world.size)) or [])
+    share, trials = world.scatter(
+        world.on_driver(lambda: _deal(program, plan, trials, advice, world.size)) or []
+    )
     machine = Machine(world, backend, share, plan.limits, plan.dense)
     checker = _checker_for(program)(machine, trials, plan.brief)
     packets = checker.packets()
 
-    start, setup = perf_counter(), program.protocol.setup
-    if setup:
-        machine.set_up(lambda round_: progress("set-up", round_, setup.rounds))
-    agreement = _agreement(machine, plan.brief.is_single)
-    machine.run(
-        plan.brief.timing, packets, checker, lambda round_: progress(f"round {round_}", *checker.progress)
-    )
+    start, agreement, timing = perf_counter(), Findings(), plan.brief.timing
+    for phase in program.phases:
+        if phase is program.main:
+            machine.run(
+                phase, timing, packets, checker, lambda now: progress(f"round {now}", *checker.progress)
+            )
+        else:
+            length = getattr(phase.handlers, "rounds", 0)
+            machine.run(phase, timing, None, Observer(), partial(_show_round, progress, phase.name, length))
+        if isinstance(phase.handlers, Setup):
+            agreement = _agreement(machine, plan.brief.is_single)
     evidence = sum(world.gather(Evidence(machine.totals, checker.finish() + agreement)), Evidence())
     evidence.seconds = perf_counter() - start
     return evidence
 
 
+def _show_round(progress: Progress, name: str, length: int, now: int) -> None:
+    progress(name, now, length)
+
+
 def _deal(
-    program: Program, plan: Plan, trials: Sequence[Trial], ranks: int
+    program: Program,
+    plan: Plan,
+    trials: Sequence[Trial],
+    advice: Sequence[Mapping[str, Any]] | None,
+    ranks: int,
 ) -> list[tuple[Share, Sequence[Trial]]]:
     """For each rank, what its engine is told, and what its checker is."""
-    faults = [trial.faults for trial in trials]
-    advice = plan_advice(program, (Case(each, plan.brief.timing) for each in faults))
-    whole = Share.of(faults, advice, [trial.seed for trial in trials], [trial.number for trial in trials])
+    if advice is None:
+        advice = ask_for_advice(program, (trial.case(plan.brief.timing) for trial in trials))
+    faults, seeds, numbers = zip(*((trial.faults, trial.seed, trial.number) for trial in trials), strict=True)
+    whole = Share.of(faults, encode_advice(program, advice), seeds, numbers)
     placement, judges = Placement(plan.shape.size, ranks), judges_for(plan.shape.size, ranks)
     return [
         (whole.for_block(placement.block(rank)), trials if judges.block(rank) else [])
@@ -89,5 +148,5 @@ def _agreement(machine: Machine, is_single: bool) -> Findings:
             values[case].add(value)
         findings.sums[f"disagreed on {name}"] = sum(len(distinct) > 1 for distinct in values.values())
         if is_single and machine.world.rank == 0:
-            findings.single[f"values of {name}"] = sorted(values[0], reverse=True)
+            findings.single.setdefault("agreed", {})[name] = sorted(values[0], reverse=True)
     return findings

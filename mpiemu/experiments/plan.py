@@ -13,14 +13,15 @@ from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Limits
 from mpiemu.engine.timing import TIMINGS
 from mpiemu.errors import InputError
-from mpiemu.experiments.loading import load_protocol
 from mpiemu.experiments.options import choice, parse_settings, require_memory, whole_number
 from mpiemu.model import Broadcast, Protocol, Routing
+from mpiemu.model.loading import load_class
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
+from mpiemu.protocols import BUILT_IN
 
 _BATCH_EVENTS = 1 << 17  # trials are run side by side until a round has about this many events
 
@@ -51,7 +52,8 @@ class Request:
     message_limit: int | None
 
     def program(self, shape: Topology) -> Program:
-        return Program(*load_protocol(self.protocol), parse_settings(self.settings), shape)
+        kind, name = load_class(self.protocol, Protocol, BUILT_IN, "protocol")
+        return Program(kind, name, parse_settings(self.settings), shape)
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,19 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
         packets * (shape.diameter / 2 + 1) + 3 * arcs * program.visits_everyone + shape.size * (not traffic)
     )
     at_once = packets + arcs * program.visits_everyone + shape.size * dense
-    message = max(phase.message.dtype.itemsize for phase in program.phases)
+    message = 64 if program.is_job else max(phase.message.dtype.itemsize for phase in program.phases)
     require_memory(
         (at_once * message + packets * 200) / (ranks if trials == 1 else 1),
         f"Each rank's share of {program.name} on {shape}",
         "Use a smaller network or workload, or more machines."
-        + (" Its set-up visits every processor, so try a setting that needs none." if program.setup else ""),
+        + (" Its set-up visits every processor, so try a setting that needs none." if protocol.setup else ""),
     )
     # A limit that the user gives is meant for one trial.
-    batch = 1 if request.message_limit else max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
+    batch = (
+        1
+        if request.message_limit or program.is_job
+        else max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
+    )
     limits = _limits(request, program, packets, batch * max(at_once, arcs * dense))
     scenario.trial(0)  # this refuses more faults than the network has room for
     return (

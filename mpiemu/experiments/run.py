@@ -1,16 +1,18 @@
 """`run`: what happens in this case?"""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
 
 from mpiemu.checks.scenario import Scenario
-from mpiemu.engine.backend import Backend
-from mpiemu.engine.choice import choose_backend
+from mpiemu.checks.traffic import Trial
 from mpiemu.engine.mpi import launched_size, on_ranks
+from mpiemu.engine.program import Program
 from mpiemu.engine.world import Progress, World, no_progress
-from mpiemu.experiments.emulation import Evidence, emulate
+from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
+from mpiemu.experiments.job import run_job
 from mpiemu.experiments.options import rank_count
 from mpiemu.experiments.plan import Plan, Request, plan_run
 from mpiemu.experiments.summary import summarize
@@ -69,32 +71,43 @@ def execute(request: Request, world: World, progress: Progress = no_progress) ->
     plan: Plan = world.broadcast(planned[1] if planned else None)  # type: ignore[assignment]
     program, _, scenario = planned or (request.program(plan.shape), plan, None)
 
-    compile_start = perf_counter()
-    backend, note = choose_backend(
-        world, program, plan.backend, plan.events * plan.trials * program.protocol.effort, progress
-    )
-    compiling = perf_counter() - compile_start if backend.name == "compiled" else 0.0
-
     if plan.trials == 1:
-        evidence = emulate(world, backend, plan, [scenario.trial(0)] if scenario else [], progress)
+        evidence = _run_one(world, request, program, plan, scenario.trial(0) if scenario else None, progress)
     else:
-        evidence = _deal_trials(world, backend, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
+        evidence = _deal_trials(world, request, program, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
     if scenario is None:
         return None
-    seconds = Seconds(perf_counter() - start - compiling - evidence.seconds, compiling, evidence.seconds)
-    return summarize(backend, plan, scenario, evidence, world.size, seconds, [note] if note else [])
+    seconds = Seconds(
+        perf_counter() - start - evidence.compiling - evidence.seconds, evidence.compiling, evidence.seconds
+    )
+    return summarize(program, plan, scenario, evidence, world.size, seconds)
+
+
+def _run_one(
+    world: World, request: Request, program: Program, plan: Plan, trial: Trial | None, progress: Progress
+) -> Evidence:
+    """A single trial is spread over the ranks."""
+    if program.is_job:
+        return run_job(world, request, plan, trial, progress)
+    backend, choice = prepare_backend(world, program, plan, 1, progress)
+    return choice + emulate(world, backend, plan, [trial] if trial else [], progress)
 
 
 def _deal_trials(
-    world: World, backend: Backend, plan: Plan, scenario: Scenario, progress: Progress
+    world: World, request: Request, program: Program, plan: Plan, scenario: Scenario, progress: Progress
 ) -> Evidence:
     """Each rank runs its share of the trials whole, by itself."""
+    backend, choice = (
+        (None, Evidence()) if program.is_job else prepare_backend(world, program, plan, plan.trials, progress)
+    )
     start, own, evidence = perf_counter(), range(world.rank, plan.trials, world.size), Evidence()
     for first in range(0, len(own), plan.batch):
         progress("trials", first * world.size, plan.trials)
-        evidence += emulate(
-            World(), backend, plan, [scenario.trial(number) for number in own[first : first + plan.batch]]
+        trials = [scenario.trial(number) for number in own[first : first + plan.batch]]
+        evidence += (
+            emulate(World(), backend, plan, trials)
+            if backend
+            else run_job(World(), request, plan, trials[0], no_progress)
         )
-    evidence = sum(world.gather(evidence), Evidence())
-    evidence.seconds = perf_counter() - start
-    return evidence
+    compiling, evidence = evidence.compiling, sum(world.gather(evidence), Evidence())
+    return choice + replace(evidence, seconds=perf_counter() - start - compiling, compiling=compiling)

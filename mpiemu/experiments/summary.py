@@ -9,13 +9,13 @@ from typing import Any
 from mpiemu.checks.promises import Promise
 from mpiemu.checks.routing import MISDELIVERED, VANISHED
 from mpiemu.checks.scenario import Scenario
-from mpiemu.engine.backend import Backend
-from mpiemu.engine.figures import HOP_LIMIT, ROUND_LIMIT, Figure, name_code
-from mpiemu.engine.program import Program, running
+from mpiemu.engine.figures import HOP_LIMIT, ROUND_LIMIT, name_code
+from mpiemu.engine.program import Program
 from mpiemu.experiments.emulation import Evidence
 from mpiemu.experiments.plan import Plan
-from mpiemu.model import Broadcast, Case, Routing
-from mpiemu.model.settings import setting_key, setting_types
+from mpiemu.model import Broadcast, Protocol, Routing
+from mpiemu.model.misuse import running
+from mpiemu.model.settings import format_setting, setting_key, setting_types
 from mpiemu.network.fault_text import format_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.report.rates import Rate
@@ -34,15 +34,14 @@ _LARGEST_SCANNED = 1 << 20
 
 
 def summarize(
-    backend: Backend,
+    program: Program,
     plan: Plan,
     scenario: Scenario,
     evidence: Evidence,
     ranks: int,
     seconds: Seconds,
-    notes: list[str],
 ) -> RunResult:
-    program, totals, findings = backend.program, evidence.totals, evidence.findings
+    totals, findings, notes = evidence.totals, evidence.findings, sorted(evidence.notes)
     protocol, promise = program.protocol, Promise(program)
     trial = scenario.trial(0) if plan.brief.is_single else None
     names = totals.reason_names() | {name_code(name): name for name in (VANISHED, MISDELIVERED)}
@@ -50,9 +49,12 @@ def summarize(
         f"{name}_agreed": not findings.sums[f"disagreed on {name}"] for name in _agreed_fields(program)
     }
     if trial:
-        agreed = {name: findings.single[f"values of {name}"] for name in _agreed_fields(program)}
         with running(program.name, "report"):
-            details |= protocol.report(Case(trial.faults, plan.brief.timing), agreed)
+            details |= (
+                findings.single["report"]
+                if program.is_job
+                else protocol.report(evidence.outcome(trial.case(plan.brief.timing)))
+            )
         if trial.dest >= 0 and not trial.faults.at(0).is_healthy(trial.dest):
             notes.append("The destination is dead, so no promise applies.")
     lost = _named(totals.lost, names)
@@ -62,14 +64,14 @@ def summarize(
     common: dict[str, Any] = {
         "protocol": program.name,
         "topology": plan.shape.name,
-        "settings": {setting_key(name): getattr(protocol, name) for name in setting_types(type(protocol))},
+        "settings": _settings(protocol),
         "faults": list_faults(trial.faults) if trial else None,
         "seed": scenario.seed,
         "trials": plan.trials,
         "timing": plan.brief.timing,
         "processors": plan.shape.size,
         "ranks": ranks,
-        "backend": backend.name,
+        "backend": min(evidence.backends),
         "digest": f"{totals.digest:016x}",
         "rounds": totals.rounds,
         "messages": totals.messages,
@@ -78,8 +80,9 @@ def summarize(
         "seconds": seconds,
         "promise": PromiseStatus(promise.text, findings.sums["promised"]) if promise.exists else None,
         "broken": [Broken(rule, each.count, each.example) for rule, each in sorted(findings.broken.items())],
-        "figures": _figures(totals.figures),
+        "figures": totals.figure_values(),
         "notes": [*details.pop("notes", ()), *notes],
+        "summary": details.pop("summary", None),
         "details": details,
     }
     write = plan.shape.format_address
@@ -144,13 +147,11 @@ def _named(counts: Counter[int], names: Mapping[int, str]) -> dict[str, int]:
     )
 
 
-def _figures(figures: Mapping[str, Figure]) -> dict[str, Any]:
+def _settings(protocol: Protocol) -> dict[str, Any]:
+    own = {name: getattr(protocol, name) for name in setting_types(type(protocol))}
     return {
-        name: {"mean": figure.total / figure.samples, "max": figure.largest}
-        if figure.samples
-        else figure.total
-        for name, figure in sorted(figures.items())
-        if figure.counts or figure.samples
+        setting_key(name): value if isinstance(value, int | float | str | None) else format_setting(value)
+        for name, value in {**own, **(protocol.other_settings or {})}.items()
     }
 
 

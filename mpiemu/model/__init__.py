@@ -1,21 +1,28 @@
 """All that a protocol may see."""
 
-from mpiemu.model.case import BroadcastOutcome, Case, JobOutcome, PacketOutcome
+from mpiemu.model.array_program import ArrayProgram, Design, Gather, Route, Steps
+from mpiemu.model.case import BroadcastOutcome, Case, PacketOutcome, RunOutcome
 from mpiemu.model.fields import array, each
 from mpiemu.model.node import Message, Node
-from mpiemu.model.protocol import Broadcast, Protocol, Routing, Setup
+from mpiemu.model.protocol import Broadcast, Protocol, Routing, Setup, Stage
 
 __all__ = [
+    "ArrayProgram",
     "Broadcast",
     "BroadcastOutcome",
     "Case",
-    "JobOutcome",
+    "Design",
+    "Gather",
     "Message",
     "Node",
     "PacketOutcome",
     "Protocol",
+    "Route",
     "Routing",
+    "RunOutcome",
     "Setup",
+    "Stage",
+    "Steps",
     "array",
     "each",
 ]

@@ -1,7 +1,7 @@
 """The view from outside, which advice, promises and reports get, and handlers never do."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -12,10 +12,11 @@ from mpiemu.network.faults import Arc, FaultSet, PortStatus
 class Case:
     """The whole network, with the faults that it has at round 0."""
 
-    def __init__(self, faults: FaultSet, timing: str = "free") -> None:
+    def __init__(self, faults: FaultSet, timing: str = "free", seed: int = 0) -> None:
         self.shape: Any = faults.shape
         self.faults = faults.at(0)
-        self.timing = timing
+        self.timing, self.seed = timing, seed
+        self.has_timed_faults = bool(faults.outages)
         # Whether every fault lasts for the whole run, and every dead link is dead both ways.
         self.has_plain_faults = not faults.outages and faults.is_two_way
 
@@ -77,8 +78,15 @@ class BroadcastOutcome:
 
 
 @dataclass(frozen=True)
-class JobOutcome:
-    """How a protocol without a workload ended."""
+class RunOutcome:
+    """How the run of one case ended."""
 
     case: Case
-    states: Mapping[int, Any]  # the final `node.state` of each healthy processor
+    agreed: Mapping[str, list[Any]]  # the values that set-up left in each `agrees_on` field
+    rounds: int
+    stage_rounds: Mapping[str, int]  # of "prologue" and "epilogue"
+    figures: Mapping[str, Any]
+    # For a job only: the final `node.state` of each healthy processor, and the run that `reference` asked
+    # for.
+    states: Mapping[int, Any] = field(default_factory=dict)
+    reference: "RunOutcome | None" = None

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
+from types import GenericAlias
 from typing import Any, get_args, get_origin
 
 import numpy as np
@@ -34,14 +35,15 @@ class Field:
 @dataclass(frozen=True)
 class Array:
     item: type | str
-    shape: tuple[int | str, ...]
+    shape: tuple[int | str | None, ...]
     fill: Any
 
 
-def array(item: type | str, *shape: int | str, fill: Any = 0) -> Any:
+def array(item: type | str, *shape: int | str | None, fill: Any = 0) -> Any:
     """Declare an array field: `levels = array(int, "degree")`.
 
     A string stands for the attribute of that name in the protocol, or else in the topology.
+    Where the item type is such a name, no size declares a single number, and the size None a list.
     """
     return Array(item, shape, fill)
 
@@ -49,11 +51,15 @@ def array(item: type | str, *shape: int | str, fill: Any = 0) -> Any:
 @dataclass(frozen=True)
 class Each:
     shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any]
+    is_input: bool
 
 
-def each(shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any]) -> Each:
-    """Advice that differs between processors, indexed by address. Whoever is left out gets the default."""
-    return Each(shares)
+def each(shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any], *, is_input: bool = False) -> Each:
+    """Advice that differs between processors, indexed by address. Whoever is left out gets the default.
+
+    A job's input data says nothing of the faults, and with `is_input` is not counted among the bits.
+    """
+    return Each(shares, is_input)
 
 
 def declared_fields(owner: object, section: str, names: Mapping[str, Any]) -> list[Field]:
@@ -94,6 +100,14 @@ def _field(where: str, name: str, kind: Any, value: Any, names: Mapping[str, Any
         raise InputError(f"{where} starts with an underscore, as only the engine's names do. Rename it.")
     if isinstance(value, Array):
         item, *shape = (_resolve(where, part, names) for part in (value.item, *value.shape))
+        if shape in ([], [None]):
+            return _field(
+                where,
+                name,
+                GenericAlias(list, item) if shape else item,
+                _UNSET if shape else value.fill,
+                names,
+            )
         if item not in _NUMBERS or not all(
             isinstance(size, int | np.integer) and size >= 0 for size in shape
         ):

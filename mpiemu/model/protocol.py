@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mpiemu.model.case import Case
+from mpiemu.model.case import Case, RunOutcome
 from mpiemu.model.node import Message, Node
 
 
@@ -49,10 +49,16 @@ class Setup(Handlers):
     agrees_on: ClassVar[tuple[str, ...]] = ()  # State fields that should end up the same everywhere
 
 
+class Stage(Handlers):
+    """A phase before or after a job, which lasts until nothing is left to happen. Its `State` carries
+    over.
+    """
+
+
 class Protocol(Handlers):
     """An algorithm. Annotated class attributes are its settings, which `--set` changes.
 
-    Extend this class itself for a job that has no workload and starts in `on_start`.
+    Extend this class itself for a job, which has no workload and starts in `on_start`.
     """
 
     topologies: ClassVar[tuple[str, ...]] = ()  # the families that it runs on; empty for all
@@ -75,12 +81,25 @@ class Protocol(Handlers):
         """The promise: what must hold of each outcome. The docstring's first line names it in reports."""
         return True
 
-    def report(self, case: Case, agreed: Mapping[str, list[int]]) -> Mapping[str, Any]:
-        """Further keys for the result of a single case; under "notes", sentences for the reader.
+    def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
+        """Further keys for the result of a single case.
 
-        `agreed` has the values that set-up left in each `agrees_on` field.
+        "notes" holds sentences for the reader, and "summary" lines that the text shows in place of the keys.
         """
         return {}
+
+    # The rest is for jobs only.
+
+    prologue: Stage | None = None
+    epilogue: Stage | None = None
+    other_settings: Mapping[str, Any] | None = None  # make it {} to be given unknown settings, to pass on
+
+    def configure(self, common: Any) -> None:
+        """Size arrays and phases from the advice that all processors share, after `advise`."""
+
+    def reference(self) -> tuple[Any, Mapping[str, Any]] | None:
+        """A fault-free run to compare with: its topology, and attributes to set after `prepare`."""
+        return None
 
 
 class Routing(Protocol):
@@ -97,12 +116,20 @@ def overrides(handlers: Handlers, hook: str) -> bool:
     return getattr(type(handlers), hook) is not getattr(base, hook)
 
 
-def seal(protocol: Protocol) -> None:
+def phases_of(protocol: Protocol) -> dict[str, Handlers]:
+    phases = {
+        "set-up": protocol.setup,
+        "prologue": protocol.prologue,
+        "": protocol,
+        "epilogue": protocol.epilogue,
+    }
+    return {name: handlers for name, handlers in phases.items() if handlers is not None}
+
+
+def seal(handlers: Handlers) -> None:
     """Make `self` and its arrays read-only, as all processors share them."""
-    for handlers in (protocol, protocol.setup):
-        if handlers is not None:
-            for name, value in vars(handlers).items():
-                if isinstance(value, np.ndarray):
-                    vars(handlers)[name] = view = value.view()
-                    view.flags.writeable = False
-            vars(handlers)["_sealed"] = True
+    for name, value in vars(handlers).items():
+        if isinstance(value, np.ndarray):
+            vars(handlers)[name] = view = value.view()
+            view.flags.writeable = False
+    vars(handlers)["_sealed"] = True

@@ -1,8 +1,8 @@
 """A protocol's settings: its annotated class attributes, changed by `--set KEY=VALUE`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import NoneType, UnionType
-from typing import Any, ClassVar, Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from mpiemu.errors import InputError, suggest
 from mpiemu.model.fields import annotations_of
@@ -21,7 +21,7 @@ _SWITCHES = {
 _PLAIN = {bool: "on or off", int: "a whole number", float: "a number", str: "text", NoneType: "none"}
 
 
-def setting_types(protocol: type[Protocol]) -> dict[str, Any]:
+def setting_types(protocol: type) -> dict[str, Any]:
     """Annotated attributes with a default, and plain numbers and strings, by their Python names."""
     found: dict[str, Any] = {}
     for base in reversed(protocol.__mro__):
@@ -29,19 +29,30 @@ def setting_types(protocol: type[Protocol]) -> dict[str, Any]:
         for name, default in vars(base).items():
             kind = annotations.get(name, found.get(name, type(default)))
             is_own = not name.startswith("_") and not hasattr(Protocol, name)
-            if is_own and get_origin(kind) is not ClassVar and all(map(_is_readable, _options(kind))):
+            if is_own:
                 found[name] = kind
-    return found
+    return {name: kind for name, kind in found.items() if all(map(_is_readable, _options(kind)))}
 
 
-def apply_settings(protocol: Protocol, name: str, given: Mapping[str, Any]) -> None:
+def apply_settings(
+    protocol: object, name: str, given: Mapping[str, Any], also_known: Iterable[str] = ()
+) -> None:
     kinds = setting_types(type(protocol))
     by_key = {setting_key(attribute): attribute for attribute in kinds}
     for key, value in given.items():
         attribute = by_key.get(setting_key(key))
         if attribute is None:
-            raise InputError(f"{name} has no setting {key!r}. {suggest(key, by_key)}")
+            raise InputError(f"{name} has no setting {key!r}. {suggest(key, [*by_key, *also_known])}")
         setattr(protocol, attribute, _convert(key, value, kinds[attribute]))
+
+
+def split_settings(protocol: type, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that a class has, and the rest."""
+    own = set(map(setting_key, setting_types(protocol)))
+    return (
+        {key: value for key, value in given.items() if setting_key(key) in own},
+        {key: value for key, value in given.items() if setting_key(key) not in own},
+    )
 
 
 def setting_key(attribute: str) -> str:
@@ -53,6 +64,8 @@ def format_setting(value: Any) -> str:
         return "on" if value else "off"
     if isinstance(value, tuple | list):
         return ",".join(map(str, value))
+    if isinstance(value, type):
+        return value.__name__
     return "none" if value is None else str(value)
 
 
@@ -65,6 +78,8 @@ def _is_readable(kind: Any) -> bool:
 
 
 def _convert(key: str, value: Any, kind: Any) -> Any:
+    if kind is str and isinstance(value, type):  # such as a program, given as its class
+        return value
     text, expected = format_setting(value).strip(), list[str]()
     for option in sorted(_options(kind), key=lambda option: option is str):  # text accepts anything
         if get_origin(option) is Literal:

@@ -8,6 +8,7 @@ from mpiemu.protocols.f_broadcast import FBroadcast
 from mpiemu.protocols.f_routing import FRouting
 from mpiemu.protocols.flood import Flood
 from mpiemu.protocols.naive_broadcast import NaiveBroadcast
+from mpiemu.protocols.rail import Rail
 from mpiemu.protocols.xy_routing import XYRouting
 
 BUILT_IN: dict[str, type[Protocol]] = {
@@ -20,4 +21,5 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "xy-routing": XYRouting,
     "dfs": DepthFirst,
     "flood": Flood,
+    "rail": Rail,
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 from mpiemu.analysis.partition import NO_PAIR, ends, find_clash, first_pair, plan_partition
 from mpiemu.errors import InputError
-from mpiemu.model import Case, Message, Node, Protocol
+from mpiemu.model import Case, Message, Node, Protocol, RunOutcome
 from mpiemu.protocols.agreement import Agreement
 
 
@@ -71,8 +71,9 @@ class Partitioned(Protocol):
         """A forced pair may be invalid. That the other two ways find a valid one is part of the promise."""
         return self.forced == NO_PAIR or find_clash(case, self.forced, self.repair) is None
 
-    def report(self, case: Case, agreed: Mapping[str, list[int]]) -> Mapping[str, Any]:
-        pairs = agreed.get("partition") or [self.forced or plan_partition(case, self.repair)]
+    def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
+        case = outcome.case
+        pairs = outcome.agreed.get("partition") or [self.forced or plan_partition(case, self.repair)]
         notes = []
         if len(pairs) > 1:
             chosen = ", ".join(_format_pair(pair, case.shape) for pair in pairs)

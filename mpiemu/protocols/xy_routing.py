@@ -7,7 +7,7 @@ import numpy as np
 
 from mpiemu.analysis.xy_plan import NO_HOST, plan_xy
 from mpiemu.errors import InputError
-from mpiemu.model import Case, Message, Node, PacketOutcome, Routing, array, each
+from mpiemu.model import Case, Message, Node, PacketOutcome, Routing, RunOutcome, array, each
 
 INGRESS = 0  # the first buffer class; the dimensions follow, highest first, and egress is the last
 _MOST_DIRECTORY_WORDS = 1 << 27  # over all hosts: a gigabyte
@@ -125,11 +125,12 @@ class XYRouting(Routing):
         roots = plan_xy(outcome.case, self.subarray).roots
         return NO_HOST in (roots[outcome.source], roots[outcome.dest])
 
-    def report(self, case: Case, agreed: Mapping[str, list[int]]) -> Mapping[str, Any]:
+    def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
+        case = outcome.case
         plan = plan_xy(case, self.subarray)
         return {
             "subarray": plan.subarray.kind,
-            "virtual_sides": list(plan.subarray.sides),
+            "virtual_shape": list(plan.subarray.sides),
             "width_overhead": max(plan.subarray.width_overhead),
             "dilation": max(plan.subarray.dilation),
             "congestion": plan.subarray.congestion,

@@ -70,3 +70,31 @@ def shortened(items: Sequence[str], most: int = 24) -> str:
 
 def describe_faults(faults: Sequence[str] | None) -> str:
     return "too many to list" if faults is None else shortened(faults) or "none"
+
+
+def describe(value: Any) -> str:
+    """Any value that a protocol reports, in few words."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{str(key).replace('_', ' ')} {describe(item)}"
+            for key, item in value.items()
+            if item is not None
+        )
+    if not isinstance(value, list | tuple):
+        return "none" if value is None else str(value)
+    if value and isinstance(value[0], dict):
+        return "\n".join(
+            [*map(describe, value[:24]), *([f"and {len(value) - 24:,} more"] * (len(value) > 24))]
+        )
+    shown = [
+        f"({describe(item)})" if isinstance(item, list | tuple) else describe(item) for item in value[:24]
+    ]
+    return (
+        ",".join(shown)
+        if len(value) <= 4
+        else " ".join(shown) + f" and {len(value) - 24:,} more" * (len(value) > 24)
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from mpiemu.model.settings import format_setting
 from mpiemu.report.rates import Rate
-from mpiemu.report.result import Line, Result, counted, describe_faults, sheet, shortened, styled
+from mpiemu.report.result import Line, Result, counted, describe, describe_faults, sheet, shortened, styled
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -63,6 +63,7 @@ class RunResult(Result):
     broken: list[Broken]
     figures: dict[str, Any]
     notes: list[str]
+    summary: dict[str, Any] | None  # labelled lines that the text shows in place of the details
     details: dict[str, Any]  # the protocol's own keys, which can be read as attributes too
 
     @property
@@ -77,6 +78,7 @@ class RunResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         keys = {"verdict": self.verdict, **super().to_dict()}
+        del keys["summary"]
         return keys | {name: value for name, value in keys.pop("details").items() if name not in keys}
 
     def __rich__(self) -> "RenderableType":
@@ -95,9 +97,8 @@ class RunResult(Result):
             )
 
     def _outcome(self) -> Iterator[Line]:
-        for name, value in self.details.items():
-            text = ("yes" if value else "no") if isinstance(value, bool) else format_setting(value)
-            yield name.replace("_", " ").capitalize(), text
+        for name, value in (self.summary or self.details).items():
+            yield name.replace("_", " ").capitalize(), describe(value)
         for name, value in self.figures.items():
             yield name.replace("_", " ").capitalize(), _figure(value)
 

@@ -34,6 +34,9 @@ CASES = {
     "probe": ("dualcube-fixed", "dualcube:2", {"node_faults": "30%", "traffic": "uniform"}),
     "search": ("dfs", "dualcube:3", {"node_faults": "50%", "trials": 30, "ceiling": True}),
     "flood": ("flood", "dualcube:2", {"node_faults": "30%", "timing": "one-port"}),
+    "sort by CET": ("rail", "mesh:5x5", {"faults": "(2,2)", "settings": ["technique=cet", "items=2"]}),
+    "STAR": ("rail", "torus:4x4", {"faults": "(1,2)", "settings": ["program=total-exchange"]}),
+    "xy": ("xy-routing", "torus:5x5", {"node_faults": 2, "traffic": "uniform", "timing": "link"}),
     "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
 }
 

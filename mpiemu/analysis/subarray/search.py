@@ -35,7 +35,7 @@ def find_subarrays(case: Case, choice: Choice) -> list[Subarray]:
 
 
 def require_lasting_faults(case: Case) -> None:
-    if not case.has_plain_faults and case.faults.is_two_way:
+    if case.has_timed_faults:
         raise InputError(
             "A subarray is planned once, before the run, so it cannot follow faults that come or go."
             " Leave out the @ times."

@@ -22,11 +22,11 @@ from mpiemu.engine.compiled.pipeline import error_site, file_number
 from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import ENDING, SPAN, WORD, Layout, column_of
-from mpiemu.engine.misuse import MAX_NAMES, Line, Mistake, Misuse
 from mpiemu.engine.processors import Processors, grown
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.model.fields import Kind
+from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse
 from mpiemu.network.topology import Ints
 
 _row_loops = cache(RowLoops)
@@ -52,6 +52,15 @@ class CompiledBackend(Backend):
         self._all_ports = np.arange(program.shape.degree)
         self._ports_span = np.array([(_address(self._all_ports), program.shape.degree, 0)], SPAN)
         self._context.all_ports = _address(self._ports_span)
+        state = program.state
+        arrays = [field for field in state.fields if field.kind is Kind.ARRAY]
+        self._state_arrays = np.array(
+            [n for field in arrays for n in (state.offsets[column_of(field)], *field.shape)], np.int64
+        )
+        self._context.state_size, self._context.state_arrays = (
+            state.dtype.itemsize,
+            _address(self._state_arrays),
+        )
         self._callback = _GROW(self._grow)
         self._context.grow = ctypes.cast(self._callback, ctypes.c_void_p).value
 

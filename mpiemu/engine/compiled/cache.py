@@ -37,7 +37,14 @@ def cache_key(*parts: object) -> str:
 @cache
 def _toolchain() -> tuple[object, ...]:
     engine = Path(__file__).parents[1]
-    sources = sorted([*engine.glob("*.py"), *engine.glob("compiled/*.py"), engine.parent / "network/hashing.py"])
+    sources = sorted(
+        [
+            *engine.glob("*.py"),
+            *engine.glob("compiled/*.py"),
+            engine.parent / "network/hashing.py",
+            engine.parent / "model/misuse.py",
+        ]
+    )
     text = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     return (
         text,

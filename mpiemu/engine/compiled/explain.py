@@ -4,7 +4,7 @@ import linecache
 import re
 from pathlib import Path
 
-from mpiemu.engine.misuse import is_protocol_code
+from mpiemu.model.misuse import is_protocol_code
 
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|at (\S+\.py) \((\d+)\)')
 _CAUSES = [

@@ -29,7 +29,11 @@ class Kernel:
         self.constants = Constants(self.survey)
         self.handlers, self.shape = map(self.constants.address, self.survey.roots[:2])
         self.key = cache_key(
-            self.survey.fingerprint, phase.message, program.state, program.advice, program.shape.regular
+            self.survey.fingerprint,
+            phase.message,
+            [(field.name, field.kind, field.item, len(field.shape)) for field in program.state.fields],
+            program.advice,
+            program.shape.regular,
         )
 
     def compile(self) -> None:
@@ -61,9 +65,7 @@ class Kernel:
         as_self, as_node, as_message = map(
             viewer, (translator.object_view(handlers), node_view, message_view)
         )
-        size, state_size, advice_size = (
-            each.dtype.itemsize for each in (layout, program.state, program.advice)
-        )
+        size, advice_size = layout.dtype.itemsize, program.advice.dtype.itemsize
         lists = list_places(layout)
 
         def handle_events(engine: int) -> None:
@@ -78,7 +80,7 @@ class Kernel:
                 slot = read_int(context.slots, i) if context.slots else case * context.block + offset
                 context.address, context.case, context.slot, context.draws = address, case, slot, 0
                 context.status = context.statuses + slot * context.degree
-                context.state = context.states + slot * state_size
+                context.state = context.states + slot * context.state_size
                 context.advice = (
                     context.advices
                     + (case * context.case_stride + offset * context.node_stride) * advice_size

@@ -16,7 +16,7 @@ from mpiemu.engine.compiled.buffers import claim, fail, inlined
 from mpiemu.engine.compiled.memory import I64, Buffer, accessors, copy_bytes, pointer, span_at, whole
 from mpiemu.engine.compiled.views import Method, View, ViewModel, address_of, engine_of
 from mpiemu.engine.layout import SPAN
-from mpiemu.engine.misuse import MAX_LIST, Mistake
+from mpiemu.model.misuse import MAX_LIST, Mistake
 
 
 class ListView(View, types.IterableType):

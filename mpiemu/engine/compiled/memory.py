@@ -11,7 +11,7 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload_method
 
 from mpiemu.engine.layout import ENDING, ENVELOPE, SPAN, WORD
-from mpiemu.engine.misuse import MAX_NAME_LENGTH
+from mpiemu.model.misuse import MAX_NAME_LENGTH
 
 
 class Buffer(IntEnum):
@@ -38,11 +38,12 @@ CONTEXT = np.dtype(
         *_words(
             "handlers shape degree all_ports first block statuses states advices case_stride node_stride"
         ),
-        *_words("names name_count grow mistake detail"),
+        *_words("state_size state_arrays names name_count grow mistake detail"),
         ("buffers", "i8", (len(Buffer), BUFFER.itemsize // WORD)),
     ]
 )
 BUFFERS_OFFSET = CONTEXT.itemsize - CONTEXT["buffers"].itemsize
+OFFSETS = {name: int(place[1]) for name, place in (CONTEXT.fields or {}).items()}
 NAME = np.dtype([*_words("code total counts samples largest length"), ("text", "u4", MAX_NAME_LENGTH)])
 
 I64 = ir.IntType(64)

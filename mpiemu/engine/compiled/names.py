@@ -15,7 +15,7 @@ from mpiemu.engine.compiled.memory import (
     read_short,
 )
 from mpiemu.engine.figures import NAME_BASIS, NAME_PRIME
-from mpiemu.engine.misuse import MAX_NAME_LENGTH, MAX_NAMES, Mistake
+from mpiemu.model.misuse import MAX_NAME_LENGTH, MAX_NAMES, Mistake
 
 _ENTRY_SIZE = NAME.itemsize
 

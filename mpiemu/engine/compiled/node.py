@@ -8,8 +8,8 @@ from numba import types
 from mpiemu.engine.compiled.buffers import buffer_of, claim, fail, inlined
 from mpiemu.engine.compiled.lists import list_view
 from mpiemu.engine.compiled.memory import (
-    CONTEXT,
     ENDING_SIZE,
+    OFFSETS,
     Buffer,
     buffer_at,
     context_at,
@@ -37,7 +37,7 @@ from mpiemu.engine.compiled.views import (
 )
 from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, name_code
 from mpiemu.engine.layout import SPAN, WORD, Event, Layout, column_of
-from mpiemu.engine.misuse import MAX_DELAY, Mistake
+from mpiemu.model.misuse import MAX_DELAY, Mistake
 from mpiemu.network import hashing
 from mpiemu.network.faults import PortStatus
 
@@ -251,9 +251,8 @@ def add_members(
     methods = (is_up, neighbor_is_dead, link_is_dead, neighbor, distance, queue_length, count, record)
     for method in (*methods, new_message, send, deliver, drop, set_timer, random, random_below):
         node_view.members[method.__name__] = Method(method.__name__, method)
-    offsets = {name: place[1] for name, place in (CONTEXT.fields or {}).items()}
-    node_view.members.update({name: Number(offsets[name], types.int64) for name in ("address", "round")})
+    node_view.members.update({name: Number(OFFSETS[name], types.int64) for name in ("address", "round")})
     node_view.members.update(
-        {name: Part(offsets[name], view, is_indirect=True) for name, view in parts.items()}
+        {name: Part(OFFSETS[name], view, is_indirect=True) for name, view in parts.items()}
     )
     node_view.members["ports"] = Property(_all_ports if is_regular else _present_ports)

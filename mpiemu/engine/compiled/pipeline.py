@@ -11,7 +11,7 @@ from numba.core.compiler_machinery import register_pass
 
 from mpiemu.engine.compiled.memory import I64, fits
 from mpiemu.engine.compiled.views import Number, View
-from mpiemu.engine.misuse import is_protocol_code
+from mpiemu.model.misuse import is_protocol_code
 
 # Where an exception first left protocol code: the file's number in the high half, and the line.
 error_site = ctypes.c_int64()

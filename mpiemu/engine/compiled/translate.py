@@ -15,8 +15,18 @@ from mpiemu.engine.compiled.lists import list_view
 from mpiemu.engine.compiled.memory import Buffer
 from mpiemu.engine.compiled.pipeline import Pipeline
 from mpiemu.engine.compiled.survey import Bound, Holder, Numbers, Routine
-from mpiemu.engine.compiled.views import Known, Member, Method, Number, Part, Property, Table, View
-from mpiemu.engine.layout import VISIBLE, Layout, column_of
+from mpiemu.engine.compiled.views import (
+    Known,
+    Member,
+    Method,
+    Number,
+    Part,
+    Property,
+    StateArray,
+    Table,
+    View,
+)
+from mpiemu.engine.layout import VISIBLE, WORD, Layout, column_of
 from mpiemu.model.fields import Kind
 from mpiemu.network.bits import count_ones
 
@@ -58,7 +68,7 @@ class Translator:
 
     def record_view(self, name: str, layout: Layout, arena: Buffer | None) -> View:
         """The type of a message, state or advice. Without an arena it is read-only."""
-        view, is_writable = self.new_view(name), arena is not None
+        view, is_writable, entry = self.new_view(name), arena is not None, 0
         for column in VISIBLE if layout.has_envelope else ():
             view.members[column] = Number(layout.offsets[column], from_dtype(layout.dtype[column]))
         for field in layout.fields:
@@ -67,7 +77,11 @@ class Translator:
                 view.members[field.name] = Number(offset, item, is_writable)
             elif field.kind is Kind.ARRAY:
                 array = types.Array(item, len(field.shape), "C", readonly=not is_writable)
-                view.members[field.name] = Table(offset, array, field.shape)
+                is_state = arena is Buffer.LASTING
+                view.members[field.name] = (
+                    StateArray(entry, array) if is_state else Table(offset, array, field.shape)
+                )
+                entry += (1 + len(field.shape)) * WORD
             else:
                 view.members[field.name] = Part(offset, list_view(field.item, arena))
         return view

@@ -22,7 +22,7 @@ from numba.extending import (
 )
 from numba.np.arrayobj import populate_array
 
-from mpiemu.engine.compiled.memory import I64, pointer
+from mpiemu.engine.compiled.memory import I64, OFFSETS, pointer
 from mpiemu.engine.layout import WORD
 
 
@@ -88,6 +88,21 @@ class Table(Member):
             builder.load(pointer(builder, start, I64, i * WORD)) for i in range(self.array.ndim + 1)
         )
         return array_at(context, builder, self.array, start, shape)
+
+
+@dataclass
+class StateArray(Table):
+    """Here `offset` is into the context's table of state arrays, which gives the real one and the sizes."""
+
+    def load(self, context: Any, builder: Any, owner: View, view: Any) -> Any:
+        table = builder.load(pointer(builder, builder.extract_value(view, 1), I64, OFFSETS["state_arrays"]))
+        offset, *shape = (
+            builder.load(pointer(builder, table, I64, self.offset + i * WORD))
+            for i in range(self.array.ndim + 1)
+        )
+        return array_at(
+            context, builder, self.array, builder.add(builder.extract_value(view, 0), offset), shape
+        )
 
 
 @dataclass

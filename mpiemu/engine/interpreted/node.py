@@ -7,8 +7,8 @@ from typing import Any
 
 from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, Figure, name_code
 from mpiemu.engine.layout import WORD, Event
-from mpiemu.engine.misuse import MAX_DELAY, MAX_NAME_LENGTH, MAX_NAMES, Mistake, Misuse
 from mpiemu.engine.records import Codec
+from mpiemu.model.misuse import MAX_DELAY, MAX_NAME_LENGTH, MAX_NAMES, Mistake, Misuse
 from mpiemu.network.faults import PortStatus
 from mpiemu.network.hashing import below, draw
 from mpiemu.network.topology import Topology

@@ -2,6 +2,8 @@
 
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum, auto
 from pathlib import Path
 
@@ -94,3 +96,14 @@ def _describe(error: BaseException) -> str:
         if "has no setter" in text:
             return f"{text}: it is read-only"
     return text
+
+
+@contextmanager
+def running(name: str, method: str) -> Iterator[None]:
+    """Turn a crash in a protocol's method into one message."""
+    try:
+        yield
+    except MpiemuError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise protocol_error(error, f"{name}, in {method}") from None

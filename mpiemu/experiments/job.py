@@ -1,0 +1,82 @@
+"""Running a job: fitted to one case by its advice, then judged beside a fault-free run if it asks for one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from mpiemu.checks.findings import Breach
+from mpiemu.checks.promises import Promise
+from mpiemu.checks.traffic import Trial
+from mpiemu.engine.advice import ask_for_advice
+from mpiemu.engine.program import Program
+from mpiemu.engine.world import Progress, World
+from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
+from mpiemu.experiments.options import require_memory
+from mpiemu.experiments.plan import Plan, Request
+from mpiemu.model import RunOutcome
+from mpiemu.model.fields import Each
+from mpiemu.model.misuse import running
+from mpiemu.network.faults import FaultSet
+
+
+def run_job(world: World, request: Request, plan: Plan, trial: Trial | None, progress: Progress) -> Evidence:
+    """Only the driver has the trial, and gets the evidence."""
+    single = replace(plan, brief=replace(plan.brief, is_single=True))
+    program, evidence = _run_once(world, request, single, trial, {}, progress)
+    with running(program.name, "reference"):
+        wanted = program.protocol.reference() if trial else None
+    reference = None
+    if shape := world.broadcast(wanted[0] if wanted else None):
+        spotless = replace(trial, faults=FaultSet(shape)) if trial else None
+        its_world = world if shape.size >= world.size else World()
+        if trial or its_world is world:
+            changes = wanted[1] if wanted else {}
+            _, seen = _run_once(its_world, request, replace(single, shape=shape), spotless, changes, progress)
+            reference = seen.outcome(spotless.case(plan.brief.timing)) if spotless else None
+            evidence += Evidence(seconds=seen.seconds, compiling=seen.compiling)
+    if trial:
+        outcome = replace(evidence.outcome(trial.case(plan.brief.timing)), reference=reference)
+        _judge(program, evidence, outcome, trial, plan)
+    return evidence
+
+
+def _run_once(
+    world: World,
+    request: Request,
+    plan: Plan,
+    trial: Trial | None,
+    changes: Mapping[str, Any],
+    progress: Progress,
+) -> tuple[Program, Evidence]:
+    program, trials = request.program(plan.shape), [trial] if trial else []
+    vars(program.protocol).update(changes)
+    progress("planning", 0, 0)
+    advice = (
+        world.on_driver(lambda: ask_for_advice(program, (each.case(plan.brief.timing) for each in trials)))
+        or []
+    )
+    common = {name: value for given in advice for name, value in given.items() if not isinstance(value, Each)}
+    program.configure(world.broadcast(common))
+    held = program.state.words * plan.shape.size
+    world.on_driver(lambda: require_memory(16 * held, f"The state of {program.name}", "Use less data."))
+    if request.message_limit is None:  # all that the processors hold may be under way at once
+        plan = replace(
+            plan, limits=replace(plan.limits, messages=min(max(plan.limits.messages, 2 * held), 1 << 31))
+        )
+    backend, choice = prepare_backend(world, program, plan, plan.trials, progress)
+    return program, choice + emulate(world, backend, plan, trials, progress, advice)
+
+
+def _judge(program: Program, evidence: Evidence, outcome: RunOutcome, trial: Trial, plan: Plan) -> None:
+    promise, findings = Promise(program), evidence.findings
+    findings.single.clear()
+    if promise.applies(outcome.case):
+        findings.sums["promised"] += 1
+        if not promise.holds(outcome):
+            which = (
+                "the final states" if plan.brief.is_single else f"the final states of trial {trial.number}"
+            )
+            findings.note(promise.text, Breach(1, (trial.number,), f"{which} break it"))
+    if plan.brief.is_single:
+        with running(program.name, "report"):
+            findings.single["report"] = dict(program.protocol.report(outcome))

@@ -1,0 +1,67 @@
+"""Finding a class that the user names: a built-in, or `file.py:Class`."""
+
+import sys
+import zlib
+from collections.abc import Mapping
+from importlib.util import decode_source
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from mpiemu.errors import InputError, suggest
+from mpiemu.model.misuse import protocol_error
+
+T = TypeVar("T")
+
+
+def load_class(given: Any, base: type[T], built_in: Mapping[str, type[T]], what: str) -> tuple[type[T], str]:
+    """A subclass of `base`, and what to call it. In Python, the class itself can be given."""
+
+    def is_wanted(value: Any) -> bool:
+        return isinstance(value, type) and issubclass(value, base)
+
+    if isinstance(given, str) and ".py" not in given:
+        name = given.strip().lower().replace("_", "-")
+        if name not in built_in:
+            raise InputError(
+                f"Unknown {what} {given!r}. {suggest(name, built_in)} Your own is written file.py:Class."
+            )
+        return built_in[name], name
+    found = given
+    if isinstance(given, str):
+        path, _, name = (given, "", "") if given.endswith(".py") else given.rpartition(":")
+        module = _load_module(path)
+        own = [
+            key
+            for key, value in vars(module).items()
+            if is_wanted(value) and value.__module__ == module.__name__
+        ]
+        name = name or (own[0] if len(own) == 1 else "")
+        if not hasattr(module, name):
+            problem = f"has no class {name!r}" if name else "needs a class name after a colon"
+            raise InputError(f"{path} {problem}. {suggest(name, own)}")
+        found = getattr(module, name)
+    if not is_wanted(found):
+        raise InputError(f"{given} is not a {what}. Give a class that extends mpiemu.{base.__name__}.")
+    return found, found.__name__
+
+
+def _load_module(given: str) -> ModuleType:
+    """Run a user's file afresh. It can import the files beside it."""
+    path = Path(given).expanduser().resolve()
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {given}: {error.strerror}. Check the path.") from None
+    module = ModuleType(f"mpiemu_user_{zlib.crc32(bytes(path)):08x}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        exec(compile(decode_source(source), path, "exec"), vars(module))
+    except SyntaxError as error:
+        raise InputError(f"{given}, line {error.lineno or 1}: {error.msg}. Mend the file.") from None
+    except (Exception, SystemExit) as error:
+        raise InputError(str(protocol_error(error, f"Cannot load {given}"))) from None
+    return module

@@ -1,0 +1,48 @@
+"""RACE's first and third stages: words follow installed routes on to the hosts, and off them again."""
+
+from mpiemu.model import Message, Node, Stage, array
+
+
+class Carry(Stage):
+    """All words leave at once. A link serves the most hops to go first, and then the lowest rank."""
+
+    class Header:
+        ports: list[int]  # still to be taken, the next one last
+        offset: int
+        rank: int
+        word = array("word")
+
+    def __init__(self, is_inward: bool, fill: complex) -> None:
+        self.is_inward, self.fill = is_inward, fill
+
+    def on_start(self, node: Node) -> None:
+        if self.is_inward:
+            node.state.memory[:] = self.fill
+        orders, i = node.advice.inward if self.is_inward else node.advice.outward, 0
+        while i < len(orders):
+            taken, put, words, rank, hops = (
+                orders[i],
+                orders[i + 1],
+                orders[i + 2],
+                orders[i + 3],
+                orders[i + 4],
+            )
+            i += 5 + hops
+            for j in range(words):
+                message = node.new_message()
+                message.offset, message.rank = put + j, rank + j
+                message.word = (
+                    node.advice.inputs[taken + j] if self.is_inward else node.state.memory[taken + j]
+                )
+                for hop in range(hops):
+                    message.ports.append(orders[i - 1 - hop])
+                self.on_message(node, message)
+
+    def on_message(self, node: Node, message: Message) -> None:
+        if message.ports:
+            port = message.ports.pop()
+            node.send(port, message, message.rank - (len(message.ports) << 36))
+        elif self.is_inward:
+            node.state.memory[message.offset] = message.word
+        else:
+            node.state.results[message.offset] = message.word

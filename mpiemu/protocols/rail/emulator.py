@@ -1,0 +1,311 @@
+"""SET and CET, as each processor runs them. Every word is a message, and crosses every link of its way.
+
+A processor has up to three parts to play. A *host* owns the memory of a virtual processor, and goes
+through the program's phases. A *holder* runs the steps of one phase for a host: under SET it is that
+host, and under CET the processor to which the host's words have moved. A *relay* passes words along its line.
+"""
+
+from typing import Any
+
+from mpiemu.analysis.rail.timetable import GATHER, ROUTE, STEPS, WAY_BITS, Timetable
+from mpiemu.model import Message, Node, Protocol, array
+
+# In a message's `step`, besides the steps themselves:
+COMPACTING, EXPANDING = -1, -2
+IDLE = -1
+DISCIPLINES = ("fcfs", "priority", "phase-sync")
+FCFS, PRIORITY, PHASE_SYNC = range(3)
+HOME = 2  # as a side, beside 0 (sent upwards) and 1 (downwards): the word goes into the host's memory
+
+WAY_MASK = (1 << WAY_BITS) - 1
+TIME_SHIFT = 28  # a tag is a round of the fault-free run, above a serial number
+
+
+class Emulator(Protocol):
+    fitted: Any  # the program, fitted to the virtual array
+    timetable: Timetable
+    discipline: int
+
+    class Header:
+        phase: int = IDLE  # an alarm has none
+        step: int  # in a route, the number of its straight run
+        offset: int
+        way: int  # 2 * dimension + side; in a route, with the later legs above it
+        place: int  # whose words these are while they move; a route's target
+        tag: int  # while words move, their hops
+        word = array("word")
+
+    class State:
+        memory = array("word", "memory_words")
+        results = array("word", "result_words")
+        relays = array(int, "ways")  # from phase 0: on its line, before the host (way up) and behind it
+        phase: int = -1  # these four as a host
+        awaited: int
+        phase_end: int
+        phase_alarm: int
+        held_phase: int = IDLE  # these as a holder
+        held_place: int
+        home_way: int
+        home_hops: int
+        step: int
+        missing: int
+        step_end: int
+        step_alarm: int
+        below: int  # how many words the step brings from each side
+        above: int
+        work = array("word", "work_words")
+        boxes = array("word", 3, "message_words")  # from below, from above, and outgoing
+        early: list[int]  # the phase, step, side and offset of each word that came before its time
+        early_words = array("word", None)
+
+    def on_start(self, node: Node) -> None:
+        """Everything happens at the ends of rounds, from this one on."""
+
+    def on_message(self, node: Node, message: Message) -> None:
+        timetable, phase = self.timetable, message.phase
+        if message.step < 0:
+            if message.hops < message.tag:
+                self.forward(node, message)
+            elif message.step == COMPACTING:
+                self.take_over(node, message)
+            else:
+                self.accept(node, phase, 0, HOME, message.offset, message.word)
+        elif node.advice.place < 0 and not timetable.wave[phase]:
+            self.forward(node, message)
+        elif timetable.kind[phase] == STEPS:
+            self.accept(node, phase, message.step, message.way & 1, message.offset, message.word)
+        elif timetable.kind[phase] == GATHER:
+            self.accept(node, phase, 0, HOME, message.offset, message.word)
+            self.pass_along(node, message)
+        else:
+            message.tag += 0 if self.discipline == PHASE_SYNC else 1 << TIME_SHIFT
+            self.steer(node, message)
+
+    def on_timer(self, node: Node, message: Message) -> None:
+        if message.step < 0:
+            self.forward(node, message)
+        elif message.phase != IDLE:
+            self.steer(node, message)
+
+    def on_round_end(self, node: Node) -> None:
+        state, is_host = node.state, node.advice.place >= 0
+        while True:
+            if state.held_phase != IDLE and state.missing == 0:
+                if node.round >= state.step_end:
+                    self.next_step(node)
+                    continue
+                if state.step_alarm != state.step_end:
+                    state.step_alarm = state.step_end
+                    node.set_timer(state.step_end - node.round)
+            if not is_host or state.awaited or state.phase == self.timetable.phases:
+                return
+            if node.round < state.phase_end:
+                if state.phase_alarm != state.phase_end:
+                    state.phase_alarm = state.phase_end
+                    node.set_timer(state.phase_end - node.round)
+                return
+            self.next_phase(node)
+
+    # Words on their way
+
+    def forward(self, node: Node, message: Message) -> None:
+        tag = message.tag + (message.phase << 48)
+        if self.discipline == FCFS:
+            tag = node.round << TIME_SHIFT | message.tag & (1 << TIME_SHIFT) - 1
+        node.send(node.advice.line[message.way & WAY_MASK], message, tag)
+
+    def pass_along(self, node: Node, message: Message) -> None:
+        """Send a gathered word on, unless the line ends here."""
+        position = self.fitted.coordinate(node.advice.place, message.way >> 1) + 1 - 2 * (message.way & 1)
+        if 0 <= position < self.fitted.sides[message.way >> 1]:
+            self.forward(node, message)
+
+    def steer(self, node: Node, message: Message) -> None:
+        """At a host, a routed word arrives, goes straight on, or turns into its next leg."""
+        program, place = self.fitted, node.advice.place
+        if place == message.place:
+            return self.accept(node, message.phase, 0, HOME, message.offset, message.word)
+        while True:
+            dimension = (message.way & WAY_MASK) >> 1
+            ahead = program.coordinate(message.place, dimension) - program.coordinate(place, dimension)
+            if ahead:
+                break
+            message.way >>= WAY_BITS
+            message.step += 1
+        if (
+            self.discipline == PHASE_SYNC
+        ):  # it waits for its run to start, and then the farthest to go is first
+            start, to_go = (
+                message.tag >> TIME_SHIFT,
+                ahead * (1 - 2 * (message.way & 1)) % program.sides[dimension],
+            )
+            message.tag = (start + 1 << TIME_SHIFT) - to_go
+            if start + self.timetable.run_starts[message.step] > node.round:
+                return node.set_timer(start + self.timetable.run_starts[message.step] - node.round, message)
+        self.forward(node, message)
+
+    def accept(self, node: Node, phase: int, step: int, side: int, offset: int, word: complex) -> None:
+        state = node.state
+        if side == HOME and phase == state.phase:
+            state.memory[offset] = word
+            state.awaited -= 1
+        elif side != HOME and phase == state.held_phase and step == state.step:
+            state.boxes[side, offset] = word
+            state.missing -= 1
+        else:
+            for fact in (phase, step, side, offset):
+                state.early.append(fact)
+            state.early_words.append(word)
+
+    def accept_early(self, node: Node) -> None:
+        """Offer the early words again. Those that are still early go back on the list."""
+        early, words = node.state.early, node.state.early_words
+        if words:
+            facts, values = early[:], words[:]
+            early.clear()
+            words.clear()
+            for i in range(len(values)):
+                self.accept(
+                    node, facts[4 * i], facts[4 * i + 1], facts[4 * i + 2], facts[4 * i + 3], values[i]
+                )
+
+    # As a host
+
+    def next_phase(self, node: Node) -> None:
+        state, timetable, place = node.state, self.timetable, node.advice.place
+        state.phase = phase = state.phase + 1
+        self.fitted.compute(state.memory, place, phase)
+        if phase == timetable.phases:
+            return
+        state.phase_end = node.round + timetable.length[phase]
+        if timetable.kind[phase] == ROUTE:
+            self.start_route(node, phase)
+        elif timetable.kind[phase] == GATHER:
+            self.start_gather(node, phase)
+        else:
+            self.start_steps(node, phase)
+        self.accept_early(node)
+
+    def start_steps(self, node: Node, phase: int) -> None:
+        """Under CET, the line's hosts move together, so that half of its relays are left at each end."""
+        state, timetable, up = node.state, self.timetable, 2 * self.timetable.dimension[phase]
+        state.awaited = words = timetable.words[phase]
+        shift = (
+            (state.relays[up] + state.relays[up + 1] + 1) // 2 - state.relays[up]
+            if timetable.wave[phase]
+            else 0
+        )
+        if shift:
+            return self.move(
+                node, state.memory, phase, COMPACTING, node.advice.place, up + (shift < 0), abs(shift)
+            )
+        self.hold(node, phase, node.advice.place, 0, 0)
+        for i in range(words):
+            state.work[i] = state.memory[i]
+
+    def start_gather(self, node: Node, phase: int) -> None:
+        state, timetable = node.state, self.timetable
+        dimension, words = timetable.dimension[phase], timetable.words[phase]
+        first = timetable.target[phase] + words * self.fitted.coordinate(node.advice.place, dimension)
+        state.awaited = words * (self.fitted.sides[dimension] - 1)
+        own, message = state.memory[timetable.source[phase] :][:words].copy(), node.new_message()
+        for i in range(words):
+            message.phase, message.offset, message.word = phase, first + i, own[i]
+            state.memory[first + i] = own[i]
+            for side in range(2):
+                message.way = 2 * dimension + side
+                self.pass_along(node, message)
+
+    def start_route(self, node: Node, phase: int) -> None:
+        state, timetable, message = node.state, self.timetable, node.new_message()
+        entry, memory = timetable.first_place[phase] + node.advice.place, state.memory.copy()
+        state.awaited = timetable.awaited[entry]
+        for move in range(timetable.bounds[entry], timetable.bounds[entry + 1]):
+            offset, place, target, legs, start, release, run, serial = timetable.moves[move]
+            message.place, message.offset, message.way, message.step = place, target, legs, run
+            message.phase, message.word = phase, memory[offset]
+            message.tag = (node.round if self.discipline == PHASE_SYNC else start) << TIME_SHIFT | serial
+            if release:
+                node.set_timer(release, message)
+            else:
+                self.steer(node, message)
+
+    def move(self, node: Node, words: Any, phase: int, step: int, place: int, way: int, hops: int) -> None:
+        """Send a phase's words along the line, in waves that never queue."""
+        message = node.new_message()
+        message.phase, message.step, message.place, message.way, message.tag = phase, step, place, way, hops
+        for i in range(self.timetable.words[phase]):
+            message.offset, message.word = i, words[i]
+            if i:
+                node.set_timer(i * self.timetable.wave[phase], message)
+            else:
+                self.forward(node, message)
+
+    # As a holder
+
+    def take_over(self, node: Node, message: Message) -> None:
+        if message.offset == 0:
+            self.hold(node, message.phase, message.place, message.way ^ 1, message.hops)
+        node.state.work[message.offset] = message.word
+
+    def hold(self, node: Node, phase: int, place: int, home_way: int, home_hops: int) -> None:
+        """The steps start when the last wave has had its time, counted from when the first one left."""
+        state, timetable = node.state, self.timetable
+        state.held_phase, state.held_place, state.home_way, state.home_hops = (
+            phase,
+            place,
+            home_way,
+            home_hops,
+        )
+        state.step, state.step_end = (
+            -1,
+            node.round - home_hops + timetable.words[phase] * timetable.wave[phase],
+        )
+        for i in range(timetable.scratch[phase]):
+            state.work[timetable.words[phase] + i] = 0
+
+    def next_step(self, node: Node) -> None:
+        state, timetable, program = node.state, self.timetable, self.fitted
+        phase, place = state.held_phase, state.held_place
+        work = state.work[: timetable.words[phase] + timetable.scratch[phase]]
+        if state.step >= 0:
+            program.receive(
+                work, place, phase, state.step, state.boxes[0, : state.below], state.boxes[1, : state.above]
+            )
+        state.step = step = state.step + 1
+        if step == timetable.steps[phase]:
+            return self.hand_back(node, phase)
+
+        dimension = timetable.dimension[phase]
+        position, length = program.coordinate(place, dimension), program.sides[dimension]
+        first, sizes = timetable.first_size[phase] + 2 * length * step, timetable.sizes
+        state.below = sizes[first + 2 * (position - 1 if position else length - 1)]
+        state.above = sizes[first + 2 * (position + 1 if position + 1 < length else 0) + 1]
+        state.missing = state.below + state.above
+        state.step_end = node.round + timetable.durations[timetable.first_step[phase] + step]
+        for side in range(2):
+            size = sizes[first + 2 * position + side]
+            if size:
+                program.send(work, place, phase, step, 1 - 2 * side, state.boxes[2, :size])
+                message = node.new_message()
+                message.phase, message.step, message.way, message.tag = (
+                    phase,
+                    step,
+                    2 * dimension + side,
+                    step << TIME_SHIFT,
+                )
+                for i in range(size):
+                    message.offset, message.word = i, state.boxes[2, i]
+                    self.forward(node, message)
+        self.accept_early(node)
+
+    def hand_back(self, node: Node, phase: int) -> None:
+        state = node.state
+        state.held_phase = IDLE
+        if state.home_hops:
+            return self.move(
+                node, state.work, phase, EXPANDING, state.held_place, state.home_way, state.home_hops
+            )
+        for i in range(self.timetable.words[phase]):
+            state.memory[i] = state.work[i]
+        state.awaited = 0

@@ -1,0 +1,88 @@
+"""Programs that only move words: a permutation, and total exchange."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from mpiemu.errors import InputError
+from mpiemu.model import ArrayProgram, Design, Route
+from mpiemu.model.array_program import Ints, Words
+from mpiemu.network.hashing import Purpose, draw, stream
+
+_MOST_WORDS = 20_000_000
+
+
+class Permute(ArrayProgram):
+    """Output number i is input number p(i)."""
+
+    is_exact = True
+
+    pattern: Literal["random", "reverse"] = "random"
+
+    def design(self, count: int) -> Design:
+        keys = draw(stream(self.seed, Purpose.TRAFFIC), np.arange(count, dtype="u8"))
+        self.taken = np.argsort(keys) if self.pattern == "random" else np.arange(count)[::-1]
+        slots = self.spread(count, self.load(count))
+        return Design(self.load(count), [Route(slots[self.taken], slots)], slots, slots)
+
+    def expected(self, inputs: Words) -> Any:
+        return inputs[self.taken]
+
+
+class TotalExchange(ArrayProgram):
+    """Each processor has some words for each other one. On a torus with equal sides, this is STAR."""
+
+    is_exact = True
+
+    release: Literal["auto", "early", "scheduled"] = "auto"  # whether STAR's words wait for their turn
+
+    def amount(self, items: int, processors: int) -> int:
+        return items * self.places**2
+
+    def design(self, count: int) -> Design:
+        self.words, rest = divmod(count, pairs := self.places**2)
+        if rest or count > _MOST_WORDS:
+            raise InputError(
+                f"total-exchange among {self.places:,} virtual processors takes a multiple of"
+                f" {pairs:,} numbers,"
+                f" up to {_MOST_WORDS:,}, and not {count:,}. Change the input or the array."
+            )
+        slots = np.arange(count).reshape(self.places, self.places, self.words)
+        is_star = self.wraps and len(set(self.sides.tolist())) == 1
+        route = self.star(slots) if is_star else Route(slots, slots.swapaxes(0, 1))
+        return Design(self.places * self.words, [route], slots.ravel(), slots.ravel())
+
+    def star(self, slots: Ints) -> Route:
+        """All processors serve one offset after another, and 2d turned copies of that never share a link.
+
+        Each turn takes dimension i to i+1, and the last one to the first with its direction reversed.
+        """
+        side, d = int(self.sides[0]), self.dimensions
+        points = np.arange(self.places)[:, None] // self.strides % side
+        goes_down = points > side // 2
+        hops = np.where(goes_down, side - points, points)
+        starts = hops.sum(axis=1).cumsum() - hops.sum(axis=1)
+        ways, columns = 2 * np.arange(d) + goes_down, []
+        for word in range(self.words):
+            offsets = np.zeros_like(points)
+            np.put_along_axis(offsets, ways >> 1, hops * (1 - 2 * (ways & 1)), axis=1)
+            source, target = np.broadcast_arrays(
+                np.arange(self.places), (points + offsets[:, None]) % side @ self.strides
+            )
+            schedule = np.repeat(starts + word // (2 * d) * hops.sum(), self.places)
+            columns.append(
+                (
+                    slots[source, target, word].ravel(),
+                    slots[target, source, word].ravel(),
+                    np.repeat(ways, self.places, axis=0),
+                    schedule,
+                )
+            )
+            ways = np.where(ways >> 1 < d - 1, ways + 2, ~ways & 1)
+        sources, targets, legs, schedule = map(np.concatenate, zip(*columns, strict=True))
+        return Route(
+            sources, targets, legs, schedule, {"auto": None, "early": False, "scheduled": True}[self.release]
+        )
+
+    def expected(self, inputs: Words) -> Any:
+        return inputs.reshape(self.places, self.places, self.words).swapaxes(0, 1)
