@@ -79,7 +79,8 @@ class TotalExchange(ArrayProgram):
                 )
             )
             ways = np.where(ways >> 1 < d - 1, ways + 2, ~ways & 1)
-        sources, targets, legs, schedule = map(np.concatenate, zip(*columns, strict=True))
+        table = [np.concatenate(column) for column in zip(*columns, strict=True)]
+        sources, targets, legs, schedule = (column[np.argsort(table[-1], kind="stable")] for column in table)
         return Route(
             sources, targets, legs, schedule, {"auto": None, "early": False, "scheduled": True}[self.release]
         )
