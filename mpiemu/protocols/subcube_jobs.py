@@ -1,0 +1,192 @@
+"""An all-reduce in every piece of a partitioned hypercube at once, after Chang and Bhuyan's allocation."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from mpiemu.analysis.allocation.partitions import partition
+from mpiemu.analysis.allocation.pieces import Piece, single_bits
+from mpiemu.errors import InputError
+from mpiemu.model import Case, Message, Node, Protocol, RunOutcome, array, each
+from mpiemu.network.hashing import Purpose, below, draw, stream
+
+NONE = -1
+_MOST_LINES = 12  # of pieces in the summary
+
+
+class SubcubeJobs(Protocol):
+    """Cuts the healthy processors into subcubes, and runs an all-reduce in each at once.
+
+    In step j a member swaps its partial sum with its neighbour in logical dimension j. A message carries the
+    rest of its route, so a relay needs no advice on the job that it serves.
+    """
+
+    topologies = ("hypercube",)
+    timing = "link"
+
+    strategy: Literal["regular", "optimistic", "pessimistic"] = "optimistic"
+    strict: bool = False  # whether to pass over pieces in which two routes share a link
+
+    class Header:
+        piece: int
+        step: int
+        partial: int
+        onward_port: int  # for the relay; NONE on the last link
+
+    class State:
+        total: int
+        step: int
+        finished_in: int = NONE
+        # A neighbour may be some steps ahead, so its sum waits here.
+        heard = array(int, "degree")
+        has_heard = array(bool, "degree")
+        # Evidence for the checker: the piece last served on each port, and whether another came before it.
+        piece_on = array(int, "degree", fill=NONE)
+        is_shared = array(bool, "degree")
+
+    class Advice:
+        number: int
+        piece: int
+        steps: int
+        first_port = array(int, "degree")
+        onward_port = array(int, "degree")
+
+    def advise(self, network: Case) -> Mapping[str, Any]:
+        _require_dead_processors_only(network)
+        shape = network.shape
+        self.pieces = partition(shape.dimensions, list(network.dead_nodes()), self.strategy, self.strict)
+        self.numbers = below(
+            draw(stream(network.seed, Purpose.DATA), np.arange(shape.size, dtype="u8")), 1000
+        )
+        owner, steps = np.zeros((2, shape.size), int)
+        first, onward = np.full((2, shape.size, shape.degree), NONE, np.int8)
+        for index, piece in enumerate(self.pieces):
+            members, bits = piece.nodes(), single_bits(piece.free)
+            owner[members], steps[members] = index, piece.dimension
+            first[members, : piece.dimension] = [shape.first_port(bit) for bit in bits]
+            for donor, relay, neighbor in piece.detours():
+                step = bits.index(donor ^ relay)
+                along, across = shape.first_port(donor ^ relay), shape.first_port(relay ^ neighbor)
+                first[donor, step], onward[donor, step] = along, across
+                first[neighbor, step], onward[neighbor, step] = across, along
+        return {
+            "number": each(self.numbers.tolist(), is_input=True),
+            "piece": each(owner.tolist()),
+            "steps": each(steps.tolist()),
+            "first_port": each(first),
+            "onward_port": each(onward),
+        }
+
+    def on_start(self, node: Node) -> None:
+        node.state.total = node.advice.number
+        self.begin_step(node)
+
+    def on_message(self, node: Node, message: Message) -> None:
+        if message.onward_port != NONE:
+            port = message.onward_port
+            message.onward_port = NONE
+            self.send_and_note(node, port, message)
+            return
+        state = node.state
+        state.heard[message.step] = message.partial
+        state.has_heard[message.step] = True
+        while state.step < node.advice.steps and state.has_heard[state.step]:
+            state.total += state.heard[state.step]
+            state.step += 1
+            self.begin_step(node)
+
+    def begin_step(self, node: Node) -> None:
+        step = node.state.step
+        if step == node.advice.steps:
+            node.state.finished_in = node.round
+            return
+        message = node.new_message()
+        message.piece = node.advice.piece
+        message.step = step
+        message.partial = node.state.total
+        message.onward_port = node.advice.onward_port[step]
+        self.send_and_note(node, node.advice.first_port[step], message)
+
+    def send_and_note(self, node: Node, port: int, message: Message) -> None:
+        if node.state.piece_on[port] != NONE and node.state.piece_on[port] != message.piece:
+            node.state.is_shared[port] = True
+        node.state.piece_on[port] = message.piece
+        node.send(port, message)
+
+    def check(self, outcome: RunOutcome) -> bool:
+        """Every member ends with the sum of its piece, and no two jobs share a link."""
+        unchecked = set(outcome.states)
+        for piece in self.pieces:
+            members = piece.nodes()
+            right = int(self.numbers[members].sum())
+            if not unchecked.issuperset(members):
+                return False
+            unchecked.difference_update(members)
+            states = [outcome.states[member] for member in members]
+            if any(state.total != right or state.finished_in == NONE for state in states):
+                return False
+        return not unchecked and not _count_shared_links(outcome)
+
+    def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
+        pieces = [_observe(piece, outcome) for piece in self.pieces]
+        shared = _count_shared_links(outcome)
+        summary = {f"piece {index}": _describe(piece) for index, piece in enumerate(pieces[:_MOST_LINES], 1)}
+        if rest := pieces[_MOST_LINES:]:
+            summary["more pieces"] = f"{len(rest):,}, of dimension {rest[0]['dimension']} or less; see --json"
+        summary["shared links"] = f"{shared:,}"
+        return {"pieces": pieces, "shared_links": shared, "summary": summary}
+
+
+def _require_dead_processors_only(network: Case) -> None:
+    if network.has_timed_faults:
+        raise InputError(
+            "subcube-jobs partitions the cube once, so it cannot follow timed faults."
+            " Give dead processors without times."
+        )
+    if network.has_dead_links or not network.has_plain_faults:
+        raise InputError(
+            "subcube-jobs partitions around dead processors, not dead links."
+            " Give one end of each link as a dead processor instead."
+        )
+
+
+def _count_shared_links(outcome: RunOutcome) -> int:
+    """The links on which messages of more than one piece were sent, in either direction."""
+    users: dict[tuple[int, int], set[int]] = defaultdict(set)
+    shared = set()
+    for address, state in outcome.states.items():
+        for port, piece in enumerate(state.piece_on):
+            if piece != NONE:
+                link = min(address, outcome.case.shape.neighbor(address, port)), port
+                users[link].add(piece)
+                if state.is_shared[port] or len(users[link]) > 1:
+                    shared.add(link)
+    return len(shared)
+
+
+def _observe(piece: Piece, outcome: RunOutcome) -> dict[str, Any]:
+    """The sum and the rounds are None unless all members finished with the same total."""
+    states = [outcome.states[member] for member in piece.nodes()]
+    is_done = all(state.finished_in != NONE and state.total == states[0].total for state in states)
+    return {
+        "dimension": piece.dimension,
+        "mask": piece.mask(outcome.case.shape.dimensions),
+        "is_regular": piece.is_regular,
+        "sum": int(states[0].total) if is_done else None,
+        "rounds": max(int(state.finished_in) for state in states) if is_done else None,
+        "regular_rounds": piece.dimension,
+        "link_load": piece.link_load,
+    }
+
+
+def _describe(piece: Mapping[str, Any]) -> str:
+    if piece["sum"] is None:
+        return f"{piece['mask']}: no common sum"
+    text = f"{piece['mask']}: sum {piece['sum']:,}"
+    if piece["dimension"]:
+        text += f" in round {piece['rounds']}"
+    if not piece["is_regular"]:
+        text += f" (irregular; {piece['regular_rounds']} if regular), link load {piece['link_load']}"
+    return text
