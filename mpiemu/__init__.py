@@ -1,6 +1,7 @@
 """Emulate faulty interconnection networks on MPI, with protocols that are local by construction."""
 
 from mpiemu.errors import InputError, MpiemuError, ProtocolError
+from mpiemu.experiments.allocate import allocate
 from mpiemu.experiments.doctor import doctor
 from mpiemu.experiments.info import info
 from mpiemu.experiments.listing import catalog
@@ -9,6 +10,7 @@ from mpiemu.model import (
     ArrayProgram,
     Broadcast,
     BroadcastOutcome,
+    BusJob,
     Case,
     Design,
     Gather,
@@ -25,13 +27,16 @@ from mpiemu.model import (
     array,
     each,
 )
+from mpiemu.report.allocate import AllocateResult
 from mpiemu.report.run import BroadcastResult, RoutingResult, RunResult
 
 __all__ = [
+    "AllocateResult",
     "ArrayProgram",
     "Broadcast",
     "BroadcastOutcome",
     "BroadcastResult",
+    "BusJob",
     "Case",
     "Design",
     "Gather",
@@ -50,6 +55,7 @@ __all__ = [
     "Setup",
     "Stage",
     "Steps",
+    "allocate",
     "array",
     "catalog",
     "doctor",

@@ -16,7 +16,7 @@ from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase
 from mpiemu.engine.rounds import Limits, Observer, Rounds
 from mpiemu.engine.rows import Rows, Words
-from mpiemu.engine.timing import TIMINGS
+from mpiemu.engine.timings import TIMINGS
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import World
 from mpiemu.model import Setup
@@ -73,7 +73,7 @@ class Machine:
             self.world,
             self.backend,
             phase,
-            TIMINGS[timing](self.backend, phase.message),
+            TIMINGS[timing](self.world, self.backend, phase.message),
             Outages(self.processors, [] if phase.name else self.share.faults),
             limits,
             draw(self.share.random_keys, salt),

@@ -84,7 +84,7 @@ class Rounds:
         """Run the handlers, and return what leaves in this round."""
         backend, processors = self.backend, self.processors
         events = [part for part in events if len(part)]
-        if not events and not self.timing.waiting:
+        if not (events or self.timing.waiting or self.timing.is_collective):
             return Rows.blank(self.layout)
         inbox = backend.order(self.layout, events)
         self.observer.handling(self.now, inbox)
@@ -103,6 +103,7 @@ class Rounds:
             self._end(actions.endings)
         self.timers.add(actions.timers, actions.due)
         leaving = self.timing.release(actions)
+        self.totals.waited = self.timing.waited
         if self.timing.waiting + self.timers.waiting > limits.messages:
             raise ProtocolError(
                 f"{backend.program.name}, in round {self.now}: queues and timers are full, with more than"

@@ -9,6 +9,7 @@ from mpiemu.engine.backend import Actions, Backend
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.world import World
 from mpiemu.network.topology import Ints
 
 
@@ -16,9 +17,11 @@ class Timing:
     """Links carry any amount."""
 
     waiting = 0
+    waited = 0  # requests for a bus that were not granted at once
+    is_collective = False  # whether every rank must call `release` in every round
 
-    def __init__(self, backend: Backend, layout: Layout) -> None:
-        self.backend, self.layout, self.processors = backend, layout, backend.processors
+    def __init__(self, world: World, backend: Backend, layout: Layout) -> None:
+        self.world, self.backend, self.layout, self.processors = world, backend, layout, backend.processors
 
     def queue_lengths(self) -> NDArray[np.int32] | None:
         return None
@@ -40,8 +43,8 @@ class LinkTiming(Timing):
 
     ports_share_a_lane = False
 
-    def __init__(self, backend: Backend, layout: Layout) -> None:
-        super().__init__(backend, layout)
+    def __init__(self, world: World, backend: Backend, layout: Layout) -> None:
+        super().__init__(world, backend, layout)
         self.degree = self.processors.shape.degree
         self.ports_per_lane = self.degree if self.ports_share_a_lane else 1
         self.queued = np.zeros((0, self.degree), np.int32)
@@ -70,7 +73,8 @@ class LinkTiming(Timing):
     def _slots(self, lanes: Ints) -> Ints:
         return lanes * self.ports_per_lane // self.degree
 
-    def _admit(self, sent: Rows, tickets: Ints) -> None:
+    def _admit(self, sent: Rows, tickets: Ints) -> Ints:
+        """Queue the messages, and return their places."""
         places = self._store(sent)
         self.link[places], self.priority[places] = tickets.T
         lanes = tickets[:, 0] // self.ports_per_lane
@@ -82,6 +86,7 @@ class LinkTiming(Timing):
             self.busy.sort()
         else:
             self.busy = self.busy[np.lexsort((self.busy, self.processors.keys_of(self._slots(self.busy))))]
+        return places
 
     def _pop(self, lanes: Ints) -> Rows:
         """Take the first message out of each lane."""
@@ -158,6 +163,3 @@ def _enqueue(
         if behind[place] == 0:
             last[lane] = place
     return woken
-
-
-TIMINGS: dict[str, type[Timing]] = {"free": Timing, "link": LinkTiming, "one-port": OnePortTiming}

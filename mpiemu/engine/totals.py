@@ -12,6 +12,7 @@ from mpiemu.network.hashing import WORD
 class Totals:
     rounds: int = 0  # of the last arrival
     messages: int = 0
+    waited: int = 0  # for a bus
     setup_rounds: int = 0
     setup_messages: int = 0
     stage_rounds: Counter[str] = field(default_factory=Counter)
@@ -25,6 +26,7 @@ class Totals:
         return Totals(
             rounds=max(self.rounds, other.rounds),
             messages=self.messages + other.messages,
+            waited=self.waited + other.waited,
             setup_rounds=max(self.setup_rounds, other.setup_rounds),
             setup_messages=self.setup_messages + other.setup_messages,
             stage_rounds=self.stage_rounds | other.stage_rounds,

@@ -9,8 +9,9 @@ from time import perf_counter
 from typing import Any
 
 from mpiemu.checks.broadcast import BroadcastChecker
+from mpiemu.checks.buses import ONE_PAIR, BusWatch
 from mpiemu.checks.checker import Checker, judges_for
-from mpiemu.checks.findings import Findings
+from mpiemu.checks.findings import Breach, Findings
 from mpiemu.checks.job import JobChecker
 from mpiemu.checks.routing import RoutingChecker
 from mpiemu.checks.traffic import Trial
@@ -25,6 +26,7 @@ from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.experiments.plan import Plan
 from mpiemu.model import Broadcast, Case, Routing, RunOutcome, Setup
+from mpiemu.network.hyperbus import Hyperbus
 
 
 @dataclass
@@ -38,6 +40,11 @@ class Evidence:
     backends: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
 
+    @property
+    def bus_conflicts(self) -> int:
+        """Requests that had to wait for a bus or, under a timing without arbitration, would have had to."""
+        return self.totals.waited + self.findings.sums["double bookings"]
+
     def outcome(self, case: Case) -> RunOutcome:
         """For the run of a single case."""
         single, totals = self.findings.single, self.totals
@@ -47,6 +54,7 @@ class Evidence:
             totals.rounds,
             totals.stage_rounds,
             totals.figure_values(),
+            self.bus_conflicts,
             single.get("states", {}),
         )
 
@@ -95,17 +103,27 @@ def emulate(
     packets = checker.packets()
 
     start, agreement, timing = perf_counter(), Findings(), plan.brief.timing
+    watch = BusWatch(plan.shape, checker) if isinstance(plan.shape, Hyperbus) else None
     for phase in program.phases:
         if phase is program.main:
             machine.run(
-                phase, timing, packets, checker, lambda now: progress(f"round {now}", *checker.progress)
+                phase,
+                timing,
+                packets,
+                watch or checker,
+                lambda now: progress(f"round {now}", *checker.progress),
             )
         else:
             length = getattr(phase.handlers, "rounds", 0)
             machine.run(phase, timing, None, Observer(), partial(_show_round, progress, phase.name, length))
         if isinstance(phase.handlers, Setup):
             agreement = _agreement(machine, plan.brief.is_single)
-    evidence = sum(world.gather(Evidence(machine.totals, checker.finish() + agreement)), Evidence())
+    findings = checker.finish() + agreement
+    if watch and (double_booked := watch.double_bookings(world)):
+        findings.sums["double bookings"] = double_booked
+        if timing == "bus":
+            findings.note(ONE_PAIR, Breach(double_booked, (), "two pairs shared one"))
+    evidence = sum(world.gather(Evidence(machine.totals, findings)), Evidence())
     evidence.seconds = perf_counter() - start
     return evidence
 

@@ -12,6 +12,7 @@ from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
+from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
@@ -43,7 +44,7 @@ def info(
         topology=shape.name,
         processors=shape.size,
         switches=0,
-        links=shape.links,
+        links=shape.buses if isinstance(shape, Hyperbus) else shape.links,
         degree=shape.degree,
         diameter=shape.diameter,
         first_address=shape.format_address(0),

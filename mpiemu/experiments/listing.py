@@ -3,7 +3,7 @@
 import inspect
 
 from mpiemu.checks.traffic import PATTERNS
-from mpiemu.engine.timing import TIMINGS
+from mpiemu.engine.timings import TIMINGS
 from mpiemu.model import Broadcast, Routing
 from mpiemu.model.settings import setting_key, setting_types
 from mpiemu.network.catalog import FAMILIES

@@ -11,7 +11,7 @@ from mpiemu.engine.choice import BACKENDS
 from mpiemu.engine.layout import MAX_CASES
 from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Limits
-from mpiemu.engine.timing import TIMINGS
+from mpiemu.engine.timings import TIMINGS
 from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, parse_settings, require_memory, whole_number
 from mpiemu.model import Broadcast, Protocol, Routing
@@ -19,6 +19,7 @@ from mpiemu.model.loading import load_class
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
+from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
@@ -87,6 +88,8 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
         must_deliver=request.promise is not None and bool(choice("--promise", request.promise, ["delivery"])),
         wants_ceiling=request.ceiling,
     )
+    if brief.timing == "bus" and not isinstance(shape, Hyperbus):
+        raise InputError(f"{shape} has no buses, so --timing bus does not apply. Use free, link or one-port.")
     packets = traffic.expected(shape) if traffic else 0
     dense = program.visits_everyone or not traffic or traffic.is_from_everyone
     # A set-up or a job is taken to use every link a few times, and a broadcast a tree of them.

@@ -18,6 +18,7 @@ from mpiemu.model.misuse import running
 from mpiemu.model.settings import format_setting, setting_key, setting_types
 from mpiemu.network.fault_text import format_faults
 from mpiemu.network.faults import FaultSet
+from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.report.rates import Rate
 from mpiemu.report.run import (
     BroadcastResult,
@@ -48,6 +49,8 @@ def summarize(
     details: dict[str, Any] = {
         f"{name}_agreed": not findings.sums[f"disagreed on {name}"] for name in _agreed_fields(program)
     }
+    if isinstance(plan.shape, Hyperbus):
+        details["bus_conflicts"] = evidence.bus_conflicts
     if trial:
         with running(program.name, "report"):
             details |= (

@@ -1,6 +1,7 @@
 """All that a protocol may see."""
 
 from mpiemu.model.array_program import ArrayProgram, Design, Gather, Route, Steps
+from mpiemu.model.bus_job import BusJob
 from mpiemu.model.case import BroadcastOutcome, Case, PacketOutcome, RunOutcome
 from mpiemu.model.fields import array, each
 from mpiemu.model.node import Message, Node
@@ -10,6 +11,7 @@ __all__ = [
     "ArrayProgram",
     "Broadcast",
     "BroadcastOutcome",
+    "BusJob",
     "Case",
     "Design",
     "Gather",

@@ -86,6 +86,7 @@ class RunOutcome:
     rounds: int
     stage_rounds: Mapping[str, int]  # of "prologue" and "epilogue"
     figures: Mapping[str, Any]
+    bus_conflicts: int
     # For a job only: the final `node.state` of each healthy processor, and the run that `reference` asked
     # for.
     states: Mapping[int, Any] = field(default_factory=dict)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mpiemu.errors import InputError, suggest
 from mpiemu.network.dualcube import DualCube
+from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.mesh import Mesh, torus
 from mpiemu.network.topology import Topology
@@ -24,6 +25,7 @@ FAMILIES = {
     "dualcube": Family(DualCube, "dualcube:3", "2^(2m+1) processors; addresses such as 0101011 or 0.101.011"),
     "mesh": Family(Mesh, "mesh:8x8", "1 to 12 dimensions; addresses such as (2,3)", None),
     "torus": Family(torus, "torus:4x4x4", "a mesh with wrap links; sides of at least 3", None),
+    "hyperbus": Family(Hyperbus, "hyperbus:3", "n·2^(n-1) processors on 2^n buses; addresses such as 0*1"),
 }
 
 

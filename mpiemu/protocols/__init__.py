@@ -9,6 +9,8 @@ from mpiemu.protocols.f_routing import FRouting
 from mpiemu.protocols.flood import Flood
 from mpiemu.protocols.naive_broadcast import NaiveBroadcast
 from mpiemu.protocols.rail import Rail
+from mpiemu.protocols.subcube_jobs import SubcubeJobs
+from mpiemu.protocols.takeover import Takeover
 from mpiemu.protocols.xy_routing import XYRouting
 
 BUILT_IN: dict[str, type[Protocol]] = {
@@ -22,4 +24,6 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "dfs": DepthFirst,
     "flood": Flood,
     "rail": Rail,
+    "takeover": Takeover,
+    "subcube-jobs": SubcubeJobs,
 }

@@ -38,7 +38,9 @@ class InfoResult(Result):
     def __rich__(self) -> "RenderableType":
         lines: list[Line] = [
             ("Processors", f"{self.processors:,}, from {self.first_address} to {self.last_address}"),
-            ("Links", f"{self.links:,}, at most {self.degree} on a processor"),
+            ("Buses", f"{self.links:,}, two for each processor")
+            if self.topology.startswith("hyperbus:")
+            else ("Links", f"{self.links:,}, at most {self.degree} on a processor"),
             ("Diameter", f"{self.diameter:,} without faults"),
             ("Faults", describe_faults(self.faults)),
         ]

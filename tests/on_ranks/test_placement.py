@@ -37,6 +37,9 @@ CASES = {
     "sort by CET": ("rail", "mesh:5x5", {"faults": "(2,2)", "settings": ["technique=cet", "items=2"]}),
     "STAR": ("rail", "torus:4x4", {"faults": "(1,2)", "settings": ["program=total-exchange"]}),
     "xy": ("xy-routing", "torus:5x5", {"node_faults": 2, "traffic": "uniform", "timing": "link"}),
+    "takeover": ("takeover", "hyperbus:4", {"faults": "000* 1*11", "settings": ["job=exchange"]}),
+    "buses": ("dfs", "hyperbus:4", {"node_faults": 5, "traffic": "uniform", "timing": "bus"}),
+    "pieces": ("subcube-jobs", "hypercube:4", {"faults": "0000 1111"}),
     "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
 }
 

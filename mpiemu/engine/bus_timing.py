@@ -1,0 +1,50 @@
+"""Shared buses: in each round a bus serves one pair of processors, with a message each way."""
+
+from typing import Any
+
+import numpy as np
+
+from mpiemu.engine.backend import Actions
+from mpiemu.engine.placement import Placement
+from mpiemu.engine.rows import Rows
+from mpiemu.engine.timing import LinkTiming
+from mpiemu.network.topology import Ints
+
+
+class BusTiming(LinkTiming):
+    """Messages wait at their senders. The ranks on a bus trade their best requests, and so agree on the winner.
+
+    The lowest priority number wins, and then the pair along the lowest dimensions.
+    """
+
+    is_collective = True
+
+    def release(self, actions: Actions) -> Rows:
+        fresh = self._admit(actions.sent, actions.tickets) if len(actions.sent) else self.busy[:0]
+        shape: Any = self.processors.shape
+        slots, port = np.divmod(self.busy, self.degree)
+        case, address = self.processors.locate(self.processors.keys_of(slots))
+        bus, pair = case * shape.buses + shape.bus(address, shape.side(port)), shape.pair_id(address, port)
+        best = _best(np.column_stack([bus, self.priority[self.first[self.busy]], pair]))
+        winners = _best(np.concatenate([best, *self._trade(best)]))
+        granted = self.busy[winners[np.searchsorted(winners[:, 0], bus), 2] == pair]
+        self.waited += len(fresh) - int(np.isin(self.first[granted], fresh).sum())
+        return self._pop(granted)
+
+    def _trade(self, requests: Ints) -> list[Ints]:
+        shape: Any = self.processors.shape
+        if self.world.size == 1:
+            return []
+        on_bus = shape.processor(requests[:, :1] % shape.buses, np.arange(shape.dimensions))
+        ranks = Placement(shape.size, self.world.size).owner(on_bus)
+        others = set(np.unique(ranks).tolist()) - {self.world.rank}
+        outgoing = {rank: [requests[(ranks == rank).any(axis=1)].ravel().view(np.uint64)] for rank in others}
+        return [
+            words.view(np.int64).reshape(-1, 3) for (words,) in self.world.exchange(outgoing, [0])[0].values()
+        ]
+
+
+def _best(requests: Ints) -> Ints:
+    """Of rows of bus, priority and pair, the least for each bus."""
+    ordered = requests[np.lexsort(requests.T[::-1])]
+    return ordered.compress(np.diff(ordered[:, 0], prepend=-1) != 0, axis=0)

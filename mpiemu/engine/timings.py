@@ -1,0 +1,11 @@
+"""The timing models, by the names that users type."""
+
+from mpiemu.engine.bus_timing import BusTiming
+from mpiemu.engine.timing import LinkTiming, OnePortTiming, Timing
+
+TIMINGS: dict[str, type[Timing]] = {
+    "free": Timing,
+    "link": LinkTiming,
+    "one-port": OnePortTiming,
+    "bus": BusTiming,
+}
