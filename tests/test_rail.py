@@ -359,6 +359,7 @@ def test_backends_agree(program):
         ('"3,5"\n1\n', [1, 3.5]),
         ("3,5\n1\n", "may be decimal marks"),
         ("1 2\nx3\n", "line 2"),
+        ("n/a,1\n2,3\n", "line 1"),
         ("nan 1\n", "NaN"),
         ("1j 2\n", "complex"),
         (f"{2**53 + 1}\n", "beyond 2"),

@@ -12,7 +12,7 @@ from mpiemu.network.topology import Ints
 
 
 class BusTiming(LinkTiming):
-    """Messages wait at their senders. The ranks on a bus trade their best requests, and so agree on the winner.
+    """Messages wait at their senders. A bus's ranks trade their best requests, and agree on the winner.
 
     The lowest priority number wins, and then the pair along the lowest dimensions.
     """

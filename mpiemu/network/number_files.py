@@ -77,4 +77,6 @@ def _number(cell: str) -> complex:
 
 
 def _is_heading(line: str) -> bool:
-    return bool(re.match(r"\W*(?!inf\b|nan\b)[^\W\d]", line, re.IGNORECASE))
+    """It starts with a word, and has no cell that is a number: that would be a row with a bad first cell."""
+    has_number = any(re.fullmatch(r"[\s\"']*[-+.0-9]+[\s\"']*", cell) for cell in re.split(r"[,;\t|]", line))
+    return not has_number and bool(re.match(r"[^\w#]*(?!inf\b|nan\b)[^\W\d]", line, re.IGNORECASE))
