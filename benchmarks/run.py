@@ -1,12 +1,16 @@
 """Every benchmark beside its peer: .venv/bin/python benchmarks/run.py [WORD ...] [--repeats N]"""
 
 import argparse
+import random
+import time
 from functools import partial
 
 import peers
 from measure import Row, hops_per_second, peak_megabytes, starts_per_second, trials_per_second
 from rich.console import Console
 from rich.table import Table
+
+from mpiemu.analysis.allocation.partitions import partition
 
 UNIFORM = "hypercube:14 --traffic uniform --packets 16"
 simpy = partial(peers.simpy_hops_per_second, 14, 16)
@@ -23,6 +27,15 @@ def sorts(side, backend):
     return partial(
         hops_per_second, f"run rail mesh:{side}x{side} --faults (9,9) {settings} --backend {backend}"
     )
+
+
+def partition_milliseconds(n):
+    """The mean over 20 sets of 100 faults."""
+    fault_sets = [random.Random(seed).sample(range(1 << n), 100) for seed in range(20)]
+    start = time.perf_counter()
+    for dead in fault_sets:
+        partition(n, dead, "optimistic")
+    return (time.perf_counter() - start) * 1000 / len(fault_sets)
 
 
 ROWS = [
@@ -92,6 +105,15 @@ ROWS = [
         "python, 32x32",
         sorts(32, "python"),
         20,
+    ),
+    Row(
+        "partition hypercube:20, 100 faults",
+        "ms",
+        partial(partition_milliseconds, 20),
+        "hypercube:10",
+        partial(partition_milliseconds, 10),
+        20,
+        at_most=True,
     ),
 ]
 

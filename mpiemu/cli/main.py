@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from mpiemu.cli.allocate import allocate
 from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Seed, Topology, option
 from mpiemu.cli.output import answer
 from mpiemu.cli.run import run
@@ -27,6 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(allocate)
 
 
 @app.callback(invoke_without_command=True)
