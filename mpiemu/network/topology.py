@@ -31,6 +31,32 @@ class Topology(ABC):
     links: int
     connectivity = 0  # fewer faults than this never disconnect it
     regular = True  # every processor has every port
+    has_parallel_links = False
+    notes: tuple[str, ...] = ()  # remarks on the file that it came from
+
+    # Where there are switches, they have the last addresses, and endpoints the first.
+    switches = 0
+    endpoint_count: int
+    fallible_links: int  # between switches; each direction counts where links fail one way
+    links_fail_one_way = False
+
+    @property
+    def endpoints(self) -> range:
+        """The processors that send and receive packets."""
+        return range(self.endpoint_count if self.switches else self.size)
+
+    @property
+    def fallible(self) -> range:
+        """Random faults fall on these processors, and on the links between them."""
+        return range(self.size - self.switches if self.switches else 0, self.size)
+
+    def link_can_fail(self, address: Any, port: Any) -> Any:
+        first = self.fallible.start
+        return self.has_port(address, port) & (address >= first) & (self.neighbor(address, port) >= first)
+
+    def fault_id(self, address: Any, port: Any) -> Any:
+        """A number for what a random link fault kills: the link, or one direction of it."""
+        return address * self.degree + port if self.links_fail_one_way else self.link_id(address, port)
 
     def has_port(self, address: Any, port: Any) -> Any:
         return (port >= 0) & (port < self.degree)
@@ -54,6 +80,10 @@ class Topology(ABC):
     @abstractmethod
     def format_address(self, address: int) -> str:
         """Write an address as users type it."""
+
+    def quote_address(self, address: int) -> str:
+        """Write an address so that it can stand in a list of faults."""
+        return self.format_address(address)
 
     def ports(self, address: int) -> Sequence[int]:
         ports = range(self.degree)

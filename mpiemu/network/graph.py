@@ -1,0 +1,154 @@
+"""A network given node by node and cable by cable, as files and networkx give it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.errors import InputError, suggest
+from mpiemu.network.topology import Topology
+
+MAX_DEGREE = 32_767
+MAX_PORT_TABLE = 200_000_000
+MAX_ROUTED = 16_384  # `run` needs a table of all distances
+
+Kind = Literal["node", "adapter", "aggregator", "switch"]
+_ORDER = {"node": 0, "adapter": 0, "aggregator": 1, "switch": 2}
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str  # unique
+    label: str = ""  # what people call it; it need not be unique
+    kind: Kind = "node"  # an aggregator is an adapter inside a switch, and no endpoint
+    host: str = ""  # the machine that holds an adapter
+    guid: str = ""
+
+
+@dataclass(frozen=True)
+class Cable:
+    a: int  # places in the list of devices
+    b: int
+    a_port: int | None = None  # the numbers on the hardware
+    b_port: int | None = None
+    speed: float | None = None  # Gb/s
+
+
+class Graph(Topology):
+    """Endpoints come first and switches last; `devices` and `cables` are renumbered to match.
+
+    A device's ports are its cables, in their order. Parallel cables are kept, and self-loops left out.
+    """
+
+    regular = False
+
+    def __init__(self, name: str, devices: Sequence[Device], cables: Iterable[Cable], notes: Iterable[str] = ()) -> None:
+        if not devices:
+            raise InputError(f"{name} has no nodes. Give it at least one.")
+        order = sorted(range(len(devices)), key=lambda i: _ORDER[devices[i].kind])
+        place, given = np.argsort(order).tolist(), list(cables)
+        self.name, self.size, self.devices = name, len(devices), [devices[i] for i in order]
+        self.cables = [replace(cable, a=place[cable.a], b=place[cable.b]) for cable in given if cable.a != cable.b]
+        self.links, loops = len(self.cables), len(given) - len(self.cables)
+        self.notes = (*notes, *[f"{loops:,} self-loop{' is' if loops == 1 else 's are'} ignored."] * bool(loops))
+        kinds = Counter(_ORDER[device.kind] for device in devices)
+        self.endpoint_count, self.switches = kinds[0], kinds[2]
+        self._lay_ports()
+        self._name_devices()
+
+    def _lay_ports(self) -> None:
+        ends = np.array([(cable.a, cable.b) for cable in self.cables], np.int64).reshape(-1, 2)
+        self.degrees = np.bincount(ends.ravel(), minlength=self.size)
+        self.degree = max(1, int(self.degrees.max()))
+        if self.degree > MAX_DEGREE or self.size * self.degree > MAX_PORT_TABLE:
+            raise InputError(
+                f"{self.name} has {self.size:,} nodes, and {self.degree:,} links on one. The limits are"
+                f" {MAX_DEGREE:,} links on a node, and {MAX_PORT_TABLE:,} for the two multiplied. Use a part of it."
+            )
+        by_device, ports = np.argsort(ends.ravel(), kind="stable"), np.empty(ends.size, np.int64)
+        ports[by_device] = np.arange(ends.size) - np.repeat(self.degrees.cumsum() - self.degrees, self.degrees)
+        self.cable_ports = ports.reshape(-1, 2)  # our port numbers at a cable's ends a and b
+        self.neighbors = np.zeros((self.size, self.degree), np.int32)
+        self.arrivals = np.zeros((self.size, self.degree), np.int16)
+        self.neighbors[ends, self.cable_ports], self.arrivals[ends, self.cable_ports] = ends[:, ::-1], self.cable_ports[:, ::-1]
+        self.has_parallel_links = len(np.unique(ends.min(axis=1) * self.size + ends.max(axis=1))) < len(ends)
+        self.fallible_links = int(np.count_nonzero((ends >= self.fallible.start).all(axis=1)))
+
+    def _name_devices(self) -> None:
+        """A device goes by its label if that means nothing else, and otherwise by its id."""
+        self._by_id = {device.id: address for address, device in enumerate(self.devices)}
+        self._by_alias: dict[str, list[int]] = {}
+        for address, device in enumerate(self.devices):
+            for alias in {_squeezed(device.label), device.guid} - {""}:
+                self._by_alias.setdefault(alias, []).append(address)
+        self.names = [
+            label if self._by_alias.get(label) == [address] and self._by_id.get(label, address) == address and not {'"', "'"} <= set(label) else device.id
+            for address, device in enumerate(self.devices)
+            for label in [_squeezed(device.label)]
+        ]
+
+    @cached_property
+    def hops(self) -> NDArray[np.int16]:
+        """All distances. Between nodes that no path joins, it is the number of nodes."""
+        if self.size > MAX_ROUTED:
+            raise InputError(f"Protocols run on files of up to {MAX_ROUTED:,} nodes, and {self} has {self.size:,}. Use a part of it.")
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import shortest_path
+
+        ends = np.array([(cable.a, cable.b) for cable in self.cables], np.int32).reshape(-1, 2).T
+        links = csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(self.size,) * 2)
+        blocks = np.array_split(np.arange(self.size), 1 + self.size // 512)
+        rows = (shortest_path(links, "D", directed=False, unweighted=True, indices=block) for block in blocks)
+        return np.vstack([np.minimum(block, self.size).astype(np.int16) for block in rows])
+
+    @cached_property
+    def diameter(self) -> int:  # type: ignore[override]
+        return int(self.hops.max(where=self.hops < self.size, initial=0))
+
+    def has_port(self, address: Any, port: Any) -> Any:
+        return (port >= 0) & (port < self.degrees[address])
+
+    def ports(self, address: int) -> Sequence[int]:
+        return range(self.degrees[address])
+
+    def neighbor(self, address: Any, port: Any) -> Any:
+        return np.int64(self.neighbors[address, port])
+
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        return np.int64(self.arrivals[address, port])
+
+    def distance(self, a: Any, b: Any) -> Any:
+        return np.int64(self.hops[a, b])
+
+    def parse_address(self, text: str) -> int:
+        """By id, label or GUID."""
+        if text in self._by_id:
+            return self._by_id[text]
+        found = self._by_alias.get(_squeezed(text), [])
+        if len(found) > 1:
+            ids = ", ".join(self.devices[address].id for address in found[:5]) + ", ..." * (len(found) > 5)
+            raise InputError(f"{len(found):,} nodes of {self} are called {text!r}. Name one by its id: {ids}.")
+        if not found:
+            alike = {name.lower(): name for name in self.names[:20_000]}
+            hint = suggest(text, alike)
+            hint = f"Did you mean {alike[hint[13:-1]]}?" if hint.startswith("Did") else f"Use a name such as {self.format_address(0)}."
+            raise InputError(f"{self} has no node {text!r}. {hint}")
+        return found[0]
+
+    def format_address(self, address: int) -> str:
+        return self.names[address]
+
+    def quote_address(self, address: int) -> str:
+        name = self.names[address]
+        if re.fullmatch(r"\w[\w.:/+-]*", name) and "--" not in name and ".." not in name and name[-1] != "-":
+            return name
+        return f"'{name}'" if '"' in name else f'"{name}"'
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())
