@@ -1,0 +1,108 @@
+"""Any network as arrays of cables and hosts, and what is alive in it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.graph import Graph
+from mpiemu.network.topology import Flags, Ints, Topology
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Health:
+    devices: Flags
+    cables: Flags  # a cable to a dead device is dead
+
+
+class Fabric:
+    """Without switches, every node is a host, its one adapter and a switch at once."""
+
+    def __init__(self, shape: Topology) -> None:
+        self.shape, self.adapters = shape, len(shape.endpoints)
+        self.forwards = np.arange(shape.size) >= shape.fallible.start
+        self._lay_cables()
+        self._read_speeds()
+        self._group_adapters()
+
+    def _lay_cables(self) -> None:
+        """End a has the lower address, so on a host cable it is the adapter."""
+        shape = self.shape
+        a, port = np.divmod(np.arange(shape.size * shape.degree), shape.degree)
+        present = shape.has_port(a, port)
+        a, port = a[present], port[present]
+        b = np.asarray(shape.neighbor(a, port), np.int64)
+        # No route uses an aggregator's link, or one that joins two adapters.
+        kept = (a < b) & self.forwards[b] & (self.forwards[a] | (a < self.adapters))
+        self.a: Ints = a[kept]
+        self.b: Ints = b[kept]
+        self.a_port: Ints = port[kept]
+        self.b_port: Ints = np.asarray(shape.arrival_port(self.a, self.a_port), np.int64)
+        self.is_trunk: Flags = self.forwards[self.a]  # between switches
+
+    def _read_speeds(self) -> None:
+        """Also the numbers that the hardware gives to the ports."""
+        self.port_numbers: dict[tuple[int, int], int | None] = {}
+        speeds: dict[tuple[int, int], float | None] = {}
+        if isinstance(shape := self.shape, Graph):
+            for cable, (a_port, b_port) in zip(shape.cables, shape.cable_ports.tolist(), strict=True):
+                self.port_numbers[cable.a, a_port] = cable.a_port
+                self.port_numbers[cable.b, b_port] = cable.b_port
+                speeds[cable.a, a_port] = speeds[cable.b, b_port] = cable.speed
+        given = [speeds.get(end) for end in zip(self.a.tolist(), self.a_port.tolist(), strict=True)]
+        known = Counter(speed for speed in given if speed)
+        self.usual_speed = known.most_common(1)[0][0] if known else None
+        self.guessed_speeds = len(given) - known.total() if known else 0
+        self.speeds: Floats = np.array([speed or self.usual_speed or 1 for speed in given], np.float64)
+
+    def _group_adapters(self) -> None:
+        shape, places = self.shape, dict[str, int]()
+        names = [
+            (shape.devices[adapter].host if isinstance(shape, Graph) else "") or shape.format_address(adapter)
+            for adapter in shape.endpoints
+        ]
+        self.host_of: Ints = np.array([places.setdefault(name, len(places)) for name in names], np.int64)
+        self.hosts = list(places)
+
+    def health(self, faults: FaultSet) -> Health:
+        """A cable that is dead one way is dead, as a link needs both ways to come up."""
+        table = FaultTable([faults])
+        devices = table.is_healthy(0, np.arange(self.shape.size))
+        cut = table.arc_is_dead(0, self.a, self.a_port) | table.arc_is_dead(0, self.b, self.b_port)
+        return Health(devices, ~cut & devices[self.a] & devices[self.b])
+
+    def faultless(self) -> Health:
+        return Health(np.ones(self.shape.size, bool), np.ones(len(self.a), bool))
+
+    def without_switch(self, health: Health, switch: int) -> Health:
+        devices = health.devices.copy()
+        devices[switch] = False
+        return Health(devices, health.cables & (self.a != switch) & (self.b != switch))
+
+    def without_cable(self, health: Health, cable: int) -> Health:
+        cables = health.cables.copy()
+        cables[cable] = False
+        return Health(health.devices, cables)
+
+    def attachments(self, health: Health) -> tuple[Ints, Ints]:
+        """An adapter and its switch, for every live host cable."""
+        if not self.shape.switches:
+            return np.flatnonzero(health.devices), np.flatnonzero(health.devices)
+        live = health.cables & ~self.is_trunk
+        return self.a[live], self.b[live]
+
+    def trunks(self, health: Health) -> csr_array:
+        live = health.cables & self.is_trunk
+        ends = self.a[live].astype(np.int32), self.b[live].astype(np.int32)
+        return csr_array((np.ones(len(ends[0])), ends), shape=(self.shape.size,) * 2)
+
+    def parts(self, health: Health) -> Ints:
+        """A number for each device, the same for switches that can reach each other."""
+        return np.asarray(connected_components(self.trunks(health), directed=False)[1], np.int64)

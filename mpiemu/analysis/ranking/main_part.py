@@ -1,0 +1,30 @@
+"""Which adapters still reach the main part of a fabric."""
+
+import numpy as np
+
+from mpiemu.analysis.ranking.fabric import Fabric, Health
+from mpiemu.network.topology import Flags
+
+
+class MainPart:
+    """The part with most of the chosen hosts. A fabric built as separate planes has one in each."""
+
+    def __init__(self, fabric: Fabric, chosen: Flags) -> None:
+        self.fabric, self.chosen = fabric, chosen
+        self._plane_of = fabric.parts(fabric.faultless())
+        adapters, switches = fabric.attachments(fabric.faultless())
+        self.planes = len(np.unique(self._plane_of[switches[chosen[adapters]]]))
+
+    def adapters(self, health: Health, among: Flags | None = None) -> Flags:
+        """The chosen adapters, or those `among` them, with a live cable into it."""
+        fabric, size = self.fabric, self.fabric.shape.size
+        adapters, switches = fabric.attachments(health)
+        part, asked = fabric.parts(health)[switches], (self.chosen if among is None else among)[adapters]
+        presences = np.unique(fabric.host_of[adapters[asked]] * size + part[asked])
+        hosts = np.bincount(presences % size, minlength=size)
+        # Between parts with equally many hosts, the adapters of the whole fabric decide.
+        best_first = np.lexsort((part, -np.bincount(part, minlength=size)[part], -hosts[part]))
+        _, firsts = np.unique(self._plane_of[switches[best_first]], return_index=True)
+        reached = np.zeros(fabric.adapters, bool)
+        reached[adapters[asked & np.isin(part, part[best_first[firsts]])]] = True
+        return reached

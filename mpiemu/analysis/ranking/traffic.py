@@ -1,0 +1,89 @@
+"""The flows on every cable when each adapter sends one to each adapter of every other host."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mpiemu.analysis.ranking.fabric import Fabric, Floats, Health
+from mpiemu.analysis.ranking.spread import spread
+from mpiemu.network.topology import Flags, Ints
+
+NO_CABLE = -1
+
+
+@dataclass(frozen=True)
+class Flows:
+    on_cables: Floats  # in one direction; the other has as many, since every route can be reversed
+    unrouted_pairs: int  # ordered pairs of adapters
+
+
+class AllToAll:
+    """Routes are paths in a graph of states, which lets them turn down once where there are levels.
+
+    Adapters whose only cables go to the same switch have the same routes, so they are one group with one
+    source and one sink. No arc leaves a sink, so adapters never forward.
+    """
+
+    def __init__(self, fabric: Fabric, chosen: Flags, levels: Ints | None) -> None:
+        self.fabric = fabric
+        adapters, switches = fabric.attachments(fabric.faultless())
+        cables = (
+            np.flatnonzero(~fabric.is_trunk) if fabric.shape.switches else np.full(len(adapters), NO_CABLE)
+        )
+        adapters, switches, cables = (column[chosen[adapters]] for column in (adapters, switches, cables))
+        single = np.bincount(adapters)[adapters] == 1
+        _, firsts, groups = np.unique(np.where(single, switches, adapters), True, True)
+        self.groups, self._group_of = len(firsts), np.zeros(fabric.adapters, np.int64)
+        self._group_of[adapters] = groups
+        own = single & (cables != NO_CABLE)
+        self._single_adapters, self._single_cables = adapters[own], cables[own]
+        entry = ~single
+        entry[firsts] = True
+        self._lay_arcs(groups[entry], switches[entry], np.where(single, NO_CABLE, cables)[entry], levels)
+        members = csr_array((np.ones(fabric.adapters), (np.arange(fabric.adapters), fabric.host_of)))
+        self._housemates: tuple[Ints, Ints] = (members @ members.T).nonzero()  # each is its own, too
+
+    def _lay_arcs(self, groups: Ints, switches: Ints, entries: Ints, levels: Ints | None) -> None:
+        fabric = self.fabric
+        trunks = np.flatnonzero(fabric.is_trunk)
+        a, b = fabric.a[trunks], fabric.b[trunks]
+        rising = 2 * self.groups + np.cumsum(fabric.forwards) - 1  # each switch's state
+        falling = rising if levels is None else rising + fabric.forwards.sum()
+        sinks = self.groups + groups
+        arcs = [(groups, rising[switches], entries), (rising[switches], sinks, entries)]
+        if levels is None:
+            arcs += [(rising[a], rising[b], trunks), (rising[b], rising[a], trunks)]
+        else:
+            low, high = np.where(levels[a] < levels[b], [a, b], [b, a])
+            arcs += [(rising[low], rising[high], trunks), (rising[high], falling[low], trunks)]
+            arcs += [(falling[high], falling[low], trunks), (falling[switches], sinks, entries)]
+        tails, heads, cables = np.concatenate(arcs, axis=1)
+        order = np.argsort(tails, kind="stable")
+        self._starts = np.searchsorted(tails[order], np.arange(falling[-1] + 2))
+        self._heads, self._cables = heads[order], cables[order]
+
+    @property
+    def steps(self) -> int:
+        """About how many one call of `flows` takes."""
+        return self.groups * (len(self._heads) + len(self._starts))
+
+    def flows(self, health: Health, senders: Flags) -> Flows:
+        """Every sender must have a live cable."""
+        group_of = self._group_of
+        one, other = self._housemates
+        both = senders[one] & senders[other]
+        one, other = one[both], other[both]
+        sizes = np.bincount(group_of[senders], minlength=self.groups).astype(np.float64)
+        demand = np.outer(sizes, sizes)
+        np.subtract.at(demand, (group_of[one], group_of[other]), 1.0)
+        alive = np.append(health.cables, True)[self._cables]
+        on_arcs, routed = np.zeros(len(alive)), np.zeros(demand.shape, bool)
+        spread(self._starts, self._heads, alive, demand, on_arcs, routed)
+
+        on_cables = np.bincount(self._cables + 1, on_arcs, len(health.cables) + 1)[1:] / 2
+        at_home = np.bincount(one, routed[group_of[one], group_of[other]], len(senders))
+        singles = self._single_adapters
+        partners = (routed * sizes).sum(axis=1)[group_of[singles]] - at_home[singles]
+        on_cables[self._single_cables] = partners * senders[singles]
+        return Flows(on_cables, int(demand[~routed].sum()))
