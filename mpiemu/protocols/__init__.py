@@ -11,6 +11,7 @@ from mpiemu.protocols.naive_broadcast import NaiveBroadcast
 from mpiemu.protocols.rail import Rail
 from mpiemu.protocols.subcube_jobs import SubcubeJobs
 from mpiemu.protocols.takeover import Takeover
+from mpiemu.protocols.updown import UpDown
 from mpiemu.protocols.xy_routing import XYRouting
 
 BUILT_IN: dict[str, type[Protocol]] = {
@@ -21,6 +22,7 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "dualcube-adaptive": DualCubeAdaptive,
     "dualcube-fixed": DualCubeFixed,
     "xy-routing": XYRouting,
+    "updown": UpDown,
     "dfs": DepthFirst,
     "flood": Flood,
     "rail": Rail,

@@ -1,0 +1,65 @@
+"""Adaptive routing in the fat-tree, on the routes that Bermúdez Garzón, Gómez, López and Gómez analyse."""
+
+from typing import Any
+
+from mpiemu.model import Case, Message, Node, PacketOutcome, Routing
+
+
+class UpDown(Routing):
+    """Climb by the live port with the shortest queue, and then take the only way down."""
+
+    topologies = ("fattree",)
+    effort = 2
+
+    def prepare(self, shape: Any) -> None:
+        self.k, self.first_switch = shape.k, shape.endpoint_count
+
+    def on_message(self, node: Node, message: Message) -> None:
+        if node.address == message.dest:
+            return node.deliver(message)
+        port = 0
+        if node.address >= self.first_switch:
+            leaves_below = self.k ** node.shape.stage(node.address)
+            if node.shape.index(node.address) // leaves_below == message.dest // self.k // leaves_below:
+                port = message.dest // leaves_below % self.k
+                if not node.is_up(port):
+                    return node.drop(message, "no-way-down")
+            else:
+                port = self.way_up(node)
+        if port < 0 or not node.is_up(port):
+            return node.drop(message, "no-way-up")
+        node.send(port, message)
+
+    def way_up(self, node: Node) -> int:
+        best, shortest, ties = -1, 0, 0
+        for port in range(self.k, 2 * self.k):
+            if node.is_up(port):
+                length = node.queue_length(port)
+                if best < 0 or length < shortest:
+                    best, shortest, ties = port, length, 1
+                elif length == shortest:
+                    ties += 1
+                    if node.random_below(ties) == 0:  # leaves each of the tied ports equally likely
+                        best = port
+        return best
+
+    def assumes(self, case: Case) -> bool:
+        """Only upward links and top switches are dead, and every other switch keeps a way up."""
+        if case.has_timed_faults:
+            return False
+        shape = case.shape
+        weakened: set[int] = set()
+        k, first_top = shape.k, shape.size - shape.per_stage
+        for address in case.dead_nodes():
+            if address < first_top:
+                return False
+            weakened.update(int(shape.neighbor(address, port)) for port in range(k))
+        for address, port in case.dead_links():
+            if port < k or not case.is_up(shape.neighbor(address, port), shape.arrival_port(address, port)):
+                return False
+            weakened.add(address)
+        return all(any(case.is_up(switch, port) for port in range(k, 2 * k)) for switch in weakened)
+
+    def check(self, outcome: PacketOutcome) -> bool:
+        """Faults that a packet sees while it still has a choice cost it nothing."""
+        return outcome.delivered and outcome.hops == outcome.distance
