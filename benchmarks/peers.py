@@ -41,3 +41,21 @@ def networkx_trials_per_second(m, fault_rate, trials=300):
         with suppress(nx.NetworkXNoPath):
             nx.shortest_path(nx.restricted_view(graph, dead, []), source, dest)
     return trials / (perf_counter() - start)
+
+
+def networkx_combinations_per_second(path, faults, combinations=300):
+    """Remove random links from an edge list's graph, count the disconnected pairs, and put the links back."""
+    graph, random = nx.read_edgelist(path), np.random.default_rng(0)
+    links, start = list(graph.edges), perf_counter()
+    for _ in range(combinations):
+        dead = [links[i] for i in random.choice(len(links), faults, replace=False)]
+        graph.remove_edges_from(dead)
+        sum(len(part) * (len(graph) - len(part)) for part in nx.connected_components(graph))
+        graph.add_edges_from(dead)
+    return combinations / (perf_counter() - start)
+
+
+def sparse_graph_file(folder):
+    """An edge list like a wide-area network's: 200 nodes in a ring, with some 50 shortcuts."""
+    nx.write_edgelist(nx.newman_watts_strogatz_graph(200, 2, 0.25, seed=1), f"{folder}/ring.txt", data=False)
+    return f"{folder}/ring.txt"

@@ -2,13 +2,22 @@
 
 import argparse
 import random
+import tempfile
 import time
 from functools import partial
 
 import peers
-from measure import Row, hops_per_second, peak_megabytes, starts_per_second, trials_per_second
+from measure import (
+    Row,
+    combinations_per_second,
+    hops_per_second,
+    peak_megabytes,
+    starts_per_second,
+    trials_per_second,
+)
 from rich.console import Console
 from rich.table import Table
+from scipy_fattree import scipy_combinations_per_second
 
 from mpiemu.analysis.allocation.partitions import partition
 
@@ -38,6 +47,18 @@ def partition_milliseconds(n):
     return (time.perf_counter() - start) * 1000 / len(fault_sets)
 
 
+def fat_tree(k, n, faults, target):
+    ours, peer = (
+        partial(combinations_per_second, f"fattree:{k},{n}", faults),
+        partial(scipy_combinations_per_second, k, n, faults),
+    )
+    return Row(
+        f"tolerance fattree:{k},{n}, {faults} faults", "combinations/s", ours, "scipy.sparse", peer, target
+    )
+
+
+SCRATCH = tempfile.TemporaryDirectory()
+GRAPH_FILE = peers.sparse_graph_file(SCRATCH.name)
 ROWS = [
     Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 50),
     Row(
@@ -114,6 +135,25 @@ ROWS = [
         partial(partition_milliseconds, 10),
         20,
         at_most=True,
+    ),
+    fat_tree(8, 3, 100, target=250),
+    fat_tree(16, 3, 4096, target=50),
+    Row(
+        "tolerance fattree:8,5, 4096 faults",
+        "MB",
+        partial(peak_megabytes, "tolerance fattree:8,5 --link-faults 4096 --samples 100000 --threads 1"),
+        "1 GB",
+        lambda: 1000,
+        1,
+        at_most=True,
+    ),
+    Row(
+        "tolerance of a graph file, 5 faults",
+        "combinations/s",
+        partial(combinations_per_second, GRAPH_FILE, 5),
+        "networkx",
+        partial(peers.networkx_combinations_per_second, GRAPH_FILE, 5),
+        50,
     ),
 ]
 

@@ -6,6 +6,7 @@ from mpiemu.experiments.doctor import doctor
 from mpiemu.experiments.info import info
 from mpiemu.experiments.listing import catalog
 from mpiemu.experiments.run import run
+from mpiemu.experiments.tolerance import tolerance
 from mpiemu.model import (
     ArrayProgram,
     Broadcast,
@@ -62,4 +63,5 @@ __all__ = [
     "each",
     "info",
     "run",
+    "tolerance",
 ]

@@ -37,8 +37,8 @@ class Scenario:
         return Trial(number, seed, faults, -1 if source is None else source, -1 if dest is None else dest)
 
     def _draw_end(self, seed: int, end: int, other: int | None) -> int:
-        dead, size = self.listed.at(0).nodes, self.listed.shape.size
-        if size - len(dead) - (other not in dead) < 1:
+        dead, size = self.listed.at(0).nodes, len(self.listed.shape.endpoints)
+        if size - sum(address < size for address in dead) - (other not in dead) < 1:
             raise InputError("There are no two healthy processors to route between. List fewer faults.")
         key = draw(stream(seed, Purpose.PAIR), end)
         drawn = (int(below(draw(key, attempt), size)) for attempt in count())

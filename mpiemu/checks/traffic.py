@@ -52,7 +52,7 @@ class Traffic(ABC):
 
     def expected(self, shape: Topology) -> int:
         """The most packets that a trial can have."""
-        return self.each * shape.size
+        return self.each * len(shape.endpoints)
 
     @abstractmethod
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
@@ -94,7 +94,9 @@ class Uniform(Traffic):
         case, source = np.repeat(case, self.each), np.repeat(source, self.each)
         dest, open_, attempt = np.empty_like(source), np.arange(len(source)), 0
         while len(open_):
-            dest[open_] = drawn = below(draw(keys[open_], attempt), oracle.shape.size).view(np.int64)
+            dest[open_] = drawn = below(draw(keys[open_], attempt), len(oracle.shape.endpoints)).view(
+                np.int64
+            )
             open_, attempt = (
                 open_[(drawn == source[open_]) | ~oracle.is_healthy(case[open_], drawn)],
                 attempt + 1,
@@ -107,7 +109,7 @@ class Permutation(Traffic):
 
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
         case, source = _senders(oracle, block)
-        keys, size = _traffic_keys(trials)[case], oracle.shape.size
+        keys, size = _traffic_keys(trials)[case], len(oracle.shape.endpoints)
         half = ((size - 1).bit_length() + 1) // 2
         place, dest, open_ = _shuffle(keys, source, half, range(6)), source.copy(), np.arange(len(source))
         while len(open_):
@@ -119,11 +121,11 @@ class Permutation(Traffic):
 
 class AllPairs(Traffic):
     def expected(self, shape: Topology) -> int:
-        return self.each * shape.size * (shape.size - 1)
+        return self.each * len(shape.endpoints) * (len(shape.endpoints) - 1)
 
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
         case, source = _senders(oracle, block)
-        everyone = np.arange(oracle.shape.size)
+        everyone = np.arange(len(oracle.shape.endpoints))
         healthy = oracle.is_healthy(*np.broadcast_arrays(np.arange(len(trials))[:, None], everyone.copy()))
         row, dest = np.nonzero(healthy[case] & (everyone != source[:, None]))
         return self._repeated(case[row], source[row], dest)
@@ -188,12 +190,14 @@ def _is_heading(shape: Topology, line: str) -> bool:
 
 
 def _senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:
-    """Each case with each healthy processor of the block, if it has anyone to send to."""
+    """Each case with each healthy endpoint of the block, if it has anyone to send to."""
     case, offset = np.divmod(np.arange(len(oracle.cases) * len(block)), len(block))
-    healthy = oracle.is_healthy(case, offset + block.start)
+    healthy = oracle.is_healthy(case, offset + block.start) & (
+        offset + block.start < len(oracle.shape.endpoints)
+    )
     case, source = case[healthy], offset[healthy] + block.start
     for lone in np.flatnonzero(np.bincount(case) == 1):
-        if sum(oracle.is_healthy(lone, everyone).sum() for everyone in chunks(range(oracle.shape.size))) == 1:
+        if sum(oracle.is_healthy(lone, everyone).sum() for everyone in chunks(oracle.shape.endpoints)) == 1:
             case, source = case[case != lone], source[case != lone]
     return case, source
 

@@ -13,6 +13,7 @@ from mpiemu.cli.allocate import allocate
 from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Seed, Topology, option
 from mpiemu.cli.output import answer
 from mpiemu.cli.run import run
+from mpiemu.cli.tolerance import tolerance
 from mpiemu.engine.mpi import launched_rank, launched_size
 from mpiemu.errors import InputError, MpiemuError
 from mpiemu.experiments.doctor import doctor as examine_mpi
@@ -28,6 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(tolerance)
 app.command()(allocate)
 
 
@@ -53,6 +55,12 @@ def info(
     node_faults: NodeFaults = None,
     link_faults: LinkFaults = None,
     seed: Seed = 0,
+    export: Annotated[
+        str | None,
+        option(
+            "--export", metavar="FILE", help="Write the fault-free network as .graphml, or else an edge list."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """What is this network, and what do these faults leave of it?"""

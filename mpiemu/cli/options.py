@@ -11,7 +11,9 @@ def option(
     return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar, show_default=default)
 
 
-Topology = Annotated[str, typer.Argument(metavar="TOPOLOGY", help="Such as hypercube:4; see mpiemu list.")]
+Topology = Annotated[
+    str, typer.Argument(metavar="TOPOLOGY", help="Such as hypercube:4, or a file; see mpiemu list.")
+]
 Faults = Annotated[
     list[str] | None,
     option(

@@ -23,6 +23,7 @@ from mpiemu.model.protocol import (
     seal,
 )
 from mpiemu.model.settings import apply_settings, split_settings
+from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
 
 HOOKS = ("on_start", "on_port_change", "on_message", "on_timer", "on_round_end")
@@ -41,7 +42,9 @@ class Program:
 
     def __init__(self, kind: type[Protocol], name: str, settings: Mapping[str, Any], shape: Topology) -> None:
         self.name, self.shape = name, shape
-        if kind.topologies and shape.name.partition(":")[0] not in kind.topologies:
+        if kind.topologies and (
+            isinstance(shape, Graph) or shape.name.partition(":")[0] not in kind.topologies
+        ):
             raise InputError(f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}.")
         # Handlers run on an instance of their own, so `advise` cannot leave anything in it for them.
         self.protocol, self._handlers = (_prepared(kind, name, settings, shape) for _ in range(2))

@@ -28,7 +28,13 @@ class Timing:
 
     def release(self, actions: Actions) -> Rows:
         """Take a round's sends. Return what leaves now, by sender, then sender's port, then send order."""
-        return actions.sent
+        sent, shape = actions.sent, self.processors.shape
+        if (
+            not shape.has_parallel_links
+        ):  # then send order is all that tells two messages to one receiver apart
+            return sent
+        at, port = sent.ints("at"), sent.ints("port")
+        return sent.take(np.lexsort((shape.arrival_port(at, port), shape.neighbor(at, port), sent["case"])))
 
     def remove(self, slots: Ints | None = None) -> Rows:
         """Take out all that waits at these processors, or at any."""

@@ -1,6 +1,7 @@
 """`info`: what is this network?"""
 
 from collections.abc import Iterable
+from typing import Any
 
 from mpiemu.analysis.local_connectivity import LocalConnectivity
 from mpiemu.checks.scenario import Scenario
@@ -12,23 +13,25 @@ from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
+from mpiemu.network.graph import Graph
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.text_files import FilePath
-from mpiemu.network.topology import Topology
 from mpiemu.report.info import InfoResult, SubcubeTest
 
+_LARGEST_MEASURED = 4096  # of the files whose diameter is worth finding
 _MOST_LINKS_SEARCHED = 30_000_000
 
 
 def info(
-    topology: str | Topology,
+    topology: Any,
     *,
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
     seed: int = 0,
+    export: FilePath | None = None,
 ) -> InfoResult:
     """Describe a network, and what the faults that it has at round 0 leave of it."""
     shape = load_topology(topology)
@@ -40,15 +43,20 @@ def info(
     )
     drawn = scenario.trial(0).faults
     sizes = _component_sizes(drawn.at(0))
+    if export is not None:
+        from mpiemu.network.files.export import export_topology
+
+        export_topology(shape, export)
     return InfoResult(
         topology=shape.name,
         processors=shape.size,
-        switches=0,
+        switches=shape.switches,
         links=shape.buses if isinstance(shape, Hyperbus) else shape.links,
         degree=shape.degree,
-        diameter=shape.diameter,
+        diameter=None if isinstance(shape, Graph) and shape.size > _LARGEST_MEASURED else shape.diameter,
         first_address=shape.format_address(0),
         last_address=shape.format_address(shape.size - 1),
+        notes=list(shape.notes),
         faults=list_faults(drawn),
         healthy=None if sizes is None else sum(sizes),
         components=None if sizes is None else len(sizes),

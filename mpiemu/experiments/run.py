@@ -19,13 +19,12 @@ from mpiemu.experiments.summary import summarize
 from mpiemu.model import Protocol
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.text_files import FilePath
-from mpiemu.network.topology import Topology
 from mpiemu.report.run import RunResult, Seconds
 
 
 def run(
     protocol: str | type[Protocol],
-    topology: str | Topology,
+    topology: Any,
     *,
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,

@@ -42,7 +42,7 @@ def summarize(
     ranks: int,
     seconds: Seconds,
 ) -> RunResult:
-    totals, findings, notes = evidence.totals, evidence.findings, sorted(evidence.notes)
+    totals, findings, notes = evidence.totals, evidence.findings, [*plan.shape.notes, *sorted(evidence.notes)]
     protocol, promise = program.protocol, Promise(program)
     trial = scenario.trial(0) if plan.brief.is_single else None
     names = totals.reason_names() | {name_code(name): name for name in (VANISHED, MISDELIVERED)}

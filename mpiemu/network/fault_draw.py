@@ -47,21 +47,38 @@ def draw_faults(
     dead, arcs = set(listed.nodes), set(listed.arcs)
     shape = listed.shape
     if nodes.count:
-        _require("--node-faults", nodes.count, shape.size - len(dead | set(spared)), "processors", listed)
-        for address in _numbers(stream(seed, Purpose.NODE_FAULT), shape.size):
-            if address not in spared:
-                dead.add(address)
+        candidates = shape.fallible
+        excluded = sum(int(address) in candidates for address in dead | set(spared))
+        _require(
+            "--node-faults",
+            nodes.count,
+            len(candidates) - excluded,
+            "switches" if shape.switches else "processors",
+            listed,
+        )
+        for number in _numbers(stream(seed, Purpose.NODE_FAULT), len(candidates)):
+            if candidates[number] not in spared:
+                dead.add(candidates[number])
             if len(dead) == len(listed.nodes) + nodes.count:
                 break
     if links.count:
-        taken = {shape.link_id(*arc) for arc in arcs}
-        _require("--link-faults", links.count, shape.links - len(taken), "links", listed)
+        taken, first = (
+            {shape.fault_id(*arc) for arc in arcs if shape.link_can_fail(*arc)},
+            shape.fallible.start,
+        )
+        _require(
+            "--link-faults",
+            links.count,
+            (shape.fallible_links if shape.switches else shape.links) - len(taken),
+            "links",
+            listed,
+        )
         wanted = len(taken) + links.count
-        for number in _numbers(stream(seed, Purpose.LINK_FAULT), shape.size * shape.degree):
-            arc = divmod(number, shape.degree)
-            if shape.has_port(*arc) and (link := shape.link_id(*arc)) not in taken:
+        for number in _numbers(stream(seed, Purpose.LINK_FAULT), len(shape.fallible) * shape.degree):
+            arc = divmod(first * shape.degree + number, shape.degree)
+            if shape.link_can_fail(*arc) and (link := shape.fault_id(*arc)) not in taken:
                 taken.add(link)
-                arcs |= {arc, listed.reverse(*arc)}
+                arcs |= {arc} if shape.links_fail_one_way else {arc, listed.reverse(*arc)}
             if len(taken) == wanted:
                 break
     return replace(

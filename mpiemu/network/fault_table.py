@@ -37,14 +37,19 @@ class FaultTable:
         if self._node_hash is not None:
             key, limit = self._node_hash
             spared = (address == self._spared[0][case]) | (address == self._spared[1][case])
-            dead |= falls(key[case], address.view("u8"), limit[case]) & ~spared
+            dead |= (
+                falls(key[case], address.view("u8"), limit[case])
+                & ~spared
+                & (address >= self.shape.fallible.start)
+            )
         return ~dead
 
     def arc_is_dead(self, case: Any, address: Ints, port: Ints) -> Flags:
         dead = _among((case * self.shape.size + address) * self.shape.degree + port, self._arcs)
         if self._link_hash is not None:
             key, limit = self._link_hash
-            dead |= falls(key[case], self.shape.link_id(address, port).view("u8"), limit[case])
+            fallen = falls(key[case], self.shape.fault_id(address, port).view("u8"), limit[case])
+            dead |= fallen & self.shape.link_can_fail(address, port) if self.shape.switches else fallen
         return dead
 
     def port_status(self, case: Any, address: Ints) -> NDArray[np.uint8]:

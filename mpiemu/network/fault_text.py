@@ -1,5 +1,6 @@
 """Fault lists as users type them: `A`, `A--B`, `A->B`, each with an optional `@5` or `@5..9`."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
@@ -9,9 +10,9 @@ from mpiemu.network.tables import is_prose, read_rows
 from mpiemu.network.text_files import FilePath, split_items, unquote
 from mpiemu.network.topology import Topology
 
-_END = r"""(?:"[^"]*"|'[^']*'|(?:(?!--|->)[^@])+)"""
+_END = r"""(?:"[^"]*"|'[^']*'|(?:(?!--|->)[^@])+?)"""
 _FAULT = re.compile(
-    rf"(?P<a>{_END})(?:(?P<arrow>--|->)(?P<b>{_END}))?"
+    rf"(?P<a>{_END})(?:(?P<arrow>--|->)(?P<b>{_END})(?:\[(?P<cable>[0-9]{{1,5}})\])?)?"
     r"(?:@(?P<start>[0-9]{1,9})(?:\.\.(?P<end>[0-9]{1,9}))?)?"
 )
 _JOINED = re.compile(r"""("[^"]*"|'[^']*')|\s?(--|->|@|\.\.)\s?""")
@@ -44,7 +45,10 @@ def _parse_line(shape: Topology, line: str) -> list[Outage]:
 
 
 def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
-    # Spreadsheets quote a whole cell, arrow and all.
+    if unquote(item) != item:  # either a name, whatever is in it, or a spreadsheet's cell, arrow and all
+        with contextlib.suppress(InputError):
+            yield Outage(shape.address(unquote(item)), NO_PORT, 0, NEVER)
+            return
     match = _FAULT.fullmatch(unquote(item))
     if match is None:
         raise InputError(
@@ -62,6 +66,12 @@ def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
     if not ports:
         neighbors = ", ".join(shape.format_address(shape.neighbor(a, port)) for port in shape.ports(a)[:8])
         raise InputError(f"{shape} has no link {item}. Among the neighbours of {match['a']} are {neighbors}.")
+    if match["cable"]:
+        if not 1 <= int(match["cable"]) <= len(ports):
+            raise InputError(
+                f"{shape} has no link {item}. Number the links between those two from 1 to {len(ports)}."
+            )
+        ports = [ports[int(match["cable"]) - 1]]
     for port in ports:
         yield Outage(a, port, start, end)
         if match["arrow"] == "--":
@@ -70,10 +80,13 @@ def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
 
 def format_faults(faults: FaultSet) -> Iterator[str]:
     """Every fault, written so that `parse_faults` reads it back."""
-    name = faults.shape.format_address
+    shape, name = faults.shape, faults.shape.quote_address
 
     def link(address: int, port: int, both_ways: bool) -> str:
-        return f"{name(address)}{'--' if both_ways else '->'}{name(faults.shape.neighbor(address, port))}"
+        there = int(shape.neighbor(address, port))
+        parallel = shape.ports_between(address, there) if shape.has_parallel_links else [port]
+        which = f"[{parallel.index(port) + 1}]" if len(parallel) > 1 else ""
+        return f"{name(address)}{'--' if both_ways else '->'}{name(there)}{which}"
 
     yield from map(name, faults.dead_nodes())
     for arc in faults.dead_links():

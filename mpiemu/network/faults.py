@@ -63,7 +63,7 @@ class FaultSet:
     def is_healthy(self, address: int) -> bool:
         if address in self.nodes:
             return False
-        if not self.node_rate or address in self.spared:
+        if not self.node_rate or address in self.spared or address < self.shape.fallible.start:
             return True
         key, limit = self.node_hash
         return not falls(key, int(address), limit)
@@ -71,10 +71,10 @@ class FaultSet:
     def arc_is_dead(self, address: int, port: int) -> bool:
         if (address, port) in self.arcs:
             return True
-        if not self.link_rate:
+        if not self.link_rate or not self.shape.link_can_fail(address, port):
             return False
         key, limit = self.link_hash
-        return bool(falls(key, int(self.shape.link_id(address, port)), limit))
+        return bool(falls(key, int(self.shape.fault_id(address, port)), limit))
 
     def status(self, address: int, port: int) -> PortStatus:
         if not self.shape.has_port(address, port):
@@ -91,7 +91,7 @@ class FaultSet:
         yield from sorted(self.nodes)
         if self.node_rate:
             key, limit = self.node_hash
-            for addresses in chunks(range(self.shape.size)):
+            for addresses in chunks(self.shape.fallible):
                 for address in addresses[falls(key, addresses.view("u8"), limit)].tolist():
                     if address not in self.nodes and address not in self.spared:
                         yield address
@@ -106,15 +106,20 @@ class FaultSet:
                 for number in numbers[falls(key, numbers.view("u8"), limit)].tolist():
                     arc = divmod(number, self.shape.degree)
                     if (
-                        number not in listed
-                        and self.shape.has_port(*arc)
-                        and self.shape.link_id(*arc) == number
+                        self.arc_is_dead(*arc)
+                        and self.shape.link_id(*arc) not in listed
+                        and self._is_first(arc)
                     ):
                         yield arc
 
+    def _is_first(self, arc: Arc) -> bool:
+        """Whether a dead arc stands for its link: the other one is higher, or alive."""
+        return arc < (back := self.reverse(*arc)) or not self.arc_is_dead(*back)
+
     @property
     def is_two_way(self) -> bool:
-        return all(self.reverse(*arc) in self.arcs for arc in self.arcs)
+        is_drawn_one_way = self.link_rate and self.shape.links_fail_one_way
+        return not is_drawn_one_way and all(self.reverse(*arc) in self.arcs for arc in self.arcs)
 
     def at(self, round_: int) -> "FaultSet":
         """What is dead in one round."""

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from mpiemu.errors import InputError
+from mpiemu.network.graph import Graph
 from mpiemu.network.text_files import FilePath, numbered_lines
 from mpiemu.network.topology import Topology
 
+_HEADING_WORD = re.compile(
+    r"\b(faults?|dead|nodes|links?|switches|names?|traffic|source|src|from)\b", re.IGNORECASE
+)
 Row = TypeVar("Row")
 
 
@@ -39,6 +43,8 @@ def is_prose(line: str, shape: Topology) -> bool:
     """Whether a line starts with a word and names no processor, as titles and headers do."""
     start = line.lstrip("\"' \t,;|")[:3]
     if len(start) < 2 or not start[:2].isalpha() or start[2:].isdigit():
+        return False
+    if isinstance(shape, Graph) and not _HEADING_WORD.search(line):  # more likely a misspelt name
         return False
     for word in re.findall(r"\([^()]*\)|[\w.*]+", line):
         with contextlib.suppress(InputError):

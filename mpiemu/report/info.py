@@ -26,9 +26,10 @@ class InfoResult(Result):
     switches: int
     links: int
     degree: int  # the most ports of a processor
-    diameter: int
+    diameter: int | None
     first_address: str
     last_address: str
+    notes: list[str]
     faults: list[str] | None
     healthy: int | None  # these three are None where the network is too large to search
     components: int | None
@@ -38,10 +39,11 @@ class InfoResult(Result):
     def __rich__(self) -> "RenderableType":
         lines: list[Line] = [
             ("Processors", f"{self.processors:,}, from {self.first_address} to {self.last_address}"),
+            *[("Switches", f"{self.switches:,} of them")] * bool(self.switches),
             ("Buses", f"{self.links:,}, two for each processor")
             if self.topology.startswith("hyperbus:")
             else ("Links", f"{self.links:,}, at most {self.degree} on a processor"),
-            ("Diameter", f"{self.diameter:,} without faults"),
+            ("Diameter", "not measured" if self.diameter is None else f"{self.diameter:,} without faults"),
             ("Faults", describe_faults(self.faults)),
         ]
         if self.components is None:
@@ -56,7 +58,7 @@ class InfoResult(Result):
             lowest = _orders({test.k: test.lowest_dimensions for test in self.locally_connected})
             text = f"in every k-subcube: {every}\nin those of the lowest k dimensions: {lowest}"
             lines.append(("Locally connected", text))
-        return sheet(self.topology, lines)
+        return sheet(self.topology, [*lines, *(("Note", note) for note in self.notes)])
 
 
 def _orders(answers: dict[int, bool | None]) -> str:

@@ -46,7 +46,14 @@ class Listing(Result):
             ]
         return Group(
             sheet("Protocols", [*protocols, ("file.py:Class", "Your own."), None]),
-            sheet("Topologies", [*((entry.example, entry.summary) for entry in self.topologies), None]),
+            sheet(
+                "Topologies",
+                [
+                    *((entry.example, entry.summary) for entry in self.topologies),
+                    ("FILE", "Edge list, GraphML, GML, ibnetdiscover, topology.conf or anynet"),
+                    None,
+                ],
+            ),
             sheet(
                 "Options",
                 [

@@ -1,0 +1,217 @@
+"""Judging any network by plain connectivity, with two-way link faults. Adapters never forward."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numba import njit
+
+from mpiemu.analysis.tolerance.judge import Ids, Judge
+from mpiemu.errors import InputError
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import Arc, FaultSet, PortStatus
+from mpiemu.network.topology import Ints, Topology, chunks
+
+MAX_LINKS = 30_000_000
+
+
+class ConnectivityJudge(Judge):
+    """Forwarders are the switches, or all nodes where there are none. Two endpoints are connected if some
+    component of the forwarders touches both.
+    """
+
+    method = "connectivity"
+
+    def __init__(self, shape: Topology) -> None:
+        if shape.links > MAX_LINKS:
+            raise InputError(
+                f"{shape} has {shape.links:,} links, and tolerance takes up to {MAX_LINKS:,}. Use a smaller one."
+            )
+        self.shape, first = shape, shape.fallible.start
+        self._arcs = np.concatenate([_lower_arcs(shape, addresses) for addresses in chunks(shape.fallible)])
+        self._ends = (np.column_stack([self._arcs[:, 0], shape.neighbor(*self._arcs.T)]) - first).astype(
+            np.int32
+        )
+        self.links, self.least_links, self.least_nodes = len(self._ends), *[max(1, shape.connectivity)] * 2
+        self.nanoseconds = 8 * (self.links + len(shape.fallible))
+        self.batch_ids = min(
+            1 << 17, 1 + (1 << 26) // (1 + self.links)
+        )  # so that a batch ends soon, for Ctrl-C's sake
+        # Endpoints on the same switches share their fate. A cable between two adapters is a switch that never fails.
+        groups = Counter(
+            self._attachments(FaultSet(shape), endpoint)
+            for endpoint in (shape.endpoints if shape.switches else ())
+        )
+        names = (
+            {
+                name: i
+                for i, name in enumerate(
+                    sorted({*shape.fallible, *(name for group in groups for name in group)})
+                )
+            }
+            if groups
+            else {}
+        )
+        self._forwarders = max(len(names), len(shape.fallible))
+        self._weights = np.array(list(groups.values()), np.int64)
+        self._bounds = np.cumsum([0, *map(len, groups)])
+        self._members = np.array([names[name] for group in groups for name in group], np.int64)
+
+    def _attachments(self, faults: FaultSet, endpoint: int) -> frozenset[int]:
+        shape, found = self.shape, set()
+        for port in shape.ports(endpoint):
+            there = int(shape.neighbor(endpoint, port))
+            if faults.status(endpoint, port) == PortStatus.UP and not faults.arc_is_dead(
+                *faults.reverse(endpoint, port)
+            ):
+                if there in shape.fallible:
+                    found.add(there)
+                elif there in shape.endpoints:
+                    found.add(shape.size + min(endpoint, there) * shape.size + max(endpoint, there))
+        return frozenset(found)
+
+    def count(self, nodes: Ids, links: Ids) -> Ints:
+        if nodes.shape[1] + links.shape[1] < self.shape.connectivity:
+            return np.zeros(len(nodes), np.int64)
+        groups = self._weights, self._bounds, self._members
+        counts: Ints = _count(nodes, links, self._ends, self._forwarders, bool(self.shape.switches), *groups)
+        return counts
+
+    def arcs(self, link: int) -> Sequence[Arc]:
+        address, port = self._arcs[link].tolist()
+        return (address, port), FaultSet(self.shape).reverse(address, port)
+
+    def likely_cut(self, of_links: bool) -> list[int]:
+        """All round the forwarder with the fewest links, or the switches of some endpoints."""
+        if self.shape.switches and not of_links and len(self._weights):
+            group = int(np.argmin(np.diff(self._bounds)))
+            return [
+                i
+                for i in self._members[self._bounds[group] : self._bounds[group + 1]].tolist()
+                if i < self.shape.switches
+            ]
+        degrees = np.bincount(self._ends.ravel(), minlength=self._forwarders)
+        candidates = self._members if len(self._members) else np.arange(len(degrees))
+        link, end = np.nonzero(self._ends == candidates[np.argmin(degrees[candidates])])
+        return sorted(set((link if of_links else self._ends[link, 1 - end]).tolist()))
+
+    def cut_off(self, faults: FaultSet) -> Iterator[tuple[list[int], list[int]]]:
+        shape, oracle, first = self.shape, FaultTable([faults]), self.shape.fallible.start
+        here, port = self._arcs.T
+        is_cut = oracle.arc_is_dead(0, here, port) | oracle.arc_is_dead(
+            0, shape.neighbor(here, port), shape.arrival_port(here, port)
+        )
+        is_dead = ~oracle.is_healthy(0, np.arange(first, shape.size))
+        roots = np.empty(len(is_dead), np.int32)
+        _join(roots, self._ends, is_dead, is_cut)
+        component = (roots + first).tolist()
+        groups: dict[frozenset[int], list[int]] = defaultdict(list)
+        for endpoint in filter(faults.is_healthy, shape.endpoints):
+            names = self._attachments(faults, endpoint) if shape.switches else (endpoint,)
+            groups[
+                frozenset(component[name - first] if name < shape.size else name for name in names)
+            ].append(endpoint)
+        for touched, sources in groups.items():
+            strangers = sorted(x for other, members in groups.items() if not touched & other for x in members)
+            if not touched:  # they cannot even reach one another
+                yield from (
+                    ([source], [x for x in strangers if x != source])
+                    for source in sources
+                    if len(strangers) > 1
+                )
+            elif strangers:
+                yield sources, strangers
+
+
+def _lower_arcs(shape: Topology, addresses: Ints) -> Ints:
+    """The links that can fail, each from its lower end."""
+    here, port = np.broadcast_arrays(addresses[:, None], np.arange(shape.degree))
+    chosen = shape.link_can_fail(here, port) & (here < shape.neighbor(here, port))
+    return np.column_stack([here[chosen], port[chosen]])
+
+
+@njit(cache=True, nogil=True)
+def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> None:
+    """Give each forwarder the lowest one of its component."""
+    for i in range(len(roots)):
+        roots[i] = i
+    for link in range(len(ends)):
+        a, b = ends[link, 0], ends[link, 1]
+        if is_cut[link] or is_dead[a] or is_dead[b]:
+            continue
+        while roots[a] != roots[b]:  # Rem's union, which shortens both paths as it climbs
+            if roots[a] < roots[b]:
+                a, b = b, a
+            above, roots[a] = roots[a], roots[b]
+            a = above
+    for i in range(len(roots)):
+        roots[i] = roots[roots[i]]
+
+
+@njit(cache=True, nogil=True)
+def _count(
+    nodes: Ids,
+    links: Ids,
+    ends: Ids,
+    forwarders: int,
+    has_switches: bool,
+    weights: Ints,
+    bounds: Ints,
+    members: Ints,
+) -> Ints:
+    counts, roots, sizes = (
+        np.zeros(len(nodes), np.int64),
+        np.empty(forwarders, np.int32),
+        np.empty(forwarders, np.int64),
+    )
+    is_dead, is_cut = np.zeros(forwarders, np.bool_), np.zeros(len(ends), np.bool_)
+    for row in range(len(nodes)):
+        _mark(is_dead, nodes[row], is_cut, links[row], True)
+        _join(roots, ends, is_dead, is_cut)
+        sizes[:] = 0
+        if has_switches:
+            counts[row] = _pairs_apart(roots, is_dead, sizes, weights, bounds, members)
+        else:
+            for i in range(forwarders):
+                sizes[roots[i]] += not is_dead[i]
+            for size in sizes:
+                counts[row] += size * (forwarders - nodes.shape[1] - size)
+        _mark(is_dead, nodes[row], is_cut, links[row], False)
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _mark(is_dead: Ids, nodes: Ids, is_cut: Ids, links: Ids, value: bool) -> None:
+    for node in nodes:
+        is_dead[node] = value
+    for link in links:
+        is_cut[link] = value
+
+
+@njit(cache=True, nogil=True)
+def _pairs_apart(roots: Ids, is_dead: Ids, sizes: Ints, weights: Ints, bounds: Ints, members: Ints) -> int:
+    """All ordered pairs of endpoints, less those that some component joins."""
+    total, joined, straddling = 0, 0, [0 for _ in range(0)]
+    for group in range(len(weights)):
+        total, root, is_single = total + weights[group], -1, True
+        for switch in members[bounds[group] : bounds[group + 1]]:
+            if not is_dead[switch]:
+                is_single, root = is_single and (root < 0 or root == roots[switch]), roots[switch]
+        if not is_single:
+            straddling.append(group)
+        elif root >= 0:
+            sizes[root] += weights[group]
+    for size in sizes:
+        joined += size * (size - 1)
+    for group in straddling:  # on several components at once, which is rare
+        touched = np.zeros(len(roots), np.bool_)
+        for switch in members[bounds[group] : bounds[group + 1]]:
+            if not is_dead[switch] and not touched[roots[switch]]:
+                touched[roots[switch]] = True
+                joined += 2 * weights[group] * sizes[roots[switch]]
+        for other in straddling:
+            for switch in members[bounds[other] : bounds[other + 1]]:
+                if touched[roots[switch]]:
+                    joined += weights[group] * (weights[other] - (other == group))
+                    break
+    return total * (total - 1) - joined
