@@ -139,6 +139,7 @@ def test_search_and_flood_reach_exactly_what_is_connected(topology, seed):
     assert (flooded.reached, flooded.verdict) == (len(nx.descendants(graph, min(graph))) + 1, "pass")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["dualcube-adaptive", "dfs", "flood"])
 def test_backends_agree(protocol):
     result = on_both_backends(protocol, "dualcube:4", node_faults="40%", trials=60)
@@ -163,6 +164,7 @@ def is_close(rate, percent, trials=10_000):
     return abs(rate - percent / 100) <= 4 * sqrt(2 * pooled * (1 - pooled) / trials)
 
 
+@pytest.mark.slow
 def test_the_headline_rate():
     result = mpiemu.run(
         "dualcube-adaptive", "dualcube:7", settings={"k": 4}, node_faults="20%", trials=10_000

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mpiemu.cli.options import Faults, FaultsFile, Json, NodeFaults, Ranks, Seed, Topology, option
-from mpiemu.cli.output import answer
+from mpiemu.cli.output import call
 from mpiemu.experiments.allocate import allocate as allocate_subcubes
 
 WORK = "Workload"
@@ -52,6 +52,4 @@ def allocate(
     as_json: Json = False,
 ) -> None:
     """Which subcubes are left, and how fast do jobs finish on them?"""
-    arguments = {**locals(), "faults": faults or ()}
-    del arguments["as_json"]
-    answer(lambda progress: allocate_subcubes(**arguments, progress=progress), as_json)
+    call(allocate_subcubes, locals())

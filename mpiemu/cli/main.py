@@ -11,7 +11,7 @@ import typer
 
 from mpiemu.cli.allocate import allocate
 from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Seed, Topology, option
-from mpiemu.cli.output import answer
+from mpiemu.cli.output import answer, call
 from mpiemu.cli.run import run
 from mpiemu.cli.tolerance import tolerance
 from mpiemu.engine.mpi import launched_rank, launched_size
@@ -64,9 +64,7 @@ def info(
     as_json: Json = False,
 ) -> None:
     """What is this network, and what do these faults leave of it?"""
-    arguments = {**locals(), "faults": faults or ()}
-    del arguments["as_json"]
-    answer(lambda _: describe(**arguments), as_json)
+    call(describe, locals())
 
 
 @app.command("list")

@@ -1,8 +1,9 @@
 """Printing results and progress. Under a launcher, only the driver prints."""
 
+import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
 from typing import Any, TextIO
@@ -15,6 +16,15 @@ from mpiemu.report.result import Result
 
 _QUIET_SECONDS = 0.5  # a run that ends sooner shows no bar
 _LOG_SECONDS = 30.0
+
+
+def call(function: Callable[..., Result], options: Mapping[str, Any]) -> None:
+    """Answer with the function of the same name, whose keywords are the command's options."""
+    arguments = {**options, "faults": options["faults"] or ()}
+    as_json, shows_progress = arguments.pop("as_json"), "progress" in inspect.signature(function).parameters
+    answer(
+        lambda progress: function(**arguments, **({"progress": progress} if shows_progress else {})), as_json
+    )
 
 
 def answer(work: Callable[[Progress], Result], as_json: bool) -> None:

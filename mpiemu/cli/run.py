@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Ranks, Seed, Topology, option
-from mpiemu.cli.output import answer
+from mpiemu.cli.output import call
 from mpiemu.experiments.run import run as run_protocol
 
 WORK, LIMITS = "Workload", "Limits"
@@ -66,6 +66,4 @@ def run(
     as_json: Json = False,
 ) -> None:
     """What happens in this case? Run a protocol on a faulty network, and judge it from outside."""
-    arguments = {**locals(), "faults": faults or ()}
-    del arguments["as_json"]
-    answer(lambda progress: run_protocol(**arguments, progress=progress), as_json)
+    call(run_protocol, locals())

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from mpiemu.cli.options import Faults, FaultsFile, Json, Ranks, Seed, Topology, option
-from mpiemu.cli.output import answer
+from mpiemu.cli.output import call
 from mpiemu.experiments.tolerance import tolerance as judge
 
 COMBINE, RANK = "Combinations", "Ranking"
@@ -48,6 +48,4 @@ def tolerance(
     as_json: Json = False,
 ) -> None:
     """How many faults can this network stand? Judge combinations of faults, or one case, or rank failures."""
-    arguments = {**locals(), "faults": faults or ()}
-    del arguments["as_json"]
-    answer(lambda progress: judge(**arguments, progress=progress), as_json)
+    call(judge, locals())
