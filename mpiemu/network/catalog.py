@@ -1,14 +1,18 @@
-"""The built-in topologies, by the names that users type."""
+"""Topologies as users give them: a built-in name, a file or a networkx graph."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from mpiemu.errors import InputError, suggest
 from mpiemu.network.dualcube import DualCube
+from mpiemu.network.fattree import FatTree
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.mesh import Mesh, torus
+from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
 
 
@@ -26,17 +30,53 @@ FAMILIES = {
     "mesh": Family(Mesh, "mesh:8x8", "1 to 12 dimensions; addresses such as (2,3)", None),
     "torus": Family(torus, "torus:4x4x4", "a mesh with wrap links; sides of at least 3", None),
     "hyperbus": Family(Hyperbus, "hyperbus:3", "n·2^(n-1) processors on 2^n buses; addresses such as 0*1"),
+    "fattree": Family(FatTree, "fattree:4,3", "k^n nodes such as n5, under switches such as s1.3", 2),
 }
 
 
-def load_topology(given: str | Topology) -> Topology:
+@runtime_checkable
+class NetworkxGraph(Protocol):
+    """Told by a method, because networkx is slow to import."""
+
+    def is_multigraph(self) -> bool: ...
+
+
+TopologySource = FilePath | Topology | NetworkxGraph
+
+
+def load_topology(given: TopologySource) -> Topology:
+    """A built-in name wins over a file of that name. Readers are imported late, to start quickly."""
     if isinstance(given, Topology):
         return given
+    if isinstance(given, NetworkxGraph):
+        from mpiemu.network.files.from_networkx import convert
+
+        return convert(given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"A topology cannot be of type {type(given).__name__}."
+            " Give a name such as hypercube:4, a file's path or a networkx graph."
+        )
+    if isinstance(given, str) and not _means_file(given):
+        return _build(given)
+    from mpiemu.network.files.recognise import read_topology
+
+    return read_topology(os.path.expanduser(given))
+
+
+def _means_file(given: str) -> bool:
+    name, colon, _ = given.lower().partition(":")
+    if name.strip() in FAMILIES:
+        return not colon and os.path.isfile(given)
+    return os.path.exists(given) or any(mark in name for mark in "./\\")
+
+
+def _build(given: str) -> Topology:
     name, _, sizes = given.strip().lower().partition(":")
     family = FAMILIES.get(name.strip())
     if family is None:
         examples = (family.example for family in FAMILIES.values())
-        raise InputError(f"Unknown topology {given!r}. {suggest(given, examples)}")
+        raise InputError(f"Unknown topology {given!r}, and no file has that name. {suggest(given, examples)}")
     numbers = [number.strip() for number in re.split("[x×,]", sizes)]
     readable = all(re.fullmatch("[0-9]{1,18}", number) for number in numbers)
     if not readable or family.numbers not in (None, len(numbers)):

@@ -47,15 +47,22 @@ class Graph(Topology):
 
     regular = False
 
-    def __init__(self, name: str, devices: Sequence[Device], cables: Iterable[Cable], notes: Iterable[str] = ()) -> None:
+    def __init__(
+        self, name: str, devices: Sequence[Device], cables: Iterable[Cable], notes: Iterable[str] = ()
+    ) -> None:
         if not devices:
             raise InputError(f"{name} has no nodes. Give it at least one.")
         order = sorted(range(len(devices)), key=lambda i: _ORDER[devices[i].kind])
         place, given = np.argsort(order).tolist(), list(cables)
         self.name, self.size, self.devices = name, len(devices), [devices[i] for i in order]
-        self.cables = [replace(cable, a=place[cable.a], b=place[cable.b]) for cable in given if cable.a != cable.b]
+        self.cables = [
+            replace(cable, a=place[cable.a], b=place[cable.b]) for cable in given if cable.a != cable.b
+        ]
         self.links, loops = len(self.cables), len(given) - len(self.cables)
-        self.notes = (*notes, *[f"{loops:,} self-loop{' is' if loops == 1 else 's are'} ignored."] * bool(loops))
+        self.notes = (
+            *notes,
+            *[f"{loops:,} self-loop{' is' if loops == 1 else 's are'} ignored."] * bool(loops),
+        )
         kinds = Counter(_ORDER[device.kind] for device in devices)
         self.endpoint_count, self.switches = kinds[0], kinds[2]
         self._lay_ports()
@@ -68,14 +75,20 @@ class Graph(Topology):
         if self.degree > MAX_DEGREE or self.size * self.degree > MAX_PORT_TABLE:
             raise InputError(
                 f"{self.name} has {self.size:,} nodes, and {self.degree:,} links on one. The limits are"
-                f" {MAX_DEGREE:,} links on a node, and {MAX_PORT_TABLE:,} for the two multiplied. Use a part of it."
+                f" {MAX_DEGREE:,} links on a node, and {MAX_PORT_TABLE:,} for the two multiplied."
+                " Use a part of it."
             )
         by_device, ports = np.argsort(ends.ravel(), kind="stable"), np.empty(ends.size, np.int64)
-        ports[by_device] = np.arange(ends.size) - np.repeat(self.degrees.cumsum() - self.degrees, self.degrees)
+        ports[by_device] = np.arange(ends.size) - np.repeat(
+            self.degrees.cumsum() - self.degrees, self.degrees
+        )
         self.cable_ports = ports.reshape(-1, 2)  # our port numbers at a cable's ends a and b
         self.neighbors = np.zeros((self.size, self.degree), np.int32)
         self.arrivals = np.zeros((self.size, self.degree), np.int16)
-        self.neighbors[ends, self.cable_ports], self.arrivals[ends, self.cable_ports] = ends[:, ::-1], self.cable_ports[:, ::-1]
+        self.neighbors[ends, self.cable_ports], self.arrivals[ends, self.cable_ports] = (
+            ends[:, ::-1],
+            self.cable_ports[:, ::-1],
+        )
         self.has_parallel_links = len(np.unique(ends.min(axis=1) * self.size + ends.max(axis=1))) < len(ends)
         self.fallible_links = int(np.count_nonzero((ends >= self.fallible.start).all(axis=1)))
 
@@ -87,7 +100,11 @@ class Graph(Topology):
             for alias in {_squeezed(device.label), device.guid} - {""}:
                 self._by_alias.setdefault(alias, []).append(address)
         self.names = [
-            label if self._by_alias.get(label) == [address] and self._by_id.get(label, address) == address and not {'"', "'"} <= set(label) else device.id
+            label
+            if self._by_alias.get(label) == [address]
+            and self._by_id.get(label, address) == address
+            and not {'"', "'"} <= set(label)
+            else device.id
             for address, device in enumerate(self.devices)
             for label in [_squeezed(device.label)]
         ]
@@ -96,7 +113,10 @@ class Graph(Topology):
     def hops(self) -> NDArray[np.int16]:
         """All distances. Between nodes that no path joins, it is the number of nodes."""
         if self.size > MAX_ROUTED:
-            raise InputError(f"Protocols run on files of up to {MAX_ROUTED:,} nodes, and {self} has {self.size:,}. Use a part of it.")
+            raise InputError(
+                f"Protocols run on files of up to {MAX_ROUTED:,} nodes, and {self} has {self.size:,}."
+                " Use a part of it."
+            )
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import shortest_path
 
@@ -129,14 +149,20 @@ class Graph(Topology):
         """By id, label or GUID."""
         if text in self._by_id:
             return self._by_id[text]
-        found = self._by_alias.get(_squeezed(text), [])
+        found = self._by_alias.get(_squeezed(text)) or self._by_alias.get(_as_guid(text), [])
         if len(found) > 1:
             ids = ", ".join(self.devices[address].id for address in found[:5]) + ", ..." * (len(found) > 5)
-            raise InputError(f"{len(found):,} nodes of {self} are called {text!r}. Name one by its id: {ids}.")
+            raise InputError(
+                f"{len(found):,} nodes of {self} are called {text!r}. Name one by its id: {ids}."
+            )
         if not found:
             alike = {name.lower(): name for name in self.names[:20_000]}
             hint = suggest(text, alike)
-            hint = f"Did you mean {alike[hint[13:-1]]}?" if hint.startswith("Did") else f"Use a name such as {self.format_address(0)}."
+            hint = (
+                f"Did you mean {alike[hint[13:-1]]}?"
+                if hint.startswith("Did")
+                else f"Use a name such as {self.format_address(0)}."
+            )
             raise InputError(f"{self} has no node {text!r}. {hint}")
         return found[0]
 
@@ -152,3 +178,9 @@ class Graph(Topology):
 
 def _squeezed(text: str) -> str:
     return " ".join(text.split())
+
+
+def _as_guid(text: str) -> str:
+    """InfiniBand's tools print a GUID in either case, and with or without 0x, colons and leading zeros."""
+    digits = text.lower().removeprefix("0x").replace(":", "")
+    return f"0x{digits.zfill(16)}" if len(digits) > 8 or text.startswith("0x") else ""

@@ -71,8 +71,12 @@ def unquote(item: str) -> str:
 
 
 def numbered_lines(path: FilePath) -> Iterator[tuple[int, str]]:
+    return content_lines(read_text(path))
+
+
+def content_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that hold something, with their numbers."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         content = line.strip().strip(",;|\t\"' ")
         if (
             content

@@ -1,0 +1,1 @@
+"""Networks from files and from networkx: one module for each format."""

@@ -1,0 +1,50 @@
+"""Slurm's short way to write many names, such as rack[1-4]n[01-18],login."""
+
+import re
+from itertools import product
+from math import prod
+
+from mpiemu.errors import InputError
+
+MAX_NAMES = 1_000_000
+MAX_NAME_LENGTH = 255
+
+_EXPRESSION = re.compile(r"(?:[^\s,\[\]]++|\[[^\[\]]*+\])++")
+_RANGE = re.compile(r"\s*([0-9]{1,18})\s*(?:-\s*([0-9]{1,18})\s*)?")
+
+_Run = tuple[range, int]  # numbers, and the width that zeros pad them to
+
+
+def expand_hostlist(text: str) -> list[str]:
+    """The names in their order, each once. They are counted before any is made."""
+    if re.search(r"[\[\]]", _EXPRESSION.sub("", text)):
+        raise InputError(f"The brackets in {text[:60]!r} do not pair up. Write a list like node[01-16,20].")
+    patterns = [_parse(expression) for expression in _EXPRESSION.findall(text)]
+    count = sum(prod(sum(len(numbers) for numbers, _ in runs) for runs in sets) for _, sets in patterns)
+    if count > MAX_NAMES:
+        raise InputError(f"{text[:60]!r} stands for more than {MAX_NAMES:,} names. Narrow its ranges.")
+    names: list[str] = []
+    for template, sets in patterns:
+        spelled = [[str(n).zfill(width) for numbers, width in runs for n in numbers] for runs in sets]
+        names += (template % numbers for numbers in product(*spelled))
+    return list(dict.fromkeys(names))
+
+
+def _parse(expression: str) -> tuple[str, list[list[_Run]]]:
+    """A template with %s for each pair of brackets, and what the brackets hold."""
+    parts = re.split(r"[\[\]]", expression)
+    fixed, sets = parts[::2], [[_run(item) for item in part.split(",")] for part in parts[1::2]]
+    digits = sum(max(max(width, len(str(numbers[-1]))) for numbers, width in runs) for runs in sets)
+    if digits + sum(map(len, fixed)) > MAX_NAME_LENGTH:
+        raise InputError(f"{expression[:40]!r}... is over {MAX_NAME_LENGTH} characters long. Shorten it.")
+    return "%s".join(part.replace("%", "%%") for part in fixed), sets
+
+
+def _run(item: str) -> _Run:
+    bounds = _RANGE.fullmatch(item)
+    if bounds is None:
+        raise InputError(f"{item[:40]!r} is no number or range. Write a list like node[01-16,20].")
+    first, last = bounds[1], bounds[2] or bounds[1]
+    if int(last) < int(first):
+        raise InputError(f"The range {first}-{last} runs backwards. Write {last}-{first}.")
+    return range(int(first), int(last) + 1), len(first)
