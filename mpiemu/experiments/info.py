@@ -1,13 +1,12 @@
 """`info`: what is this network?"""
 
 from collections.abc import Iterable
-from typing import Any
 
 from mpiemu.analysis.local_connectivity import LocalConnectivity
 from mpiemu.checks.scenario import Scenario
 from mpiemu.experiments.options import whole_number
 from mpiemu.experiments.summary import list_faults
-from mpiemu.network.catalog import load_topology
+from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.connectivity import component_sizes
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fault_draw import parse_amount
@@ -24,7 +23,7 @@ _MOST_LINKS_SEARCHED = 30_000_000
 
 
 def info(
-    topology: Any,
+    topology: TopologySource,
     *,
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,

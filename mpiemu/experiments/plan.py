@@ -16,7 +16,7 @@ from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, parse_settings, require_memory, whole_number
 from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.model.loading import load_class
-from mpiemu.network.catalog import load_topology
+from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.hyperbus import Hyperbus
@@ -32,7 +32,7 @@ class Request:
     """The arguments of `run`, as given."""
 
     protocol: str | type[Protocol]
-    topology: str | Topology
+    topology: TopologySource
     faults: str | Iterable[str | int]
     faults_file: FilePath | None
     node_faults: int | str | None

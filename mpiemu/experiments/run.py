@@ -17,14 +17,14 @@ from mpiemu.experiments.options import rank_count
 from mpiemu.experiments.plan import Plan, Request, plan_run
 from mpiemu.experiments.summary import summarize
 from mpiemu.model import Protocol
-from mpiemu.network.catalog import load_topology
+from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.text_files import FilePath
 from mpiemu.report.run import RunResult, Seconds
 
 
 def run(
     protocol: str | type[Protocol],
-    topology: Any,
+    topology: TopologySource,
     *,
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,

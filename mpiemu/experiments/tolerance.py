@@ -10,7 +10,7 @@ from mpiemu.engine.mpi import launched_size, on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, rank_count, whole_number
-from mpiemu.network.catalog import load_topology
+from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fattree import FatTree
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
@@ -20,7 +20,7 @@ _MOST_ROWS = 10_000
 
 
 def tolerance(
-    topology: Any,
+    topology: TopologySource,
     *,
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,

@@ -134,7 +134,8 @@ def _size(study: Study, judge: Judge, nodes: int, links: int, workers: int) -> t
     if study.exhaustive and (total is None or total * each / workers > _TOO_LONG):
         amount = f"{total:,}" if total else f"about 10^{digits:.0f}"
         raise InputError(
-            f"{nodes + links} faults make {amount} combinations, which would take days or more. Use --samples N."
+            f"{nodes + links} faults make {amount} combinations, which would take days or more. Use"
+            " --samples N."
         )
     if total and (study.exhaustive or (study.samples is None and total * each <= _CHEAP)):
         return total, True
@@ -156,7 +157,8 @@ def _result(
     shape, before = judge.shape, disconnected_by(judge, [], [])
     if before:
         notes = [
-            f"The network is split before any fault: {before:,} ordered pairs are disconnected, and count in every combination.",
+            f"The network is split before any fault: {before:,} ordered pairs are disconnected, and"
+            " count in every combination.",
             *notes,
         ]
     return ToleranceResult(

@@ -17,6 +17,8 @@ class UpDown(Routing):
     def on_message(self, node: Node, message: Message) -> None:
         if node.address == message.dest:
             return node.deliver(message)
+        if message.dest >= self.first_switch:
+            return node.drop(message, "not-a-node")
         port = 0
         if node.address >= self.first_switch:
             leaves_below = self.k ** node.shape.stage(node.address)

@@ -1,4 +1,6 @@
-"""Combination number i of some node and link faults: the i-th of all, or a sample that only (seed, i) decides."""
+"""Combination number i of some node and link faults: the i-th of all, or a sample that only (seed, i)
+decides.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

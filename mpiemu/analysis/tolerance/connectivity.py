@@ -25,7 +25,8 @@ class ConnectivityJudge(Judge):
     def __init__(self, shape: Topology) -> None:
         if shape.links > MAX_LINKS:
             raise InputError(
-                f"{shape} has {shape.links:,} links, and tolerance takes up to {MAX_LINKS:,}. Use a smaller one."
+                f"{shape} has {shape.links:,} links, and tolerance takes up to {MAX_LINKS:,}. Use a"
+                " smaller one."
             )
         self.shape, first = shape, shape.fallible.start
         self._arcs = np.concatenate([_lower_arcs(shape, addresses) for addresses in chunks(shape.fallible)])
@@ -37,7 +38,8 @@ class ConnectivityJudge(Judge):
         self.batch_ids = min(
             1 << 17, 1 + (1 << 26) // (1 + self.links)
         )  # so that a batch ends soon, for Ctrl-C's sake
-        # Endpoints on the same switches share their fate. A cable between two adapters is a switch that never fails.
+        # Endpoints on the same switches share their fate. A cable between two adapters is a switch that
+        # never fails.
         groups = Counter(
             self._attachments(FaultSet(shape), endpoint)
             for endpoint in (shape.endpoints if shape.switches else ())

@@ -91,7 +91,9 @@ def disconnected_by(judge: Judge, nodes: Sequence[int], links: Sequence[int]) ->
 
 def smallest_failing(judge: Judge, found: Chosen, of_nodes: bool, of_links: bool) -> tuple[Chosen, bool]:
     """A failing set from which no fault can be dropped, and whether it is certain that none is smaller."""
-    guesses: list[Chosen] = [(judge.likely_cut(False), [])] * of_nodes + [([], judge.likely_cut(True))] * of_links
+    guesses: list[Chosen] = [(judge.likely_cut(False), [])] * of_nodes + [
+        ([], judge.likely_cut(True))
+    ] * of_links
     failing = [guess for guess in guesses if disconnected_by(judge, *guess)]
     best = min(
         (_shrunk(judge, chosen) for chosen in (*failing, found)), key=lambda chosen: sum(map(len, chosen))
