@@ -9,6 +9,7 @@ from mpiemu.protocols.f_routing import FRouting
 from mpiemu.protocols.flood import Flood
 from mpiemu.protocols.naive_broadcast import NaiveBroadcast
 from mpiemu.protocols.rail import Rail
+from mpiemu.protocols.reliable_routing import ReliableRouting
 from mpiemu.protocols.subcube_jobs import SubcubeJobs
 from mpiemu.protocols.takeover import Takeover
 from mpiemu.protocols.updown import UpDown
@@ -24,6 +25,7 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "xy-routing": XYRouting,
     "updown": UpDown,
     "dfs": DepthFirst,
+    "reliable-routing": ReliableRouting,
     "flood": Flood,
     "rail": Rail,
     "takeover": Takeover,

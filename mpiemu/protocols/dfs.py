@@ -29,13 +29,20 @@ class DepthFirst(Routing):
         self.favourite = shape.degree - 1 if shape.name.startswith("dualcube") else -1
 
     def on_message(self, node: Node, message: Message) -> None:
-        if not message.stack or message.stack[-1] != node.address:
-            message.visited.append(node.address)
-            message.stack.append(node.address)
+        self.visit(node, message)
         if node.address == message.dest:
             node.record("header_addresses", len(message.visited) + len(message.stack))
             return node.deliver(message, message.stack)
-        port = self.way_on(node, message, message.dest)
+        self.search(node, message, message.dest)
+
+    def visit(self, node: Node, message: Message) -> None:
+        if not message.stack or message.stack[-1] != node.address:
+            message.visited.append(node.address)
+            message.stack.append(node.address)
+
+    def search(self, node: Node, message: Message, goal: int) -> None:
+        """Send the message one step on, or one step back."""
+        port = self.way_on(node, message, goal)
         if port < 0:
             message.stack.pop()
             if not message.stack:
