@@ -25,6 +25,11 @@ def hops_per_second(line):
     return result["messages"] / result["seconds"]["run"]
 
 
+def verified_hops_per_second(line):
+    result = mpiemu(line)
+    return result["messages"] / result["seconds"]
+
+
 def combinations_per_second(topology, faults):
     result = mpiemu(f"tolerance {topology} --link-faults {faults} --samples 100000 --threads 1")
     return result["combinations"] / result["seconds"]

@@ -14,6 +14,7 @@ from measure import (
     peak_megabytes,
     starts_per_second,
     trials_per_second,
+    verified_hops_per_second,
 )
 from rich.console import Console
 from rich.table import Table
@@ -24,6 +25,10 @@ from mpiemu.analysis.allocation.partitions import partition
 UNIFORM = "hypercube:14 --traffic uniform --packets 16"
 simpy = partial(peers.simpy_hops_per_second, 14, 16)
 ecube = partial(hops_per_second, f"run ecube {UNIFORM} --backend compiled")
+f_routing = partial(
+    hops_per_second,
+    f"run f-routing {UNIFORM} --node-faults 13 --set partition=install --backend compiled",
+)
 
 
 def probes(m):
@@ -72,10 +77,7 @@ ROWS = [
     Row(
         "f-routing, 13 faults, compiled",
         "hops/s",
-        partial(
-            hops_per_second,
-            f"run f-routing {UNIFORM} --node-faults 13 --set partition=install --backend compiled",
-        ),
+        f_routing,
         "ecube",
         ecube,
         0.5,
@@ -154,6 +156,14 @@ ROWS = [
         "networkx",
         partial(peers.networkx_combinations_per_second, GRAPH_FILE, 5),
         50,
+    ),
+    Row(
+        "verify f-routing hypercube:5, 4 faults",
+        "hops/s",
+        partial(verified_hops_per_second, "verify f-routing hypercube:5 --node-faults 4 --exhaustive"),
+        "f-routing run",
+        f_routing,
+        0.25,
     ),
 ]
 

@@ -7,6 +7,7 @@ from mpiemu.experiments.info import info
 from mpiemu.experiments.listing import catalog
 from mpiemu.experiments.run import run
 from mpiemu.experiments.tolerance import tolerance
+from mpiemu.experiments.verifying import verify
 from mpiemu.model import (
     ArrayProgram,
     Broadcast,
@@ -64,4 +65,5 @@ __all__ = [
     "info",
     "run",
     "tolerance",
+    "verify",
 ]

@@ -154,3 +154,16 @@ class Watcher(Protocol):
 
     def on_port_change(self, node, port):
         node.state.log.extend((node.round, port, int(node.is_up(port))))
+
+
+class Lookout(Protocol):
+    """Counts the dead within two hops, in rounds 0 and 3."""
+
+    def on_start(self, node):
+        self.on_timer(node, node.new_message())
+        node.set_timer(3)
+
+    def on_timer(self, node, message):
+        for address in range(node.shape.size):
+            if node.distance(node.address, address) <= 2:
+                node.count("early" if node.round == 0 else "late", not node.status(address))

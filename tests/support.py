@@ -78,3 +78,14 @@ def run_cases(protocol, shape, cases, **options):
     trials = [Trial(number, number, *case) for number, case in enumerate(cases)]
     batches = (trials[start : start + 2000] for start in range(0, len(trials), 2000))
     return sum((emulate(World(), backend, plan, batch) for batch in batches), Evidence())
+
+
+def final_states(protocol, topology, **options):
+    states = {}
+
+    class Checked(protocol):
+        def check(self, outcome):
+            states.update(outcome.states)
+            return True
+
+    return mpiemu.run(Checked, topology, **options), states

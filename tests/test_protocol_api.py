@@ -4,23 +4,12 @@ from enum import IntEnum
 
 import pytest
 from sample_protocols import CountingGreedy, Everything, Greedy, Wanderer, Watcher, weigh
-from support import BACKENDS, on_both_backends
+from support import BACKENDS, final_states, on_both_backends
 
 import mpiemu
 from mpiemu import InputError, Protocol, ProtocolError, Routing, Setup
 
 both_backends = pytest.mark.parametrize("backend", BACKENDS)
-
-
-def final_states(protocol, topology, **options):
-    states = {}
-
-    class Checked(protocol):
-        def check(self, outcome):
-            states.update(outcome.states)
-            return True
-
-    return mpiemu.run(Checked, topology, **options), states
 
 
 def test_a_protocol_from_a_file_runs_like_a_built_in():

@@ -12,10 +12,10 @@ ONE_PAIR = "A bus serves one pair of processors in a round."
 
 
 class BusWatch(Observer):
-    """Notes who used which bus when, and passes everything on to another observer."""
+    """Notes who used which bus when."""
 
-    def __init__(self, shape: Any, inner: Observer) -> None:
-        self.shape, self.inner = shape, inner
+    def __init__(self, shape: Any) -> None:
+        self.shape = shape
         self.uses = [np.zeros((0, 3), np.int64)]
 
     def handling(self, round_: int, events: Rows) -> None:
@@ -23,10 +23,6 @@ class BusWatch(Observer):
         case, at, port = (events.ints(column)[arrived] for column in ("case", "at", "port"))
         bus = case * self.shape.buses + self.shape.bus(at, self.shape.side(port))
         self.uses.append(np.column_stack([bus, np.full_like(bus, round_), self.shape.pair_id(at, port)]))
-        self.inner.handling(round_, events)
-
-    def ended(self, endings: Rows) -> None:
-        self.inner.ended(endings)
 
     def double_bookings(self, world: World) -> int:
         """On this rank's share of the buses, the pairs beyond the first in a round."""

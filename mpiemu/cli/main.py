@@ -14,6 +14,7 @@ from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults,
 from mpiemu.cli.output import answer, call
 from mpiemu.cli.run import run
 from mpiemu.cli.tolerance import tolerance
+from mpiemu.cli.verify import verify
 from mpiemu.engine.mpi import launched_rank, launched_size
 from mpiemu.errors import InputError, MpiemuError
 from mpiemu.experiments.doctor import doctor as examine_mpi
@@ -29,6 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(verify)
 app.command()(tolerance)
 app.command()(allocate)
 

@@ -42,3 +42,21 @@ Ranks = Annotated[
     option("--ranks", metavar="R|all", help="Start this many MPI ranks; all gives one per processor."),
 ]
 Json = Annotated[bool, option("--json", help="Print one JSON object.")]
+Protocol = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name, or file.py:Class.")]
+Radius = Annotated[
+    int, option("--radius", metavar="R", help="How many hops node.status may look.", default=True)
+]
+Settings = Annotated[
+    list[str] | None, option("--set", metavar="KEY=VALUE", help="A setting of the protocol.")
+]
+Timing = Annotated[
+    str | None, option("--timing", metavar="MODEL", help="What links carry in a round; see mpiemu list.")
+]
+Promise = Annotated[
+    str | None,
+    option("--promise", metavar="delivery", help="Fail unless whatever is connected gets through."),
+]
+Backend = Annotated[str, option("--backend", metavar="NAME", help="auto, python or compiled.", default=True)]
+HopLimit = Annotated[
+    int | None, option("--hop-limit", metavar="N", panel="Limits", help="Links that a message may cross.")
+]

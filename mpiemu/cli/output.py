@@ -47,7 +47,7 @@ def _print(result: Result) -> None:
 
     console = Console() if _is_terminal(sys.stdout) else Console(width=120, color_system=None)
     with console.capture() as capture:
-        console.print(result.__rich__())
+        console.print(result.__rich__(), crop=False)
     text = "\n".join(line.rstrip() for line in capture.get().splitlines())
     print(text.encode(console.encoding, "replace").decode(console.encoding))
 

@@ -2,9 +2,24 @@
 
 from typing import Annotated
 
-import typer
-
-from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Ranks, Seed, Topology, option
+from mpiemu.cli.options import (
+    Backend,
+    Faults,
+    FaultsFile,
+    HopLimit,
+    Json,
+    LinkFaults,
+    NodeFaults,
+    Promise,
+    Protocol,
+    Radius,
+    Ranks,
+    Seed,
+    Settings,
+    Timing,
+    Topology,
+    option,
+)
 from mpiemu.cli.output import call
 from mpiemu.experiments.run import run as run_protocol
 
@@ -12,12 +27,25 @@ WORK, LIMITS = "Workload", "Limits"
 
 
 def run(
-    protocol: Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name, or file.py:Class.")],
+    protocol: Protocol,
     topology: Topology,
     faults: Faults = None,
     faults_file: FaultsFile = None,
     node_faults: NodeFaults = None,
     link_faults: LinkFaults = None,
+    loss: Annotated[
+        str, option("--loss", metavar="P%", panel="Faults", help="Each link crossing is lost at this rate.")
+    ] = "0",
+    delay: Annotated[
+        int, option("--delay", metavar="D", panel="Faults", help="Each takes 0 to D rounds more.")
+    ] = 0,
+    detect_after: Annotated[
+        int,
+        option(
+            "--detect-after", metavar="D", panel="Faults", help="Rounds before neighbours notice a change."
+        ),
+    ] = 0,
+    radius: Radius = 1,
     source: Annotated[str | None, option("--from", metavar="A", panel=WORK, help="The source.")] = None,
     dest: Annotated[str | None, option("--to", metavar="B", panel=WORK, help="The destination.")] = None,
     traffic: Annotated[
@@ -38,24 +66,13 @@ def run(
     ceiling: Annotated[
         bool, option("--ceiling", panel=WORK, help="Add the share that is connected at all.")
     ] = False,
-    settings: Annotated[
-        list[str] | None, option("--set", metavar="KEY=VALUE", help="A setting of the protocol.")
-    ] = None,
-    timing: Annotated[
-        str | None, option("--timing", metavar="MODEL", help="What links carry in a round; see mpiemu list.")
-    ] = None,
-    promise: Annotated[
-        str | None,
-        option("--promise", metavar="delivery", help="Fail unless whatever is connected gets through."),
-    ] = None,
+    settings: Settings = None,
+    timing: Timing = None,
+    promise: Promise = None,
     seed: Seed = 0,
-    backend: Annotated[
-        str, option("--backend", metavar="NAME", help="auto, python or compiled.", default=True)
-    ] = "auto",
+    backend: Backend = "auto",
     ranks: Ranks = None,
-    hop_limit: Annotated[
-        int | None, option("--hop-limit", metavar="N", panel=LIMITS, help="Links that a message may cross.")
-    ] = None,
+    hop_limit: HopLimit = None,
     round_limit: Annotated[
         int | None, option("--round-limit", metavar="N", panel=LIMITS, help="The last round.")
     ] = None,

@@ -32,7 +32,12 @@ class Figure:
         )
 
 
+VIEW_RADIUS = "view_radius"  # the figure in which node.status records how far it was asked to look
+
 # The reasons that the engine itself gives. The first two are indexed by PortStatus.
 DOWN_REASONS = ("", "dead-processor", "dead-link")
-HOP_LIMIT, ROUND_LIMIT, SETUP_OVER = "hop-limit", "round-limit", "setup-over"
-ENGINE_REASONS = {name_code(name): name for name in (*DOWN_REASONS[1:], HOP_LIMIT, ROUND_LIMIT, SETUP_OVER)}
+HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS = "hop-limit", "round-limit", "setup-over", "loss"
+RESTART = "restart"
+ENGINE_REASONS = {
+    name_code(name): name for name in (*DOWN_REASONS[1:], HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS, RESTART)
+}

@@ -23,6 +23,8 @@ from mpiemu.model import Setup
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import Purpose, draw, stream
 
+_LEAST_STAGE_ROUNDS = 100_000  # a low round limit is meant for the protocol's own rounds
+
 
 @dataclass(frozen=True)
 class Share:
@@ -53,6 +55,7 @@ class Machine:
         block = Placement(self.program.shape.size, world.size).block(world.rank)
         self.processors = Processors(block, share.faults, dense or self.program.visits_everyone)
         self.totals = Totals(advice_bits=share.advice.bits)
+        self.was_cut_short = False  # the protocol's own phase, by the round limit
         backend.load(self.processors, share.advice)
 
     def run(
@@ -69,7 +72,9 @@ class Machine:
         limits, salt = self.limits, name_code(phase.name)
         if isinstance(phase.handlers, Setup):
             timing, limits = "free", replace(limits, rounds=phase.handlers.rounds, hops=phase.handlers.rounds)
-        totals = Rounds(
+        elif phase.name:
+            limits = replace(limits, rounds=max(limits.rounds, _LEAST_STAGE_ROUNDS))
+        rounds = Rounds(
             self.world,
             self.backend,
             phase,
@@ -80,7 +85,9 @@ class Machine:
             draw(self.share.digest_keys, salt),
             observer,
             on_round,
-        ).run(packets)
+        )
+        totals = rounds.run(packets)
+        self.was_cut_short = rounds.was_cut_short and not phase.name
         if isinstance(phase.handlers, Setup):
             totals = replace(
                 totals, rounds=0, messages=0, setup_rounds=limits.rounds, setup_messages=totals.messages

@@ -35,6 +35,7 @@ class Outages:
                 ]
                 for round_ in {start, end} - {0, NEVER}:
                     self._affected[round_].update(keys)
+                    self._affected[round_ + processors.conditions.detect_after].update(keys)
         self.exist = bool(self._affected)
         self._rounds = sorted(self._affected, reverse=True)
 
@@ -49,7 +50,9 @@ class Outages:
         slots, where = processors.slots_of(keys), processors.locate(keys)
         was_healthy = processors.faults.is_healthy(*where)
         processors.faults = FaultTable([listed.at(round_) for listed in self.faults])
-        is_healthy, status = processors.faults.is_healthy(*where), processors.faults.port_status(*where)
+        noticed = max(0, round_ - processors.conditions.detect_after)
+        processors.noticed = FaultTable([listed.at(noticed) for listed in self.faults])
+        is_healthy, status = processors.faults.is_healthy(*where), processors.noticed.port_status(*where)
         row, port = np.nonzero((status != processors.status[slots]) & (was_healthy & is_healthy)[:, None])
         processors.status[slots] = status
         return Changes(keys[was_healthy & ~is_healthy], keys[is_healthy & ~was_healthy], keys[row], port)

@@ -16,7 +16,9 @@ class Processors:
 
     def __init__(self, block: range, faults: Sequence[FaultSet], dense: bool) -> None:
         self.block, self.dense, self.cases = block, dense, len(faults)
-        self.faults = FaultTable([case.at(0) for case in faults])
+        # What is dead now, and what has been noticed to be.
+        self.faults = self.noticed = FaultTable([case.at(0) for case in faults])
+        self.conditions = faults[0].conditions
         self.shape = self.faults.shape
         self.capacity = self.cases * len(block) if dense else 16
         self.status = np.zeros((self.capacity, self.shape.degree), np.uint8)
@@ -47,10 +49,13 @@ class Processors:
             self.status, self._keys = grown(self.status, self.capacity), grown(self._keys, self.capacity)
         if len(index) > known:
             self._keys[slots] = keys
-            self.status[known : len(index)] = self.faults.port_status(
+            self.status[known : len(index)] = self.noticed.port_status(
                 *self.locate(self._keys[known : len(index)])
             )
         return slots
+
+    def looks_healthy(self, case: int, address: int) -> bool:
+        return self.noticed.cases[case].is_healthy(address)
 
     def healthy_keys(self) -> Ints:
         everyone = chunks(range(self.cases * len(self.block)))

@@ -8,8 +8,9 @@ import numpy as np
 from mpiemu.engine.backend import Backend, Round
 from mpiemu.engine.calendar import Calendar
 from mpiemu.engine.digest import Digest
-from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, ROUND_LIMIT, SETUP_OVER, name_code
+from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, LOSS, ROUND_LIMIT, SETUP_OVER, name_code
 from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.noise import Noise
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.program import Phase
@@ -18,7 +19,7 @@ from mpiemu.engine.timing import Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import World
 from mpiemu.errors import ProtocolError
-from mpiemu.network.faults import NEVER, PortStatus
+from mpiemu.network.faults import NEVER, Conditions, PortStatus
 from mpiemu.network.hashing import WORD, draw
 from mpiemu.network.topology import Ints
 
@@ -42,6 +43,19 @@ class Observer:
         pass
 
 
+class Observers(Observer):
+    def __init__(self, *observers: Observer | None) -> None:
+        self.observers = [observer for observer in observers if observer]
+
+    def handling(self, round_: int, events: Rows) -> None:
+        for observer in self.observers:
+            observer.handling(round_, events)
+
+    def ended(self, endings: Rows) -> None:
+        for observer in self.observers:
+            observer.ended(endings)
+
+
 @dataclass
 class Rounds:
     """One phase, from its first events until nothing is left to happen on any rank."""
@@ -61,7 +75,9 @@ class Rounds:
         self.layout, self.processors = self.phase.message, self.backend.processors
         self.placement = Placement(self.processors.shape.size, self.world.size)
         self.timers, self.digest, self.totals = Calendar(self.layout), Digest(self.layout), Totals()
-        self.now = 0
+        conditions = Conditions() if self.phase.name else self.processors.conditions
+        self.noise = Noise(self.processors.shape, self.layout, conditions, self.random_keys)
+        self.now, self.was_cut_short = 0, False
 
     def run(self, packets: Rows | None) -> Totals:
         events = [self._starts(self.processors.healthy_keys())] if "on_start" in self.phase.hooks else []
@@ -75,6 +91,8 @@ class Rounds:
                 break
             self.now = upcoming
             events = [*self._apply_outages(), *self._receive(arriving), *self.timers.pop(self.now)]
+        self.was_cut_short = True
+        arriving += self.noise.delayed.pop(NEVER)
         reason = SETUP_OVER if self.phase.name == "set-up" else ROUND_LIMIT
         self._lose(self._at_senders(Rows.join(self.layout, [*arriving, self.timing.remove()])), reason)
         self._lose(Rows.join(self.layout, self.timers.pop(NEVER)), reason)
@@ -117,7 +135,7 @@ class Rounds:
         if len(leaving) or self.timing.waiting:
             upcoming = self.now + 1
         else:
-            upcoming = min(self.timers.next_round, self.outages.next_round)
+            upcoming = min(self.timers.next_round, self.outages.next_round, self.noise.delayed.next_round)
         if self.world.size == 1:
             return [leaving], upcoming
         parts = dict(leaving.split(self.placement.owner(leaving.ints("at"))))
@@ -133,6 +151,10 @@ class Rounds:
         return [arriving[rank] for rank in sorted(arriving)], -vote
 
     def _receive(self, arriving: list[Rows]) -> list[Rows]:
+        if self.noise.exists:
+            due, lost = self.noise.disturb(Rows.join(self.layout, arriving), self.now)
+            self._lose(self._at_senders(lost), LOSS)
+            arriving = [due]
         if self.outages.exist:
             rows = Rows.join(self.layout, arriving)
             by_fate = dict(rows.split(self.outages.fate(rows)))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from mpiemu.engine.backend import Actions, Backend
 from mpiemu.engine.layout import Layout
+from mpiemu.engine.noise import by_sender
 from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.world import World
@@ -28,13 +29,8 @@ class Timing:
 
     def release(self, actions: Actions) -> Rows:
         """Take a round's sends. Return what leaves now, by sender, then sender's port, then send order."""
-        sent, shape = actions.sent, self.processors.shape
-        if (
-            not shape.has_parallel_links
-        ):  # then send order is all that tells two messages to one receiver apart
-            return sent
-        at, port = sent.ints("at"), sent.ints("port")
-        return sent.take(np.lexsort((shape.arrival_port(at, port), shape.neighbor(at, port), sent["case"])))
+        shape = self.processors.shape  # without parallel links, send order is all that one receiver can tell
+        return by_sender(actions.sent, shape) if shape.has_parallel_links else actions.sent
 
     def remove(self, slots: Ints | None = None) -> Rows:
         """Take out all that waits at these processors, or at any."""

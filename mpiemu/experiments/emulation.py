@@ -21,7 +21,7 @@ from mpiemu.engine.choice import choose_backend
 from mpiemu.engine.machine import Machine, Share
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.program import Program
-from mpiemu.engine.rounds import Observer
+from mpiemu.engine.rounds import Observer, Observers
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.experiments.plan import Plan
@@ -39,6 +39,7 @@ class Evidence:
     compiling: float = 0.0
     backends: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
+    was_cut_short: bool = False  # by the round limit; every rank knows this
 
     @property
     def bus_conflicts(self) -> int:
@@ -66,6 +67,7 @@ class Evidence:
             self.compiling + other.compiling,
             self.backends | other.backends,
             self.notes | other.notes,
+            self.was_cut_short or other.was_cut_short,
         )
 
 
@@ -90,6 +92,7 @@ def emulate(
     trials: Sequence[Trial],
     progress: Progress = no_progress,
     advice: Sequence[Mapping[str, Any]] | None = None,
+    observer: Observer | None = None,
 ) -> Evidence:
     """Only the driver needs the trials, and the advice if it has been asked for. Only it gets the
     evidence.
@@ -103,19 +106,21 @@ def emulate(
     packets = checker.packets()
 
     start, agreement, timing = perf_counter(), Findings(), plan.brief.timing
-    watch = BusWatch(plan.shape, checker) if isinstance(plan.shape, Hyperbus) else None
+    watch = BusWatch(plan.shape) if isinstance(plan.shape, Hyperbus) else None
     for phase in program.phases:
         if phase is program.main:
             machine.run(
                 phase,
                 timing,
                 packets,
-                watch or checker,
+                Observers(checker, watch, observer),
                 lambda now: progress(f"round {now}", *checker.progress),
             )
         else:
             length = getattr(phase.handlers, "rounds", 0)
             machine.run(phase, timing, None, Observer(), partial(_show_round, progress, phase.name, length))
+        if machine.was_cut_short:
+            break
         if isinstance(phase.handlers, Setup):
             agreement = _agreement(machine, plan.brief.is_single)
     findings = checker.finish() + agreement
@@ -124,7 +129,7 @@ def emulate(
         if timing == "bus":
             findings.note(ONE_PAIR, Breach(double_booked, (), "two pairs shared one"))
     evidence = sum(world.gather(Evidence(machine.totals, findings)), Evidence())
-    evidence.seconds = perf_counter() - start
+    evidence.seconds, evidence.was_cut_short = perf_counter() - start, machine.was_cut_short
     return evidence
 
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from mpiemu.checks.findings import Breach
+from mpiemu.checks.findings import Breach, Findings
 from mpiemu.checks.promises import Promise
 from mpiemu.checks.traffic import Trial
 from mpiemu.engine.advice import ask_for_advice
+from mpiemu.engine.figures import RESTART, ROUND_LIMIT, name_code
 from mpiemu.engine.program import Program
 from mpiemu.engine.world import Progress, World
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
@@ -16,13 +17,14 @@ from mpiemu.experiments.plan import Plan, Request
 from mpiemu.model import RunOutcome
 from mpiemu.model.fields import Each
 from mpiemu.model.misuse import running
-from mpiemu.network.faults import FaultSet
+from mpiemu.model.protocol import overrides
+from mpiemu.network.faults import NEVER, FaultSet
 
 
 def run_job(world: World, request: Request, plan: Plan, trial: Trial | None, progress: Progress) -> Evidence:
     """Only the driver has the trial, and gets the evidence."""
     single = replace(plan, brief=replace(plan.brief, is_single=True))
-    program, evidence = _run_once(world, request, single, trial, {}, progress)
+    program, evidence, restarts = _run_to_the_end(world, request, single, trial, progress)
     with running(program.name, "reference"):
         wanted = program.protocol.reference() if trial else None
     reference = None
@@ -35,9 +37,38 @@ def run_job(world: World, request: Request, plan: Plan, trial: Trial | None, pro
             reference = seen.outcome(spotless.case(plan.brief.timing)) if spotless else None
             evidence += Evidence(seconds=seen.seconds, compiling=seen.compiling)
     if trial:
-        outcome = replace(evidence.outcome(trial.case(plan.brief.timing)), reference=reference)
+        outcome = replace(
+            evidence.outcome(trial.case(plan.brief.timing)), reference=reference, restarts=restarts
+        )
         _judge(program, evidence, outcome, trial, plan)
     return evidence
+
+
+def _run_to_the_end(
+    world: World, request: Request, plan: Plan, trial: Trial | None, progress: Progress
+) -> tuple[Program, Evidence, int]:
+    """A job that restarts runs until the next fault. Once that is noticed, it starts anew without it."""
+    starts = [outage.start for outage in trial.faults.outages] if trial else []
+    may_restart = overrides(request.program(plan.shape).protocol, "restart")
+    if not world.broadcast(may_restart and bool(starts)):
+        return *_run_once(world, request, plan, trial, {}, progress), 0
+    elapsed, restarts, changes, wasted = 0, 0, dict[str, Any](), Evidence()
+    while True:
+        upcoming = world.broadcast(min((start for start in starts if start > elapsed), default=NEVER))
+        limits = replace(plan.limits, rounds=min(plan.limits.rounds, upcoming - elapsed - 1))
+        attempt = replace(trial, faults=trial.faults.at_any_time(elapsed)) if trial else None
+        program, evidence = _run_once(
+            world, request, replace(plan, limits=limits), attempt, changes, progress
+        )
+        if not evidence.was_cut_short or limits.rounds == plan.limits.rounds:
+            evidence.totals.rounds += elapsed
+            return program, wasted + evidence, restarts
+        lost = evidence.totals.lost
+        lost[name_code(RESTART)] = lost.pop(name_code(ROUND_LIMIT), 0)
+        wasted += replace(evidence, findings=Findings(), was_cut_short=False)
+        with running(program.name, "restart"):
+            changes = dict(program.protocol.restart() or {}) if trial else {}
+        elapsed, restarts = upcoming + request.detect_after, restarts + 1
 
 
 def _run_once(

@@ -1,5 +1,6 @@
 """Reading the options that several commands share."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -19,6 +20,15 @@ def whole_number(option: str, given: Any, least: int, most: int = (1 << 31) - 1)
     if not isinstance(given, Integral) or not least <= int(given) <= most:
         raise InputError(f"{option} cannot be {given!r}. Give a whole number from {least} to {most:,}.")
     return int(given)
+
+
+def probability(option: str, given: float | str) -> float:
+    """From 5% or from 0.05."""
+    text = "".join(str(given).split()).replace(",", ".")
+    with contextlib.suppress(ValueError):
+        if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return share
+    raise InputError(f"{option} cannot be {given!r}. Give a rate from 0% to 100%, such as 5%.")
 
 
 def rank_count(given: int | str | None, processors: int) -> int | None:

@@ -1,7 +1,7 @@
 """From the options of `run` to a checked plan. Bad input is refused here, before any work."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mpiemu.checks.checker import Brief
@@ -13,17 +13,19 @@ from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Limits
 from mpiemu.engine.timings import TIMINGS
 from mpiemu.errors import InputError
-from mpiemu.experiments.options import choice, parse_settings, require_memory, whole_number
+from mpiemu.experiments.options import choice, parse_settings, probability, require_memory, whole_number
 from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.model.loading import load_class
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fault_draw import parse_amount
 from mpiemu.network.fault_text import parse_faults
+from mpiemu.network.faults import Conditions
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
 
+_MOST_LAG = 10_000
 _BATCH_EVENTS = 1 << 17  # trials are run side by side until a round has about this many events
 
 
@@ -37,6 +39,10 @@ class Request:
     faults_file: FilePath | None
     node_faults: int | str | None
     link_faults: int | str | None
+    loss: float | str
+    delay: int
+    detect_after: int
+    radius: int
     source: int | str | None
     dest: int | str | None
     traffic: FilePath | None
@@ -130,14 +136,20 @@ def _limits(request: Request, program: Program, packets: int, at_once: int) -> L
     hops = given("--hop-limit", request.hop_limit, usual if own is None else own)
     return Limits(
         hops=hops,
-        rounds=given("--round-limit", request.round_limit, 100_000 + packets + hops),
+        rounds=given("--round-limit", request.round_limit, 100_000 + packets + hops * (1 + request.delay)),
         messages=given("--message-limit", request.message_limit, max(1 << 22, 8 * at_once)),
     )
 
 
 def _scenario(request: Request, program: Program) -> Scenario:
     shape, protocol = program.shape, program.protocol
-    listed = parse_faults(shape, request.faults or (), request.faults_file)
+    conditions = Conditions(
+        probability("--loss", request.loss),
+        whole_number("--delay", request.delay, 0, _MOST_LAG),
+        whole_number("--detect-after", request.detect_after, 0, _MOST_LAG),
+        whole_number("--radius", request.radius, 1),
+    )
+    listed = replace(parse_faults(shape, request.faults or (), request.faults_file), conditions=conditions)
     source, dest = (None if end is None else shape.address(end) for end in (request.source, request.dest))
     routes, broadcasts = isinstance(protocol, Routing), isinstance(protocol, Broadcast)
     for option, is_given, is_allowed in (

@@ -16,9 +16,17 @@ class Case:
         self.shape: Any = faults.shape
         self.faults = faults.at(0)
         self.timing, self.seed = timing, seed
+        self._all_faults, conditions = faults, faults.conditions
+        self.loss, self.delay, self.detect_after = conditions.loss, conditions.delay, conditions.detect_after
         self.has_timed_faults = bool(faults.outages)
-        # Whether every fault lasts for the whole run, and every dead link is dead both ways.
-        self.has_plain_faults = not faults.outages and faults.is_two_way
+        # Whether every fault lasts for the whole run, every dead link is dead both ways, and no link
+        # loses or delays messages.
+        self.has_plain_faults = not faults.outages and faults.is_two_way and not conditions.is_noisy
+
+    @property
+    def ever_dead(self) -> "Case":
+        """The network with all that is dead in some round."""
+        return Case(self._all_faults.at_any_time(), self.timing, self.seed)
 
     def is_healthy(self, address: int) -> bool:
         return self.faults.is_healthy(address)
@@ -91,3 +99,4 @@ class RunOutcome:
     # for.
     states: Mapping[int, Any] = field(default_factory=dict)
     reference: "RunOutcome | None" = None
+    restarts: int = 0

@@ -18,6 +18,7 @@ MAX_DELAY = 1 << 30
 class Mistake(IntEnum):
     NO_SUCH_PORT = auto()
     NO_SUCH_ADDRESS = auto()
+    TOO_FAR = auto()
     SEND_BUFFER_FULL = auto()
     LIST_FULL = auto()
     BAD_DELAY = auto()
@@ -31,6 +32,7 @@ class Mistake(IntEnum):
 _TEXTS = {
     Mistake.NO_SUCH_PORT: "there is no port {0} here. Use one of node.ports",
     Mistake.NO_SUCH_ADDRESS: "there is no processor {0}. Addresses run from 0 to node.shape.size - 1",
+    Mistake.TOO_FAR: "node.status asks about a processor {0} hops away. That needs --radius {0}",
     Mistake.SEND_BUFFER_FULL: (
         "the send buffer is full, with {0} messages from one round. Look for a handler that sends"
         " without end, or raise --message-limit"

@@ -71,6 +71,9 @@ class Node(Protocol):
     def link_is_dead(self, port: int) -> bool:
         """Whether the link is dead though the neighbour is healthy."""
 
+    def status(self, address: int) -> bool:
+        """Whether a processor is healthy. It is an error to ask beyond --radius hops."""
+
     def queue_length(self, port: int) -> int:
         """Messages that this processor has sent on the port and that have not left yet."""
 

@@ -97,6 +97,10 @@ class Protocol(Handlers):
     def configure(self, common: Any) -> None:
         """Size arrays and phases from the advice that all processors share, after `advise`."""
 
+    def restart(self) -> Mapping[str, Any] | None:
+        """Override this to start again at each new fault, with the attributes that it returns set anew."""
+        return None
+
     def reference(self) -> tuple[Any, Mapping[str, Any]] | None:
         """A fault-free run to compare with: its topology, and attributes to set after `prepare`."""
         return None

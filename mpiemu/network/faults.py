@@ -1,7 +1,7 @@
 """The faults of one case, and the oracle that answers questions about them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,6 +31,20 @@ class Outage(NamedTuple):
     end: int
 
 
+@dataclass(frozen=True)
+class Conditions:
+    """How links behave, and how soon and how far processors see faults."""
+
+    loss: float = 0.0
+    delay: int = 0
+    detect_after: int = 0
+    radius: int = 1
+
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.loss or self.delay)
+
+
 def falls(key: Any, item: Any, limit: Any) -> Any:
     """Whether a percentage fault falls on a processor or link; for integers or uint64 arrays."""
     return draw(key, item) >> 1 < limit
@@ -51,6 +65,7 @@ class FaultSet:
     link_rate: float = 0.0
     seed: int = 0
     spared: tuple[int, ...] = ()  # at most two processors, on which no percentage fault falls
+    conditions: Conditions = field(default_factory=Conditions)
 
     @cached_property
     def node_hash(self) -> tuple[int, int]:
@@ -144,6 +159,7 @@ class FaultSet:
         """The listed faults that a block of processors can see.
 
         A small block gets its percentage faults as a list too, as their seed would tell of all others.
+        With a radius above 1, a block is told of all dead processors, and `node.status` keeps the limit.
         """
         shape = self.shape
         if len(block) == shape.size:
@@ -153,13 +169,23 @@ class FaultSet:
             address = int(address)  # a range looks for a numpy integer item by item
             if port != NO_PORT:
                 return address in block or int(shape.neighbor(address, port)) in block
-            return address in block or any(is_seen(address, port) for port in shape.ports(address))
+            return (
+                self.conditions.radius > 1
+                or address in block
+                or any(is_seen(address, port) for port in shape.ports(address))
+            )
 
         outages = tuple(outage for outage in self.outages if is_seen(outage.address, outage.port))
-        if len(block) > SMALL_BLOCK:
+        if len(block) > SMALL_BLOCK or self.conditions.radius > 1:
             nodes, arcs = filter(is_seen, self.nodes), (arc for arc in self.arcs if is_seen(*arc))
             return replace(self, nodes=frozenset(nodes), arcs=frozenset(arcs), outages=outages)
         near = {(address, port) for address in block for port in shape.ports(address)}
         near |= {self.reverse(*arc) for arc in near}
         dead = {address for address in {*block, *(arc[0] for arc in near)} if not self.is_healthy(address)}
-        return FaultSet(shape, frozenset(dead), frozenset(a for a in near if self.arc_is_dead(*a)), outages)
+        return FaultSet(
+            shape,
+            frozenset(dead),
+            frozenset(a for a in near if self.arc_is_dead(*a)),
+            outages,
+            conditions=self.conditions,
+        )

@@ -1,6 +1,6 @@
 """The binomial-tree broadcast, the baseline in Wang and Kuo's paper."""
 
-from mpiemu.model import Broadcast, BroadcastOutcome, Case, Message, Node
+from mpiemu.model import Broadcast, Message, Node
 
 
 class NaiveBroadcast(Broadcast):
@@ -18,10 +18,3 @@ class NaiveBroadcast(Broadcast):
                 message.to_serve &= ~node.shape.bit(port)
                 if node.is_up(port):
                     node.send(port, message)
-
-    def assumes(self, case: Case) -> bool:
-        return case.has_at_most(0)
-
-    def check(self, outcome: BroadcastOutcome) -> bool:
-        """Without faults, every processor gets one copy within n rounds."""
-        return outcome.missed == outcome.duplicates == 0 and outcome.rounds <= outcome.case.shape.dimensions

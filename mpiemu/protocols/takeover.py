@@ -42,6 +42,10 @@ class Takeover(StandIns):
             raise InputError(
                 "takeover allows for processors that are dead throughout. Leave out dead links and @ times."
             )
+        if not network.has_plain_faults:
+            raise InputError(
+                "takeover needs buses that neither lose nor delay. Leave out --loss and --delay."
+            )
         shape, self.dimension, everyone = self.shape, plan_dimension(network), np.arange(self.shape.size)
         self.inputs = below(draw(stream(network.seed, Purpose.DATA), everyone.view("u8")), 1000).view(
             np.int64

@@ -47,7 +47,7 @@ class UpDown(Routing):
 
     def assumes(self, case: Case) -> bool:
         """Only upward links and top switches are dead, and every other switch keeps a way up."""
-        if case.has_timed_faults:
+        if case.has_timed_faults or case.loss:
             return False
         shape = case.shape
         weakened: set[int] = set()

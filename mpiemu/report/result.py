@@ -25,7 +25,7 @@ class Result:
         from rich.console import Console
 
         Console(file=(text := StringIO()), width=100, color_system=None, force_jupyter=False).print(
-            self.__rich__()
+            self.__rich__(), crop=False
         )
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 

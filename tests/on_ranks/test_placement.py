@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sample_protocols import Everything, Wanderer, Watcher
+from sample_protocols import Everything, Lookout, Wanderer, Watcher
 from support import comparable, request
 
 from mpiemu.engine.machine import Machine
@@ -40,6 +40,13 @@ CASES = {
     "takeover": ("takeover", "hyperbus:4", {"faults": "000* 1*11", "settings": ["job=exchange"]}),
     "buses": ("dfs", "hyperbus:4", {"node_faults": 5, "traffic": "uniform", "timing": "bus"}),
     "pieces": ("subcube-jobs", "hypercube:4", {"faults": "0000 1111"}),
+    "noise": (
+        Watcher,
+        "hypercube:4",
+        {"faults": "0111@3..6 0000--1000@5", "loss": "20%", "delay": 3, "detect_after": 2},
+    ),
+    "radius": (Lookout, "hypercube:4", {"node_faults": "30%", "faults": "0000@1", "radius": 2}),
+    "restart": ("rail", "mesh:5x5", {"faults": "(2,2)@7 (0,4)@20", "detect_after": 1}),
     "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
 }
 

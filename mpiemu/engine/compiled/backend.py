@@ -30,7 +30,7 @@ from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse
 from mpiemu.network.topology import Ints
 
 _row_loops = cache(RowLoops)
-_GROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 _Context = type(
     "Context",
     (ctypes.Structure,),
@@ -61,7 +61,7 @@ class CompiledBackend(Backend):
             state.dtype.itemsize,
             _address(self._state_arrays),
         )
-        self._callback = _GROW(self._grow)
+        self._callback = _CALLBACK(self._grow)
         self._context.grow = ctypes.cast(self._callback, ctypes.c_void_p).value
 
     def is_cached(self) -> bool:
@@ -101,6 +101,11 @@ class CompiledBackend(Backend):
             _address(self._advice.words),
             advice.case_stride,
             advice.node_stride,
+        )
+        self._look = _CALLBACK(processors.looks_healthy)
+        context.radius, context.look = (
+            processors.conditions.radius,
+            ctypes.cast(self._look, ctypes.c_void_p).value,
         )
         context.names, context.name_count = _address(self._names), 0
         self._cursors[:, 1] = self._cursors[:, 0]

@@ -38,7 +38,7 @@ CONTEXT = np.dtype(
         *_words(
             "handlers shape degree all_ports first block statuses states advices case_stride node_stride"
         ),
-        *_words("state_size state_arrays names name_count grow mistake detail"),
+        *_words("state_size state_arrays names name_count radius look grow mistake detail"),
         ("buffers", "i8", (len(Buffer), BUFFER.itemsize // WORD)),
     ]
 )

@@ -12,6 +12,7 @@ from mpiemu.engine.compiled.memory import (
     OFFSETS,
     Buffer,
     buffer_at,
+    call_back,
     context_at,
     copy_bytes,
     ending_at,
@@ -35,7 +36,7 @@ from mpiemu.engine.compiled.views import (
     unwrapper,
     viewer,
 )
-from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, name_code
+from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, VIEW_RADIUS, name_code
 from mpiemu.engine.layout import SPAN, WORD, Event, Layout, column_of
 from mpiemu.model.misuse import MAX_DELAY, Mistake
 from mpiemu.network import hashing
@@ -109,6 +110,15 @@ def record(node: Any, figure: str, value: int) -> None:
     entry.total += whole(value)
     entry.samples += 1
     entry.largest = max(entry.largest, whole(value))
+
+
+@inlined
+def status(node: Any, address: int) -> bool:
+    context, far = context_at(engine_of(node)), distance(node, node.address, address)
+    if far > context.radius:
+        fail(engine_of(node), Mistake.TOO_FAR.value, far)
+    node.record(VIEW_RADIUS, far)
+    return far == 0 or call_back(context.look, context.case, whole(address)) != 0
 
 
 @inlined
@@ -188,10 +198,10 @@ def add_members(
 
     @inlined
     def send(node: Any, port: int, message: Any, priority: int = 0) -> None:
-        engine, status = engine_of(node), _status(node, port)
+        engine, down = engine_of(node), _status(node, port)
         context, here, hops = context_at(engine), node.address, message.hops
-        if status != PortStatus.UP.value or hops >= context.hop_limit:
-            _end(engine, address_of(message), _DOWN_CODES[status] if status else _HOP_LIMIT_CODE)
+        if down != PortStatus.UP.value or hops >= context.hop_limit:
+            _end(engine, address_of(message), _DOWN_CODES[down] if down else _HOP_LIMIT_CODE)
             return
         there, arrival = node.shape.neighbor(here, whole(port)), node.shape.arrival_port(here, whole(port))
         copy = copy_out(engine, Buffer.SENT.value, address_of(message))
@@ -248,7 +258,7 @@ def add_members(
             fail(engine_of(node), Mistake.BAD_BOUND.value, whole(bound))
         return whole(_below(next_word(node), np.uint64(whole(bound))))
 
-    methods = (is_up, neighbor_is_dead, link_is_dead, neighbor, distance, queue_length, count, record)
+    methods = (is_up, neighbor_is_dead, link_is_dead, neighbor, distance, status, queue_length, count, record)
     for method in (*methods, new_message, send, deliver, drop, set_timer, random, random_below):
         node_view.members[method.__name__] = Method(method.__name__, method)
     node_view.members.update({name: Number(OFFSETS[name], types.int64) for name in ("address", "round")})

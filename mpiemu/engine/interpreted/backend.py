@@ -58,6 +58,8 @@ class PythonBackend(Backend):
         node: Any = PythonNode(
             processors.shape, codec, round_.number, round_.hop_limit, round_.message_limit, self._figures
         )
+        node._radius = processors.conditions.radius
+        node._look = processors.looks_healthy if node._radius > 1 else None
         messages, on_message = codec.decode(inbox), handlers.on_message
         has_round_end = "on_round_end" in round_.phase.hooks
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter, index
 from typing import Any
 
-from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, Figure, name_code
+from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, VIEW_RADIUS, Figure, name_code
 from mpiemu.engine.layout import WORD, Event
 from mpiemu.engine.records import Codec
 from mpiemu.model.misuse import MAX_DELAY, MAX_NAME_LENGTH, MAX_NAMES, Mistake, Misuse
@@ -23,7 +23,7 @@ class PythonNode:
     __slots__ = (
         *("_shape", "_ports", "_codec", "_round", "_hop_limit", "_room", "_figures"),
         *("_address", "_case", "_status", "_state", "_advice", "_queued", "_random_key", "_draws"),
-        *("_sent", "_priorities", "_timers", "_due", "_endings", "_pool"),
+        *("_radius", "_look", "_sent", "_priorities", "_timers", "_due", "_endings", "_pool"),
     )
     _address: int
     _case: int
@@ -33,6 +33,8 @@ class PythonNode:
     _queued: list[int] | None
     _random_key: int
     _draws: int
+    _radius: int
+    _look: Any  # None unless the radius reaches beyond the ports
 
     address = property(attrgetter("_address"))
     round = property(attrgetter("_round"))
@@ -87,6 +89,15 @@ class PythonNode:
 
     def link_is_dead(self, port: int) -> bool:
         return self._status_of(port) == PortStatus.LINK_DEAD
+
+    def status(self, address: int) -> bool:
+        far = self.distance(self._address, address)
+        if far > self._radius:
+            raise Misuse(Mistake.TOO_FAR, far)
+        self.record(VIEW_RADIUS, far)
+        if far > 1:
+            return bool(self._look(self._case, int(address)))
+        return not any(self.neighbor(port) == address and self.neighbor_is_dead(port) for port in self.ports)
 
     def queue_length(self, port: int) -> int:
         self._status_of(port)

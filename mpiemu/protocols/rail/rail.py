@@ -83,6 +83,10 @@ class Rail(Emulator):
                 f"rail's timetables assume a word for each link and round, not {network.timing}"
                 " timing. Use link."
             )
+        if network.loss or network.delay:
+            raise InputError(
+                "rail's timetables need links that neither lose nor delay. Leave out --loss and --delay."
+            )
         data = read_numbers(self.input) if self.data is None and self.input else self.data
         mapping = self.mapping if self.redistribute else "none"
         wishes = Wishes(
@@ -162,6 +166,10 @@ class Rail(Emulator):
             + len(timetable.moves) // program.places * program.sides.max()
         )
 
+    def restart(self) -> Mapping[str, Any]:
+        """After a new fault, the subarray is rebuilt and the same data loaded again."""
+        return {"data": self.data}
+
     def reference(self) -> tuple[Any, Mapping[str, Any]]:
         """The same program and data on a fault-free array of the virtual size."""
         subarray, queue = self.options[0].subarray, "priority" if self.queue == "phase-sync" else self.queue
@@ -211,6 +219,7 @@ class Rail(Emulator):
         subarray, moving, stages = chosen.subarray, chosen.redistribution, outcome.stage_rounds
         keys: dict[str, Any] = {
             "technique": chosen.technique,
+            "restarts": outcome.restarts,
             "subarray": subarray.kind,
             "virtual_shape": list(subarray.sides),
             "width_overhead": list(subarray.width_overhead),
@@ -254,6 +263,7 @@ def _summary(keys: dict[str, Any], rounds: int) -> dict[str, Any]:
         "Slowdown": f"{keys['slowdown']:.3f} by {keys['technique']} ({rounds:,} rounds against"
         f" {keys['fault_free_rounds']:,} without faults), on {keys['retained']:.1%} of the"
         f" processors at load {keys['load']}",
+        **({"Restarts": keys["restarts"]} if keys["restarts"] else {}),
         "Redistribution": "off" if keys["mapping"] == "none" else moved,
         "Predicted": "\n".join(predictions),
     }

@@ -1,0 +1,5 @@
+"""`verify`: is there any fault set that breaks it?"""
+
+from mpiemu.experiments.verifying.command import verify
+
+__all__ = ["verify"]

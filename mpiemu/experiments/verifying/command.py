@@ -1,0 +1,194 @@
+"""What `verify` tries, and how far it can be exhaustive."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, takewhile
+from time import perf_counter
+from typing import Any
+
+from mpiemu.checks.fault_space import FaultSpace
+from mpiemu.checks.promises import DELIVERY, Promise
+from mpiemu.checks.traffic import AllPairs
+from mpiemu.engine.layout import MAX_CASES
+from mpiemu.engine.mpi import launched_size, on_ranks
+from mpiemu.engine.world import Progress, World, no_progress
+from mpiemu.errors import InputError
+from mpiemu.experiments.emulation import Evidence, prepare_backend
+from mpiemu.experiments.options import rank_count, whole_number
+from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.run import run
+from mpiemu.experiments.verifying.counterexample import NO_CYCLE, explain
+from mpiemu.experiments.verifying.search import EVERYONE, Attempt, Search, Tried
+from mpiemu.model import Broadcast, Protocol, Routing
+from mpiemu.network.catalog import TopologySource, load_topology
+from mpiemu.network.text_files import FilePath
+from mpiemu.report.verify import VerifyResult
+
+# In handler calls: what takes a minute or two on each backend, and what a case costs besides its own.
+_BUDGET = {"compiled": 1e9, "python": 3e7}
+_OVERHEAD, _JOB_OVERHEAD = 1e3, 1e6
+_BATCH_EVENTS = 1 << 19
+_MOST_AT_ONCE = 1e8
+_DEFAULT_SAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class _Scope:
+    nodes: int
+    links: int
+    exhaustive: bool
+    samples: int | None
+    deadlock: bool
+
+
+def verify(
+    protocol: str | type[Protocol],
+    topology: TopologySource,
+    *,
+    node_faults: int = 0,
+    link_faults: int = 0,
+    faults: str | Iterable[str | int] = (),
+    faults_file: FilePath | None = None,
+    promise: str | None = None,
+    deadlock: bool = False,
+    exhaustive: bool = False,
+    samples: int | None = None,
+    settings: Mapping[str, Any] | Iterable[str] | None = None,
+    seed: int = 0,
+    timing: str | None = None,
+    radius: int = 1,
+    hop_limit: int | None = None,
+    backend: str = "auto",
+    ranks: int | str | None = None,
+    progress: Progress = no_progress,
+) -> VerifyResult:
+    """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol."""
+    faults = faults if isinstance(faults, str) else list(faults or ())
+    given = {**(run.__kwdefaults__ or {}), **locals(), "node_faults": None, "link_faults": None}
+    request = Request(**{name: given[name] for name in Request.__dataclass_fields__})
+    if exhaustive and samples is not None:
+        raise InputError("--exhaustive and --samples exclude each other. Give one.")
+    scope = _Scope(
+        whole_number("--node-faults", node_faults, 0, 1000),
+        whole_number("--link-faults", link_faults, 0, 1000),
+        exhaustive,
+        None if samples is None else whole_number("--samples", samples, 1),
+        deadlock,
+    )
+    count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
+    if count and launched_size() == 1:
+        _prepare(request, scope)  # bad input should not have to wait for MPI to start
+    result: VerifyResult = on_ranks(partial(_verify, request, scope), count, progress)
+    return result
+
+
+def _prepare(request: Request, scope: _Scope) -> Search:
+    program, plan, scenario = plan_run(replace(request, trials=2), 1)
+    if scope.deadlock and program.is_job:
+        raise InputError(f"{program.name} routes no packets, so --deadlock does not apply. Leave it out.")
+    if program.is_job and not Promise(program).exists:
+        raise InputError(
+            f"{program.name} has no workload and no promise, so there is nothing to verify. Give it"
+            " a check method."
+        )
+    if not Promise(program).exists:
+        request = replace(request, promise="delivery")
+    brief = replace(plan.brief, must_deliver=request.promise is not None)
+    if isinstance(program.protocol, Routing):
+        brief, request = replace(brief, traffic=AllPairs()), replace(request, traffic="all-pairs")
+    limits = replace(plan.limits, rounds=plan.limits.rounds + plan.shape.size**2, messages=(1 << 28))
+    plan = replace(plan, brief=brief, limits=limits, dense=True)
+    return Search(
+        request, program, None, plan, FaultSpace(scenario.listed, scope.nodes, scope.links), scope.deadlock
+    )
+
+
+def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -> Any:
+    search = world.on_driver(lambda: _prepare(request, scope)) or _prepare(request, scope)
+    plan, space, protocol = search.plan, search.space, search.program.protocol
+    ends = len(plan.shape.endpoints)
+    sources = ends if isinstance(protocol, Broadcast) else 1
+    # `plan.events` is for one pair or source. A fault set takes that for every source, and a route for
+    # every pair.
+    events = plan.events * sources + isinstance(protocol, Routing) * ends**2 * (plan.shape.diameter / 2 + 1)
+    overhead = _JOB_OVERHEAD if search.program.is_job else _OVERHEAD
+    cost = events * protocol.effort + overhead * sources
+    counts = [*accumulate(takewhile(lambda sets: sets < 1 << 62, map(space.count, space.sizes)))]
+
+    choice = Evidence()
+    if not search.program.is_job:
+        search.backend, choice = prepare_backend(
+            world, search.program, replace(plan, events=events), counts[-1], progress
+        )
+    budget = _BUDGET["python" if search.backend and search.backend.name == "python" else "compiled"]
+    fits = events <= _MOST_AT_ONCE and sources <= MAX_CASES // 2
+    complete = (
+        world.broadcast(world.on_driver(lambda: _exhaustive_sizes(scope, space, counts, budget / cost, fits)))
+        or 0
+    )
+
+    start, tried = perf_counter(), Tried()
+    batch = 1 if search.program.is_job else int(max(1, min(_BATCH_EVENTS // events, 4096 // sources)))
+    for size in range(complete):
+        if not tried.failure:
+            attempts = ((chosen, EVERYONE, EVERYONE) for chosen in space.every(size))
+            tried += search.run(world, attempts, batch, progress, f"{size} faults", space.count(size))
+    is_sampled = complete < len(space.sizes) and not tried.failure
+    if is_sampled:
+        is_whole = scope.deadlock or search.program.is_job  # a cycle takes the routes of many pairs
+        each = cost if is_whole else plan.events * protocol.effort + overhead
+        samples = scope.samples or int(max(1, min(_DEFAULT_SAMPLES, budget / 4 // each)))
+        attempts_ = _samples(space, request.seed, samples, min(complete, space.sizes[-1]), is_whole)
+        tried += search.run(
+            world, attempts_, batch if is_whole else min(plan.batch, 1000), progress, "samples", samples
+        )
+    if world.rank != 0:
+        return None
+    promise, seconds = Promise(search.program), perf_counter() - start
+    return VerifyResult(
+        protocol=search.program.name,
+        topology=plan.shape.name,
+        node_faults=space.most_nodes,
+        link_faults=space.most_links,
+        promises=[promise.text] * promise.exists
+        + [DELIVERY] * plan.brief.must_deliver
+        + [NO_CYCLE] * scope.deadlock,
+        cases=tried.cases,
+        fault_sets=tried.fault_sets,
+        skipped=tried.skipped,
+        messages=tried.messages,
+        exhaustive=not is_sampled,
+        counterexample=explain(search, tried.failure) if tried.failure else None,
+        ranks=world.size,
+        backend=search.backend.name if search.backend else plan.backend,
+        seconds=seconds,
+        notes=[*plan.shape.notes, *choice.notes],
+    )
+
+
+def _exhaustive_sizes(
+    scope: _Scope, space: FaultSpace, counts: list[int], affordable: float, fits: bool
+) -> int:
+    """How many of the sizes, from 0 up, to try in full."""
+    if not fits and (scope.exhaustive or scope.deadlock):
+        raise InputError(
+            f"{space.shape} has too many sources and destinations to run them all at once. Use a"
+            " smaller network."
+        )
+    if not scope.exhaustive:
+        return 0 if scope.samples or not fits else sum(sets <= affordable for sets in counts)
+    if len(counts) < len(space.sizes) or counts[-1] > 1000 * affordable:
+        raise InputError(
+            f"That makes {counts[-1]:,} fault sets or more, which would take days. Leave out --exhaustive."
+        )
+    return len(counts)
+
+
+def _samples(space: FaultSpace, seed: int, count: int, least: int, is_whole: bool) -> Iterator[Attempt]:
+    for number in range(count):
+        chosen, source, dest = space.sample(seed, number, least)
+        if is_whole:
+            yield chosen, EVERYONE, EVERYONE
+        elif EVERYONE not in (source, dest):
+            yield chosen, source, dest

@@ -1,0 +1,115 @@
+"""From a failure to a counterexample: shrunk, shown, and with the command that replays it."""
+
+import inspect
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from mpiemu.checks.fault_space import Chosen
+from mpiemu.engine.world import World
+from mpiemu.errors import InputError, ProtocolError
+from mpiemu.experiments.options import parse_settings
+from mpiemu.experiments.plan import Request
+from mpiemu.experiments.run import execute
+from mpiemu.experiments.verifying.search import EVERYONE, Failure, Search
+from mpiemu.model.settings import format_setting
+from mpiemu.network.fault_text import format_faults
+from mpiemu.report.verify import Counterexample
+
+NO_CYCLE = "The channel dependencies have no cycle."
+_PASSED_ON = {"promise": None, "timing": None, "seed": 0, "radius": 1, "hop_limit": None}
+
+
+def explain(search: Search, failure: Failure) -> Counterexample:
+    return _cycle(search, failure) if failure.cycle else _broken_promise(search, failure)
+
+
+def _broken_promise(search: Search, failure: Failure) -> Counterexample:
+    chosen, *ends = failure.attempt
+    source, dest = (None if end == EVERYONE else search.plan.shape.format_address(end) for end in ends)
+    alone = replace(search.request, source=source, dest=dest, traffic=None, trials=None)
+    # Packets that share state or queues may fail only in company.
+    for request in (alone, search.request) if search.plan.brief.traffic else (alone,):
+
+        def run(faults: Chosen, request: Request = request) -> Any:
+            with suppress(InputError):
+                result = execute(
+                    replace(request, faults=_listed(search, faults), faults_file=None, trials=None), World()
+                )
+                return result if result.verdict == "fail" else None
+
+        if run(chosen):
+            result = run(chosen := _shrunk(chosen, run))
+            return Counterexample(
+                _listed(search, chosen),
+                getattr(result, "source", None),
+                getattr(result, "dest", None),
+                result.broken[0].rule,
+                result.broken[0].example,
+                getattr(result, "walk", None),
+                None,
+                _command("run", request, _listed(search, chosen)),
+            )
+    faults = " ".join(_listed(search, chosen)) or "none"
+    raise ProtocolError(
+        f"{search.program.name} failed with the faults {faults}, but not when that case was run again."
+        " So it depends on something outside the network. Find that with mpiemu audit."
+    )
+
+
+def _cycle(search: Search, failure: Failure) -> Counterexample:
+    def cycle_with(faults: Chosen) -> Any:
+        found = search.attempt([(faults, EVERYONE, EVERYONE)]).failure
+        return found and found.cycle
+
+    chosen, name = _shrunk(failure.attempt[0], cycle_with), search.plan.shape.format_address
+    cycle = [
+        {"from": name(a), "to": name(b), "class": kind}
+        for a, b, kind in cycle_with(chosen) or failure.cycle or ()
+    ]
+    replay = (
+        _command("verify", replace(search.request, traffic=None), _listed(search, chosen)) + " --deadlock"
+    )
+    example = f"each of these {len(cycle)} channels is held by a packet that asks for the next"
+    return Counterexample(_listed(search, chosen), None, None, NO_CYCLE, example, None, cycle, replay)
+
+
+def _shrunk(chosen: Chosen, fails: Callable[[Chosen], Any]) -> Chosen:
+    """Drop faults until none can be dropped."""
+    while True:
+        nodes, arcs = chosen
+        smaller = [(nodes[:i] + nodes[i + 1 :], arcs) for i in range(len(nodes))]
+        smaller += [(nodes, arcs[:i] + arcs[i + 1 :]) for i in range(len(arcs))]
+        if (fewer := next(filter(fails, smaller), None)) is None:
+            return chosen
+        chosen = fewer
+
+
+def _listed(search: Search, chosen: Chosen) -> list[str]:
+    return [*format_faults(search.space.faults(chosen))]
+
+
+def _command(name: str, request: Request, faults: list[str]) -> str:
+    protocol = request.protocol
+    if not isinstance(protocol, str):
+        code = inspect.unwrap(protocol.on_message).__code__  # a notebook's class has no file of its own
+        with suppress(TypeError, OSError):
+            protocol = f"{inspect.getfile(protocol)}:{protocol.__name__}"
+        protocol = protocol if isinstance(protocol, str) else f"{code.co_filename}:{protocol.__name__}"
+    options = {
+        "faults": ",".join(faults) or None,
+        "from": request.source,
+        "to": request.dest,
+        "traffic": request.traffic,
+    }
+    options |= {
+        key.replace("_", "-"): value
+        for key, usual in _PASSED_ON.items()
+        if (value := getattr(request, key)) != usual
+    }
+    words = [word for key, value in options.items() if value is not None for word in (f"--{key}", str(value))]
+    for key, value in parse_settings(request.settings).items():
+        words += ["--set", f"{key}={format_setting(value)}"]
+    return shlex.join(["mpiemu", name, protocol, str(request.topology), *words])

@@ -1,0 +1,107 @@
+"""The result of `verify`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from mpiemu.report.result import Line, Result, counted, describe_faults, sheet, shortened, styled
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    faults: list[str]
+    source: str | None  # in JSON, "from" and "to"
+    dest: str | None
+    broken: str
+    example: str
+    walk: list[str] | None
+    cycle: list[dict[str, Any]] | None  # channels, each with "from", "to" and "class"
+    replay: str
+
+
+@dataclass(frozen=True, repr=False)
+class VerifyResult(Result):
+    protocol: str
+    topology: str
+    node_faults: int
+    link_faults: int
+    promises: list[str]
+    cases: int  # routes, broadcasts or jobs
+    fault_sets: int
+    skipped: int  # fault sets outside the promise, or that the protocol refuses
+    messages: int
+    exhaustive: bool
+    counterexample: Counterexample | None
+    ranks: int
+    backend: str
+    seconds: float
+    notes: list[str]
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        return "fail" if self.counterexample else "pass"
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = {"verdict": self.verdict, **super().to_dict()}
+        if found := keys["counterexample"]:
+            found["from"], found["to"] = found.pop("source"), found.pop("dest")
+        return keys
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.text import Text
+
+        faults = f"{counted(self.node_faults, 'dead processor')} and {counted(self.link_faults, 'dead link')}"
+        table = sheet(f"{self.protocol} on {self.topology}, with up to {faults}", self._lines())
+        if not self.counterexample:
+            return table
+        replay = Text(
+            self.counterexample.replay, "cyan", no_wrap=True, overflow="ignore"
+        )  # to be copied whole
+        return Group(table, Text("\nTo replay it:", "bold"), replay)
+
+    def _lines(self) -> Iterator[Line]:
+        yield "Required", "\n".join(self.promises)
+        how = "smallest first" if self.exhaustive else "among them clustered samples"
+        yield "Tried", f"{counted(self.cases, 'case')} in {counted(self.fault_sets, 'fault set')}, {how}"
+        if self.skipped:
+            yield (
+                "Skipped",
+                f"{counted(self.skipped, 'fault set')} that the protocol does not promise to stand",
+            )
+        yield None
+        if found := self.counterexample:
+            yield "Faults", describe_faults(found.faults)
+            yield "Broken", styled(f"{found.broken}\nBut {found.example}.", "red")
+            if found.walk:
+                yield "Walk", shortened(found.walk, 60)
+            if found.cycle:
+                has_classes = any(channel["class"] for channel in found.cycle)
+                yield (
+                    "Cycle",
+                    " ".join(
+                        f"{c['from']}->{c['to']}" + f"[class {c['class']}]" * has_classes for c in found.cycle
+                    ),
+                )
+        for note in self.notes:
+            yield "Note", styled(note, "yellow")
+        yield (
+            "Verdict",
+            styled("fail", "bold red") if found else styled(f"pass: {self._how_sure()}", "bold green"),
+        )
+        yield (
+            "Run",
+            styled(f"{counted(self.ranks, 'rank')}, {self.backend} backend, {self.seconds:.2f} s", "dim"),
+        )
+
+    def _how_sure(self) -> str:
+        if not self.exhaustive:
+            return "no counterexample was found, but the search was not exhaustive"
+        return (
+            "every case that is promised holds; --promise delivery asks for the rest"
+            if self.skipped
+            else "every case holds"
+        )

@@ -1,0 +1,126 @@
+"""`verify` finds what is there to find, and its counterexamples replay."""
+
+import shlex
+
+import networkx as nx
+import pytest
+from sample_protocols import Greedy
+from support import fault_sets
+
+import mpiemu
+from mpiemu import InputError, ProtocolError
+from mpiemu.cli.main import run_command
+from mpiemu.network.hypercube import Hypercube
+
+
+def counterexample(*arguments, **options):
+    result = mpiemu.verify(*arguments, **options)
+    name, *words = shlex.split(result.counterexample.replay)
+    assert (result.verdict, name, run_command(words)) == ("fail", "mpiemu", 1)
+    return result.counterexample
+
+
+@pytest.mark.parametrize(
+    ("protocol", "n", "nodes", "links"),
+    [("f-routing", 4, 3, 0), ("f-broadcast", 4, 3, 0), ("f-routing", 3, 0, 2)],
+)
+def test_the_promises_hold_exhaustively(protocol, n, nodes, links):
+    result = mpiemu.verify(
+        protocol, f"hypercube:{n}", node_faults=nodes, link_faults=links, backend="compiled"
+    )
+    every = [
+        faults
+        for faults in fault_sets(Hypercube(n), nodes + links, links=bool(links))
+        if len(faults.nodes) <= nodes
+    ]
+    healthy = [2**n - len(faults.nodes) for faults in every]
+    assert (result.verdict, result.exhaustive, result.fault_sets, result.skipped) == (
+        "pass",
+        True,
+        len(every),
+        0,
+    )
+    assert result.cases == sum(count * (count - 1 if protocol == "f-routing" else 1) for count in healthy)
+
+
+def test_the_one_link_failure_of_the_paper_s_rules():
+    options = {"link_faults": 1, "settings": {"repair": False}}
+    assert mpiemu.verify("f-routing", "hypercube:2", **options).skipped == 4
+    (fault,) = counterexample("f-routing", "hypercube:2", promise="delivery", **options).faults
+    assert "--" in fault
+
+
+def test_smallest_failures():
+    assert len(counterexample("naive-broadcast", "hypercube:4", node_faults=3).faults) == 1
+    stuck = counterexample(Greedy, "hypercube:4", node_faults=3)
+    assert (len(stuck.faults), stuck.walk) == (2, [stuck.source])
+    assert mpiemu.verify(Greedy, "hypercube:4", node_faults=1).verdict == "pass"
+    assert len(counterexample(Greedy, "mesh:3x3", node_faults=2, link_faults=2).faults) == 1
+
+
+def test_a_sample_finds_clustered_faults_and_shrinks_them():
+    assert len(counterexample(Greedy, "hypercube:24", node_faults=8, link_faults=2, samples=300).faults) <= 2
+    result = mpiemu.verify(
+        "f-routing", "hypercube:20", node_faults=9, settings=["partition=install"], samples=50
+    )
+    assert (result.verdict, result.exhaustive, result.cases) == ("pass", False, 50)
+    assert "not exhaustive" in str(result)
+    with pytest.raises(InputError, match="days"):
+        mpiemu.verify("ecube", "hypercube:8", node_faults=9, exhaustive=True, backend="python")
+
+
+def test_a_channel_cycle():
+    found = counterexample("f-routing", "hypercube:3", node_faults=2, deadlock=True)
+    ring = ["001", "011", "010", "110", "100", "101"]
+    assert found.faults == ["000", "111"]
+    assert {(channel["from"], channel["to"]) for channel in found.cycle} == set(
+        nx.utils.pairwise(ring, cyclic=True)
+    )
+
+
+def test_buffer_classes_break_cycles():
+    assert mpiemu.verify("xy-routing", "torus:4x5", node_faults=1, deadlock=True).verdict == "pass"
+    assert mpiemu.verify("ecube", "hypercube:4", deadlock=True).verdict == "pass"
+    assert len(counterexample(Greedy, "torus:5", deadlock=True).cycle) == 5
+
+
+class Jealous(Greedy):
+    class State:
+        has_forwarded: bool
+
+    def on_message(self, node, message):
+        if node.state.has_forwarded and message.hops == 0:
+            return node.drop(message, "busy")
+        node.state.has_forwarded = True
+        super().on_message(node, message)
+
+
+def test_a_failure_that_needs_company_is_replayed_in_company():
+    assert "--traffic all-pairs" in counterexample(Jealous, "hypercube:2").replay
+
+
+def test_a_crash_names_its_faults():
+    class Fragile(Greedy):
+        def on_message(self, node, message):
+            node.count("share", 1 // node.is_up(1))
+            super().on_message(node, message)
+
+    with pytest.raises(ProtocolError, match="The faults were: 00"):
+        mpiemu.verify(Fragile, "hypercube:2", node_faults=1)
+
+
+def test_jobs_are_verified_too():
+    result = mpiemu.verify("takeover", "hyperbus:2", node_faults=2)
+    assert (result.verdict, result.cases, result.skipped) == ("pass", 5, 6)
+
+
+@pytest.mark.slow
+def test_ranks_change_nothing():
+    alone, spread = (
+        mpiemu.verify(Greedy, "hypercube:6", node_faults=2, backend="compiled", ranks=ranks).to_dict()
+        for ranks in (None, 2)
+    )
+    assert {key: alone[key] for key in ("cases", "counterexample")} == {
+        key: spread[key] for key in ("cases", "counterexample")
+    }
+    assert {"faults", "from", "to", "broken", "replay"} <= set(alone["counterexample"])
