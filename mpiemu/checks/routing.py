@@ -186,8 +186,8 @@ class RoutingChecker(Checker):
 
         def fate(i: int) -> str:
             if not delivered[i]:
-                return f"was not delivered, after {columns['walk'][i]} hops"
-            return f"took {columns['hops'][i]} hops over a distance of {columns['distance'][i]}"
+                return f"was not delivered, after {_hops(columns['walk'][i])}"
+            return f"took {_hops(columns['hops'][i])} over a distance of {columns['distance'][i]}"
 
         promised = (
             np.array([self.promise.applies(each) for each in self.cases])[case]
@@ -243,3 +243,7 @@ class RoutingChecker(Checker):
                 source,
                 index,
             )
+
+
+def _hops(count: int) -> str:
+    return "1 hop" if count == 1 else f"{count} hops"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -23,7 +24,7 @@ class Case:
         # loses or delays messages.
         self.has_plain_faults = not faults.outages and faults.is_two_way and not conditions.is_noisy
 
-    @property
+    @cached_property
     def ever_dead(self) -> "Case":
         """The network with all that is dead in some round."""
         return Case(self._all_faults.at_any_time(), self.timing, self.seed)
