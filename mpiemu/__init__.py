@@ -2,6 +2,7 @@
 
 from mpiemu.errors import InputError, MpiemuError, ProtocolError
 from mpiemu.experiments.allocate import allocate
+from mpiemu.experiments.auditing import audit
 from mpiemu.experiments.doctor import doctor
 from mpiemu.experiments.info import info
 from mpiemu.experiments.listing import catalog
@@ -30,11 +31,13 @@ from mpiemu.model import (
     each,
 )
 from mpiemu.report.allocate import AllocateResult
+from mpiemu.report.audit import AuditResult
 from mpiemu.report.run import BroadcastResult, RoutingResult, RunResult
 
 __all__ = [
     "AllocateResult",
     "ArrayProgram",
+    "AuditResult",
     "Broadcast",
     "BroadcastOutcome",
     "BroadcastResult",
@@ -59,6 +62,7 @@ __all__ = [
     "Steps",
     "allocate",
     "array",
+    "audit",
     "catalog",
     "doctor",
     "each",

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from mpiemu.cli.allocate import allocate
+from mpiemu.cli.audit import audit
 from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Seed, Topology, option
 from mpiemu.cli.output import answer, call
 from mpiemu.cli.run import run
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(verify)
+app.command()(audit)
 app.command()(tolerance)
 app.command()(allocate)
 

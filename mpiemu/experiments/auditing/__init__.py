@@ -1,0 +1,5 @@
+"""`audit`: is it really local?"""
+
+from mpiemu.experiments.auditing.command import audit
+
+__all__ = ["audit"]
