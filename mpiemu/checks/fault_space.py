@@ -1,21 +1,23 @@
-"""The fault sets that `verify` tries: all of them by size, or clustered samples."""
+"""The fault sets that `verify` tries: all of them by size, or samples of some shape."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, count
 from math import comb
 
+from mpiemu.network.fault_draw import choose_faults, with_faults
+from mpiemu.network.fault_shapes import Chosen as Chosen
 from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.network.hashing import Purpose, draw, stream
-
-Chosen = tuple[tuple[int, ...], tuple[Arc, ...]]  # dead processors, and dead links by one arc each
 
 
 class FaultSpace:
     """Up to some processors and links, on top of the listed faults."""
 
-    def __init__(self, listed: FaultSet, most_nodes: int, most_links: int) -> None:
+    def __init__(
+        self, listed: FaultSet, most_nodes: int, most_links: int, fault_shape: str = "clustered"
+    ) -> None:
+        self.fault_shape = fault_shape
         self.listed, self.shape = listed, listed.shape
         self.link_count = self.shape.fallible_links if self.shape.switches else self.shape.links
         self.most_nodes, self.most_links = (
@@ -58,9 +60,7 @@ class FaultSpace:
                 yield from ((dead, cut) for cut in combinations(open_, links))
 
     def sample(self, seed: int, number: int, least: int) -> tuple[Chosen, int, int]:
-        """Faults that crowd round one spot, and a source and destination, each near it more often than
-        not.
-        """
+        """Faults of the chosen shape, and a source and destination, each near one more often than not."""
         shape, key = self.shape, draw(stream(seed, Purpose.NODE_FAULT), number)
         words = (int(draw(key, i)) for i in count())
 
@@ -76,30 +76,33 @@ class FaultSpace:
         size = self.sizes[-1] if below(2) else least + below(self.sizes[-1] - least + 1)
         nodes, links = self.mixes(size)[below(len(self.mixes(size)))]
         centre, reach = shape.fallible[below(len(shape.fallible))], 1 + below(3)
-        spots = (near(centre, 1 + below(reach + tries // (4 * size))) for tries in range(50 * size))
-        dead, cut = set[int](), dict[int, Arc]()
-        for spot in spots:  # the cluster widens until there is room, and may stay short in a tight corner
-            if len(dead) < nodes and spot in shape.fallible:
-                dead.add(spot)
-            elif len(cut) < links and (ports := shape.ports(spot)):
-                arc = spot, ports[below(len(ports))]
-                cut.update({int(shape.fault_id(*arc)): arc} if shape.link_can_fail(*arc) else {})
-            if (len(dead), len(cut)) == (nodes, links):
-                break
+        if self.fault_shape == "clustered":
+            spots = (near(centre, 1 + below(reach + tries // (4 * size))) for tries in range(50 * size))
+            dead, cut = set[int](), dict[int, Arc]()
+            # The cluster widens until there is room, and may stay short in a tight corner.
+            for spot in spots:
+                if len(dead) < nodes and spot in shape.fallible:
+                    dead.add(spot)
+                elif len(cut) < links and (ports := shape.ports(spot)):
+                    arc = spot, ports[below(len(ports))]
+                    cut.update({int(shape.fault_id(*arc)): arc} if shape.link_can_fail(*arc) else {})
+                if (len(dead), len(cut)) == (nodes, links):
+                    break
+            arcs = tuple(cut.values())
+        else:
+            drawn, arcs = choose_faults(self.listed, nodes, links, next(words), self.fault_shape)
+            dead, sites = set(drawn), [*sorted(drawn), *(address for address, _ in arcs)]
+            centre = sites[below(len(sites))] if sites else centre
         ends = (near(centre, below(5)) if below(3) else below(len(shape.endpoints)) for _ in range(200))
         usable = (
             end for end in ends if end in shape.endpoints and end not in dead and end not in self.listed.nodes
         )
         source = next(usable, -1)
         return (
-            (tuple(sorted(dead)), tuple(cut.values())),
+            (tuple(sorted(dead)), arcs),
             source,
             next((end for end in usable if end != source), -1),
         )
 
     def faults(self, chosen: Chosen) -> FaultSet:
-        nodes, arcs = chosen
-        back = () if self.shape.links_fail_one_way else (self.listed.reverse(*arc) for arc in arcs)
-        return replace(
-            self.listed, nodes=self.listed.nodes.union(nodes), arcs=self.listed.arcs.union(arcs, back)
-        )
+        return with_faults(self.listed, chosen)

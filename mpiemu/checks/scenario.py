@@ -23,6 +23,7 @@ class Scenario:
     dest: int | None = None
     needs_source: bool = False
     needs_dest: bool = False
+    fault_shape: str = "uniform"
 
     def trial(self, number: int) -> Trial:
         """Depends on the seed and the number alone."""
@@ -31,7 +32,7 @@ class Scenario:
             source = self._draw_end(seed, 0, dest) if source is None else source
             dest = self._draw_end(seed, 1, source) if dest is None else dest
         spared = tuple(end for end in (source, dest) if end is not None)
-        faults = draw_faults(self.listed, self.node_faults, self.link_faults, seed, spared)
+        faults = draw_faults(self.listed, self.node_faults, self.link_faults, seed, spared, self.fault_shape)
         if self.needs_source and source is None:
             source = _first_healthy(faults.at(0))
         return Trial(number, seed, faults, -1 if source is None else source, -1 if dest is None else dest)

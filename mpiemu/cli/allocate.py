@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mpiemu.cli.options import Faults, FaultsFile, Json, NodeFaults, Ranks, Seed, Topology, option
+from mpiemu.cli.options import Faults, FaultsFile, FaultShape, Json, NodeFaults, Ranks, Seed, Topology, option
 from mpiemu.cli.output import call
 from mpiemu.experiments.allocate import allocate as allocate_subcubes
 
@@ -16,6 +16,7 @@ def allocate(
     faults: Faults = None,
     faults_file: FaultsFile = None,
     node_faults: NodeFaults = None,
+    fault_shape: FaultShape = "uniform",
     # Accepted only so that the refusal can say why.
     link_faults: Annotated[str | None, typer.Option("--link-faults", hidden=True)] = None,
     strategy: Annotated[

@@ -5,6 +5,7 @@ from typing import Annotated
 from mpiemu.cli.options import (
     Faults,
     FaultsFile,
+    FaultShape,
     Json,
     LinkFaults,
     NodeFaults,
@@ -30,6 +31,7 @@ def audit(
     faults_file: FaultsFile = None,
     node_faults: NodeFaults = None,
     link_faults: LinkFaults = None,
+    fault_shape: FaultShape = "uniform",
     loss: Annotated[str, option("--loss", metavar="P%", panel="Faults", help="As in run.")] = "0",
     delay: Annotated[int, option("--delay", metavar="D", panel="Faults", help="As in run.")] = 0,
     detect_after: Annotated[

@@ -11,7 +11,17 @@ import typer
 
 from mpiemu.cli.allocate import allocate
 from mpiemu.cli.audit import audit
-from mpiemu.cli.options import Faults, FaultsFile, Json, LinkFaults, NodeFaults, Seed, Topology, option
+from mpiemu.cli.options import (
+    Faults,
+    FaultsFile,
+    FaultShape,
+    Json,
+    LinkFaults,
+    NodeFaults,
+    Seed,
+    Topology,
+    option,
+)
 from mpiemu.cli.output import answer, call
 from mpiemu.cli.run import run
 from mpiemu.cli.tolerance import tolerance
@@ -58,6 +68,7 @@ def info(
     faults_file: FaultsFile = None,
     node_faults: NodeFaults = None,
     link_faults: LinkFaults = None,
+    fault_shape: FaultShape = "uniform",
     seed: Seed = 0,
     export: Annotated[
         str | None,

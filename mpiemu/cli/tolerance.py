@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mpiemu.cli.options import Faults, FaultsFile, Json, Ranks, Seed, Topology, option
+from mpiemu.cli.options import Faults, FaultsFile, FaultShape, Json, Ranks, Seed, Topology, option
 from mpiemu.cli.output import call
 from mpiemu.experiments.tolerance import tolerance as judge
 
@@ -21,6 +21,7 @@ def tolerance(
             "--node-faults", metavar="K", panel=COMBINE, help="Likewise; of switches, where there are any."
         ),
     ] = None,
+    fault_shape: FaultShape = "uniform",
     exhaustive: Annotated[
         bool, option("--exhaustive", panel=COMBINE, help="Judge all. The default where that is cheap.")
     ] = False,

@@ -22,6 +22,7 @@ from mpiemu.experiments.options import choice, rank_count, whole_number
 from mpiemu.experiments.summary import list_faults
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.fault_draw import parse_amount
+from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.text_files import FilePath
@@ -51,7 +52,13 @@ class _Plan:
 
     @property
     def has_counted_faults_only(self) -> bool:
-        return bool(self.scenario.node_faults.count) and not self.scenario.listed.nodes
+        """Whether the chance of survival applies, which is worked out for uniform faults."""
+        scenario = self.scenario
+        return (
+            bool(scenario.node_faults.count)
+            and not scenario.listed.nodes
+            and scenario.fault_shape == "uniform"
+        )
 
 
 def allocate(
@@ -61,6 +68,7 @@ def allocate(
     faults_file: FilePath | None = None,
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
+    fault_shape: str = "uniform",
     strategy: str = "optimistic",
     allocator: str = "buddy",
     strict: bool = False,
@@ -82,6 +90,7 @@ def allocate(
         parse_amount(node_faults, "--node-faults"),
         parse_amount(link_faults, "--link-faults"),
         whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
+        fault_shape=parse_fault_shape(fault_shape, cube),
     )
     plan = _Plan(
         cube,

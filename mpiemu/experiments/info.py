@@ -10,6 +10,7 @@ from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.connectivity import component_sizes
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fault_draw import parse_amount
+from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.graph import Graph
@@ -29,6 +30,7 @@ def info(
     faults_file: FilePath | None = None,
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
+    fault_shape: str = "uniform",
     seed: int = 0,
     export: FilePath | None = None,
 ) -> InfoResult:
@@ -39,6 +41,7 @@ def info(
         parse_amount(node_faults, "--node-faults"),
         parse_amount(link_faults, "--link-faults"),
         whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
+        fault_shape=parse_fault_shape(fault_shape, shape),
     )
     drawn = scenario.trial(0).faults
     sizes = _component_sizes(drawn.at(0))

@@ -12,6 +12,7 @@ from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, rank_count, whole_number
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fattree import FatTree
+from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.text_files import FilePath
@@ -26,6 +27,7 @@ def tolerance(
     faults_file: FilePath | None = None,
     node_faults: int | str | range | None = None,
     link_faults: int | str | range | None = None,
+    fault_shape: str = "uniform",
     exhaustive: bool = False,
     samples: int | None = None,
     rank: bool = False,
@@ -45,6 +47,8 @@ def tolerance(
         parse_faults(shape, faults, faults_file),
         node_faults is not None or link_faults is not None,
     )
+    fault_shape = parse_fault_shape(fault_shape, shape)
+    is_shaped = fault_shape != "uniform"
     has_listed = bool(faults) or faults_file is not None
     for is_wrong, problem in (
         (listed.outages, "tolerance judges faults that last. Leave out the @ times."),
@@ -54,7 +58,7 @@ def tolerance(
             "--node-faults and --link-faults go with neither --faults nor --rank. Give one kind.",
         ),
         (
-            not is_counted and (exhaustive or samples is not None or device != "cpu"),
+            not is_counted and (exhaustive or is_shaped or samples is not None or device != "cpu"),
             "Say how many faults to combine, with --link-faults or --node-faults.",
         ),
         (
@@ -62,6 +66,10 @@ def tolerance(
             "Say what to judge: --link-faults K, --node-faults K, --faults or --rank.",
         ),
         (exhaustive and samples is not None, "--exhaustive and --samples exclude each other. Give one."),
+        (
+            exhaustive and is_shaped,
+            f"--exhaustive and --fault-shape {fault_shape} exclude each other. Give one.",
+        ),
         (
             device == "cuda" and not isinstance(shape, FatTree),
             "--device cuda analyses fat-trees only. Leave it out.",
@@ -88,6 +96,7 @@ def tolerance(
         whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
         choice("--device", device, ("cpu", "cuda")),
         None if threads is None else whole_number("--threads", threads, 1, 4096),
+        fault_shape,
     )
     count = rank_count(ranks, shape.size)
     return on_ranks(

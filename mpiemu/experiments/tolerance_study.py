@@ -1,14 +1,17 @@
 """Carrying out what `tolerance` was asked. This loads numba, so it is imported only when needed."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import comb, lgamma, log
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from mpiemu.analysis.tolerance.combinations import Combinations
-from mpiemu.analysis.tolerance.judge import Judge
+from mpiemu.analysis.tolerance.judge import Ids, Judge
 from mpiemu.analysis.tolerance.survey import (
     Tally,
     as_faults,
@@ -21,14 +24,19 @@ from mpiemu.analysis.tolerance.survey import (
 from mpiemu.engine.world import Progress, World
 from mpiemu.errors import InputError
 from mpiemu.network.fattree import FatTree
+from mpiemu.network.fault_draw import choose_faults
 from mpiemu.network.fault_text import format_faults
-from mpiemu.network.faults import FaultSet
+from mpiemu.network.faults import Arc, FaultSet
+from mpiemu.network.hashing import trial_seed
 from mpiemu.network.topology import Topology
 from mpiemu.report.tolerance import CutOff, ToleranceResult, ToleranceRow
 
 _CHEAP, _SAMPLING, _TOO_LONG = 5e9, 30e9, 86_400e9  # nanoseconds of work
 _DEFAULT_SAMPLES = 100_000
 _MOST_NAMES = 1_000_000
+_SHAPING = 500_000  # nanoseconds for each fault of a shape, which is drawn in Python
+_SHAPED_BATCH = 64  # small, so that progress shows and Ctrl-C is heard
+_MOST_SHAPED_LINKS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,45 @@ class Study:
     seed: int
     device: str
     threads: int | None
+    fault_shape: str = "uniform"
+
+    @property
+    def is_shaped(self) -> bool:
+        return self.fault_shape != "uniform"
+
+
+@dataclass(frozen=True)
+class _ShapedSamples(Combinations):
+    """Sample i has the faults of trial i of `run`, where that spares no processor."""
+
+    study: Study
+    link_ids: dict[Arc, int]
+
+    def batches(self, numbers: range, size: int) -> Iterator[tuple[Ids, Ids]]:
+        study, size = self.study, min(size, _SHAPED_BATCH)
+        intact, first_node = FaultSet(study.shape), study.shape.fallible.start
+        for first in numbers[::size]:
+            seeds = (trial_seed(study.seed, i) for i in range(first, min(first + size, numbers.stop)))
+            rows = [
+                choose_faults(intact, self.node_faults, self.link_faults, seed, study.fault_shape)
+                for seed in seeds
+            ]
+            yield (
+                np.array([[address - first_node for address in nodes] for nodes, _ in rows], np.int32),
+                np.array([[self.link_ids[arc] for arc in arcs] for _, arcs in rows], np.int32),
+            )
+
+
+def _link_ids(study: Study, judge: Judge) -> dict[Arc, int]:
+    """The judge's id for each arc, if shaped link faults need it."""
+    if not study.is_shaped or not any(links for _, links in study.counts):
+        return {}
+    if judge.links > _MOST_SHAPED_LINKS:
+        raise InputError(
+            f"{study.shape} has {judge.links:,} links that can fail, and tolerance shapes the faults of up to"
+            f" {_MOST_SHAPED_LINKS:,}. Use a smaller network, or --fault-shape uniform."
+        )
+    return {arc: link for link in range(judge.links) for arc in judge.arcs(link)}
 
 
 def _judge_for(shape: Topology, device: str = "cpu", rank: int = 0) -> Judge:
@@ -99,23 +146,32 @@ def survey_all(study: Study, world: World, progress: Progress, is_alone: bool) -
         )
         or []
     )
+    link_ids = world.on_driver(lambda: _link_ids(study, judge)) or _link_ids(study, judge)
     rows, tallies = [], []
     for (nodes, links), (total, is_exact) in zip(study.counts, sizes, strict=True):
         start, own = perf_counter(), share(range(total), world.rank, world.size)
-        combinations = Combinations(
-            len(study.shape.fallible), judge.links, nodes, links, None if is_exact else study.seed
+        pools = len(study.shape.fallible), judge.links, nodes, links
+        combinations = (
+            _ShapedSamples(*pools, study.seed, study, link_ids)
+            if study.is_shaped
+            else Combinations(*pools, None if is_exact else study.seed)
         )
         show = partial(_show, progress, f"{nodes + links} faults", len(own))
         tallies.append(tally := sum(world.gather(survey(judge, combinations, own, threads, show)), Tally()))
         seconds = perf_counter() - start
-        mean = judge.exact_mean(nodes, links) if world.rank == 0 else None
+        mean = judge.exact_mean(nodes, links) if world.rank == 0 and not study.is_shaped else None
         rows.append(
             ToleranceRow.of(
                 nodes, links, total, tally.not_tolerated, tally.pairs, tally.squares, is_exact, mean, seconds
             )
         )
+    notes = [
+        f"The samples have the shape {study.fault_shape}. A smallest failing set may have any shape."
+    ] * study.is_shaped
     return (
-        _result(judge, rows, world.size, [], **_smallest(study, judge, tallies)) if world.rank == 0 else None
+        _result(judge, rows, world.size, notes, **_smallest(study, judge, tallies))
+        if world.rank == 0
+        else None
     )
 
 
@@ -129,6 +185,7 @@ def _size(study: Study, judge: Judge, nodes: int, links: int, workers: int) -> t
         nanoseconds_for(judge, nodes + links),
         ((len(study.shape.fallible), nodes), (judge.links, links)),
     )
+    each += _SHAPING * (nodes + links) * study.is_shaped
     digits = sum(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for n, k in pools) / log(10)
     total = comb(*pools[0]) * comb(*pools[1]) if digits < 30 else None
     if study.exhaustive and (total is None or total * each / workers > _TOO_LONG):
@@ -137,7 +194,11 @@ def _size(study: Study, judge: Judge, nodes: int, links: int, workers: int) -> t
             f"{nodes + links} faults make {amount} combinations, which would take days or more. Use"
             " --samples N."
         )
-    if total and (study.exhaustive or (study.samples is None and total * each <= _CHEAP)):
+    if (
+        total
+        and not study.is_shaped
+        and (study.exhaustive or (study.samples is None and total * each <= _CHEAP))
+    ):
         return total, True
     return study.samples or int(min(_DEFAULT_SAMPLES, max(100, _SAMPLING // each))), False
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from mpiemu.errors import InputError
-from mpiemu.network.faults import FaultSet
+from mpiemu.network.fault_shapes import Chosen, draw_blocks, draw_clusters
+from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.network.hashing import Purpose, below, draw, stream
+from mpiemu.network.topology import Topology
 
 MAX_COUNT = 10_000_000  # counted faults are stored; rates cost nothing
 
@@ -39,57 +41,84 @@ def parse_amount(given: int | float | str | None, option: str) -> Amount:
 
 
 def draw_faults(
-    listed: FaultSet, nodes: Amount, links: Amount, seed: int, spared: tuple[int, ...] = ()
+    listed: FaultSet,
+    nodes: Amount,
+    links: Amount,
+    seed: int,
+    spared: tuple[int, ...] = (),
+    fault_shape: str = "uniform",
 ) -> FaultSet:
     """Add random faults to the listed ones. None falls on a spared processor."""
     if not nodes and not links:
         return listed
-    dead, arcs = set(listed.nodes), set(listed.arcs)
-    shape = listed.shape
-    if nodes.count:
-        candidates = shape.fallible
-        excluded = sum(int(address) in candidates for address in dead | set(spared))
-        _require(
-            "--node-faults",
-            nodes.count,
-            len(candidates) - excluded,
-            "switches" if shape.switches else "processors",
-            listed,
-        )
-        for number in _numbers(stream(seed, Purpose.NODE_FAULT), len(candidates)):
-            if candidates[number] not in spared:
-                dead.add(candidates[number])
-            if len(dead) == len(listed.nodes) + nodes.count:
-                break
-    if links.count:
-        taken, first = (
-            {shape.fault_id(*arc) for arc in arcs if shape.link_can_fail(*arc)},
-            shape.fallible.start,
-        )
-        _require(
-            "--link-faults",
-            links.count,
-            (shape.fallible_links if shape.switches else shape.links) - len(taken),
-            "links",
-            listed,
-        )
-        wanted = len(taken) + links.count
-        for number in _numbers(stream(seed, Purpose.LINK_FAULT), len(shape.fallible) * shape.degree):
-            arc = divmod(first * shape.degree + number, shape.degree)
-            if shape.link_can_fail(*arc) and (link := shape.fault_id(*arc)) not in taken:
-                taken.add(link)
-                arcs |= {arc} if shape.links_fail_one_way else {arc, listed.reverse(*arc)}
-            if len(taken) == wanted:
-                break
+    shape, (free_nodes, free_links) = listed.shape, room_for_faults(listed, spared)
+    if fault_shape != "uniform":  # such faults depend on each other, so they cannot be hashed on demand
+        nodes = _as_count("--node-faults", nodes, len(shape.fallible), free_nodes)
+        links = _as_count("--link-faults", links, _fallible_links(shape), free_links)
+    _require("--node-faults", nodes.count, free_nodes, "switches" if shape.switches else "processors", listed)
+    _require("--link-faults", links.count, free_links, "links", listed)
+    chosen = _DRAWS[fault_shape](listed, nodes.count, links.count, seed, spared)
     return replace(
-        listed,
-        nodes=frozenset(dead),
-        arcs=frozenset(arcs),
-        node_rate=nodes.rate,
-        link_rate=links.rate,
-        seed=seed,
-        spared=spared,
+        with_faults(listed, chosen), node_rate=nodes.rate, link_rate=links.rate, seed=seed, spared=spared
     )
+
+
+def choose_faults(listed: FaultSet, nodes: int, links: int, seed: int, fault_shape: str) -> Chosen:
+    """So many faults besides the listed ones, or as many as there is room for."""
+    free_nodes, free_links = room_for_faults(listed, ())
+    return _DRAWS[fault_shape](listed, min(nodes, free_nodes), min(links, free_links), seed, ())
+
+
+def with_faults(listed: FaultSet, chosen: Chosen) -> FaultSet:
+    nodes, arcs = chosen
+    back = () if listed.shape.links_fail_one_way else (listed.reverse(*arc) for arc in arcs)
+    return replace(listed, nodes=listed.nodes.union(nodes), arcs=listed.arcs.union(arcs, back))
+
+
+def room_for_faults(listed: FaultSet, spared: tuple[int, ...]) -> tuple[int, int]:
+    """How many more processors, and links, can fail."""
+    candidates = listed.shape.fallible
+    excluded = sum(int(address) in candidates for address in listed.nodes.union(spared))
+    return len(candidates) - excluded, _fallible_links(listed.shape) - len(_listed_links(listed))
+
+
+def _fallible_links(shape: Topology) -> int:
+    return shape.fallible_links if shape.switches else shape.links
+
+
+def _listed_links(listed: FaultSet) -> set[int]:
+    return {listed.shape.fault_id(*arc) for arc in listed.arcs if listed.shape.link_can_fail(*arc)}
+
+
+def _as_count(option: str, amount: Amount, total: int, free: int) -> Amount:
+    if not amount.rate:
+        return amount
+    if (rounded := min(round(amount.rate * total), free)) > MAX_COUNT:
+        raise InputError(
+            f"{option} {amount.rate * 100:g}% makes {rounded:,} faults, and --fault-shape places at most"
+            f" {MAX_COUNT:,}. Give a lower rate, or use uniform."
+        )
+    return Amount(count=rounded)
+
+
+def _draw_uniform(listed: FaultSet, nodes: int, links: int, seed: int, spared: tuple[int, ...]) -> Chosen:
+    shape, candidates = listed.shape, listed.shape.fallible
+    dead, arcs = set[int](), list[Arc]()
+    numbers = _numbers(stream(seed, Purpose.NODE_FAULT), len(candidates))
+    while len(dead) < nodes:
+        if (address := candidates[next(numbers)]) not in spared and address not in listed.nodes:
+            dead.add(address)
+    taken = _listed_links(listed)
+    numbers = _numbers(stream(seed, Purpose.LINK_FAULT), len(candidates) * shape.degree)
+    while len(arcs) < links:
+        arc = divmod(candidates.start * shape.degree + next(numbers), shape.degree)
+        if shape.link_can_fail(*arc) and (link := shape.fault_id(*arc)) not in taken:
+            taken.add(link)
+            arcs.append(arc)
+    return tuple(dead), tuple(arcs)
+
+
+_DRAWS = {"uniform": _draw_uniform, "clustered": draw_clusters, "blocks": draw_blocks}
 
 
 def _numbers(key: int, bound: int) -> Iterator[int]:

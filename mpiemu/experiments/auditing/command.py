@@ -37,6 +37,7 @@ def audit(
     faults_file: FilePath | None = None,
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
+    fault_shape: str = "uniform",
     source: int | str | None = None,
     dest: int | str | None = None,
     traffic: FilePath | None = None,
