@@ -25,6 +25,11 @@ def hops_per_second(line):
     return result["messages"] / result["seconds"]["run"]
 
 
+def flits_per_second(line):
+    result = mpiemu(line)
+    return result["flits"] / result["seconds"]["run"]
+
+
 def verified_hops_per_second(line):
     result = mpiemu(line)
     return result["messages"] / result["seconds"]

@@ -10,6 +10,7 @@ import peers
 from measure import (
     Row,
     combinations_per_second,
+    flits_per_second,
     hops_per_second,
     peak_megabytes,
     starts_per_second,
@@ -50,6 +51,13 @@ def partition_milliseconds(n):
     for dead in fault_sets:
         partition(n, dead, "optimistic")
     return (time.perf_counter() - start) * 1000 / len(fault_sets)
+
+
+def wormhole(side, rate):
+    flow = "--timing wormhole --packet-length 4 --channels 4 --buffer 8"
+    return partial(
+        flits_per_second, f"run dimension-order mesh:{side}x{side} {flow} --rate {rate} --backend compiled"
+    )
 
 
 def fat_tree(k, n, faults, target):
@@ -165,6 +173,8 @@ ROWS = [
         f_routing,
         0.25,
     ),
+    Row("wormhole, mesh:32x32 at rate 0.1", "flits/s", wormhole(32, 0.1), "SimPy", simpy, 15),
+    Row("wormhole, mesh:8x8 at rate 0.35", "flits/s", wormhole(8, 0.35), "SimPy", simpy, None),
 ]
 
 

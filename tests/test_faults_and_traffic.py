@@ -13,7 +13,8 @@ from support import graph_of
 
 import mpiemu
 from mpiemu import InputError
-from mpiemu.checks.traffic import Permutation, Trial, Uniform
+from mpiemu.checks.patterns import Permutation, Uniform
+from mpiemu.checks.traffic import Trial
 from mpiemu.network.connectivity import component_sizes, is_connected
 from mpiemu.network.fault_draw import Amount, draw_faults
 from mpiemu.network.fault_table import FaultTable

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mpiemu.checks.findings import Breach, Findings
+from mpiemu.checks.load import Load
 from mpiemu.checks.promises import Promise
 from mpiemu.checks.traffic import Traffic, Trial
 from mpiemu.engine.layout import Layout
@@ -29,6 +30,7 @@ class Brief:
     is_single: bool = True  # the run has one trial, so paths and addresses are worth reporting
     must_deliver: bool = False
     wants_ceiling: bool = False
+    load: Load | None = None  # for steady traffic
 
 
 def judges_for(processors: int, ranks: int) -> Placement:

@@ -20,12 +20,14 @@ class Channel(NamedTuple):
 
 
 class ChannelWatch(Observer):
-    def __init__(self, shape: Topology) -> None:
-        self.shape = shape
+    def __init__(self, shape: Topology, classes: int, channels: int | None) -> None:
+        self.shape, self.classes, self.channels = shape, classes, channels
         self._arrivals = [np.zeros((7, 0), np.int64)]
 
     def handling(self, round_: int, events: Rows) -> None:
         classes = events[".channel"] if ".channel" in events.layout.offsets else np.zeros(len(events))
+        if self.channels and self.channels < self.classes:  # as wormhole timing shares them out
+            classes = classes * self.channels // self.classes
         columns = [*(events[name] for name in ("case", "source", "index", "hops", "at", "port")), classes]
         self._arrivals.append(np.array(columns, np.int64)[:, (events["port"] >= 0) & (events["index"] >= 0)])
 

@@ -24,6 +24,10 @@ class Findings:
     maxima: Counter[str] = field(default_factory=Counter)
     undelivered: Counter[int] = field(default_factory=Counter)  # by the code of the reason
     hops_by_distance: Counter[int] = field(default_factory=Counter)  # whole numbers, so that sums are exact
+    latencies: Counter[int] = field(default_factory=Counter)
+    link_messages: Counter[tuple[int, int]] = field(
+        default_factory=Counter
+    )  # by receiver and port, of the busiest
     broken: dict[str, Breach] = field(default_factory=dict)
     single: dict[str, Any] = field(default_factory=dict)  # what only a run of one case has, such as its path
 
@@ -36,6 +40,8 @@ class Findings:
             self.maxima | other.maxima,
             self.undelivered + other.undelivered,
             self.hops_by_distance + other.hops_by_distance,
+            self.latencies + other.latencies,
+            self.link_messages + other.link_messages,
             dict(self.broken),
             self.single | other.single,
         )

@@ -8,16 +8,17 @@ import numpy as np
 from mpiemu.checks.checker import ONCE, ONLY_PACKETS, Checker
 from mpiemu.checks.endings import Endings
 from mpiemu.checks.findings import Findings
+from mpiemu.checks.load import latencies
 from mpiemu.checks.paths import HopLog, flawed_paths
 from mpiemu.checks.promises import DELIVERY
-from mpiemu.checks.traffic import Packets, Pair
-from mpiemu.engine.figures import DELIVERED, name_code
+from mpiemu.checks.traffic import Packets, Pair, Pattern, senders
+from mpiemu.engine.figures import DEADLOCK, DELIVERED, UNSENT, name_code
 from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.rows import Rows
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.topology import Ints
+from mpiemu.network.topology import Flags, Ints
 
 AT_DESTINATION = "A packet is delivered at its destination only."
 REAL_PATH = "A reported path leads from source to destination over healthy links."
@@ -33,13 +34,21 @@ class RoutingChecker(Checker):
         self.endings, self.reports = [Endings.of(Rows.blank(ENDING))], list[Rows]()
         self.log = HopLog() if self.brief.is_single and traffic == Pair() else None
         self.sent = Packets(*np.zeros((4, 0), np.int64))
+        self.births = self.sent.index
         if traffic and self.trials:
             self.oracle = FaultTable([trial.faults.at(0) for trial in self.trials])
-            self.sent = traffic.packets(self.trials, self.oracle, self.block)
+            if self.brief.load and isinstance(traffic, Pattern):
+                self.sent, self.births = self.brief.load.packets(
+                    traffic, self.trials, self.oracle, self.block
+                )
+            else:
+                self.sent = traffic.packets(self.trials, self.oracle, self.block)
         self.progress = 0, len(self.sent.case)
         rows = Rows.blank(
             layout, len(self.sent.case), at=self.sent.source, port=Event.PACKET, **self.sent._asdict()
         )
+        if self.brief.load:
+            rows["hops"][:] = self.births
         return self._redistribute(layout, rows, self.sent.source, Placement(self.shape.size, self.world.size))
 
     def handling(self, round_: int, events: Rows) -> None:
@@ -78,7 +87,9 @@ class RoutingChecker(Checker):
         fates = self._fates(endings)
         columns = self._outcomes(fates)
         self._tally(fates, columns)
-        self._judge(columns)
+        unsent, stuck = (fates.reason == name_code(reason) for reason in (UNSENT, DEADLOCK))
+        self._time(fates, columns["delivered"], unsent, stuck)
+        self._judge(columns, unsent, stuck)
         if logs and len(fates.at):
             self._trace(HopLog.joined(logs), fates, reports)
         return self.findings
@@ -181,7 +192,17 @@ class RoutingChecker(Checker):
         codes, counts = np.unique(fates.reason[~delivered], return_counts=True)
         findings.undelivered.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
 
-    def _judge(self, columns: dict[str, Any]) -> None:
+    def _time(self, fates: Endings, delivered: Flags, unsent: Flags, stuck: Flags) -> None:
+        if load := self.brief.load:
+            self.findings.sums["senders"] = len(senders(self.oracle, self.block)[0])
+            load.tally(self.findings, self.births, fates.round, delivered, unsent, ~unsent & ~stuck)
+        elif self.brief.timing != "free":
+            self.findings.latencies += latencies(fates.round[delivered])
+
+    def _judge(self, columns: dict[str, Any], unsent: Flags, stuck: Flags) -> None:
+        """A promise is about routes. It does not cover a packet that never entered, or that a deadlock
+        held.
+        """
         delivered, case = columns["delivered"], self.sent.case
 
         def fate(i: int) -> str:
@@ -194,7 +215,7 @@ class RoutingChecker(Checker):
             if self.promise.exists
             else case < 0
         )
-        promised &= self.oracle.is_healthy(case, self.sent.dest)
+        promised &= self.oracle.is_healthy(case, self.sent.dest) & ~unsent & ~stuck
         if promised.any():
             chosen = (
                 columns if promised.all() else {name: column[promised] for name, column in columns.items()}
@@ -209,7 +230,9 @@ class RoutingChecker(Checker):
             missed = np.flatnonzero(~delivered)
             connected = missed[np.array([self._is_connected(i) for i in missed.tolist()], bool)]
             self.findings.sums["connected"] = int(delivered.sum()) + len(connected)
-            self._note(DELIVERY, connected if self.brief.must_deliver else connected[:0], fate)
+            self._note(
+                DELIVERY, connected[~unsent[connected]] if self.brief.must_deliver else connected[:0], fate
+            )
 
     def _trace(self, log: HopLog, fates: Endings, reports: Rows) -> None:
         """The walk and the path of a run's one packet."""

@@ -5,16 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiemu.errors import InputError, suggest
+from mpiemu.errors import InputError
 from mpiemu.model import Case
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.hashing import Purpose, below, draw, stream
+from mpiemu.network.hashing import Purpose, stream
 from mpiemu.network.tables import is_prose, read_rows
 from mpiemu.network.text_files import FilePath, split_items, unquote
 from mpiemu.network.topology import Ints, Topology, chunks
@@ -83,40 +82,27 @@ class Pair(Traffic):
         return self._repeated(*np.array(here, np.int64).reshape(-1, 3).T)
 
 
-class Uniform(Traffic):
-    """Each packet to another healthy processor, drawn afresh."""
+class Pattern(Traffic):
+    """Gives a destination to any packet of any source, so it can serve steady traffic too."""
+
+    @abstractmethod
+    def dests(
+        self, trials: Sequence[Trial], oracle: FaultTable, case: Ints, source: Ints, index: Ints
+    ) -> Ints:
+        """-1 for all packets of a source that has nobody to send to."""
 
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
-        case, source = _senders(oracle, block)
-        keys = draw(
-            draw(_traffic_keys(trials)[case], source.view("u8"))[:, None], np.arange(self.each, dtype="u8")
-        ).ravel()
-        case, source = np.repeat(case, self.each), np.repeat(source, self.each)
-        dest, open_, attempt = np.empty_like(source), np.arange(len(source)), 0
-        while len(open_):
-            dest[open_] = drawn = below(draw(keys[open_], attempt), len(oracle.shape.endpoints)).view(
-                np.int64
-            )
-            open_, attempt = (
-                open_[(drawn == source[open_]) | ~oracle.is_healthy(case[open_], drawn)],
-                attempt + 1,
-            )
-        return case, source, dest
+        case, source = (np.repeat(column, self.each) for column in senders(oracle, block))
+        dest = self.dests(trials, oracle, case, source, np.arange(len(case)) % self.each)
+        return (
+            (case, source, dest)
+            if dest.min(initial=0) >= 0
+            else (case[dest >= 0], source[dest >= 0], dest[dest >= 0])
+        )
 
-
-class Permutation(Traffic):
-    """Each healthy processor to the next in a random circular order, so that none sends to itself."""
-
-    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
-        case, source = _senders(oracle, block)
-        keys, size = _traffic_keys(trials)[case], len(oracle.shape.endpoints)
-        half = ((size - 1).bit_length() + 1) // 2
-        place, dest, open_ = _shuffle(keys, source, half, range(6)), source.copy(), np.arange(len(source))
-        while len(open_):
-            place[open_] = (place[open_] + 1) % (1 << 2 * half)
-            dest[open_] = drawn = _shuffle(keys[open_], place[open_], half, range(5, -1, -1))
-            open_ = open_[(drawn >= size) | ~oracle.is_healthy(case[open_], drawn % size)]
-        return self._repeated(case, source, dest)
+    def refusal(self, shape: Topology) -> str | None:
+        """What a network lacks for this pattern."""
+        return None
 
 
 class AllPairs(Traffic):
@@ -124,7 +110,7 @@ class AllPairs(Traffic):
         return self.each * len(shape.endpoints) * (len(shape.endpoints) - 1)
 
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
-        case, source = _senders(oracle, block)
+        case, source = senders(oracle, block)
         everyone = np.arange(len(oracle.shape.endpoints))
         healthy = oracle.is_healthy(*np.broadcast_arrays(np.arange(len(trials))[:, None], everyone.copy()))
         row, dest = np.nonzero(healthy[case] & (everyone != source[:, None]))
@@ -149,21 +135,12 @@ class Listed(Traffic):
         return self._repeated(*(np.repeat(column, count) for column in (case, source, dest)))
 
 
-PATTERNS: dict[str, type[Traffic]] = {"uniform": Uniform, "all-pairs": AllPairs, "permutation": Permutation}
-
-
-def load_traffic(given: FilePath, each: int, shape: Topology) -> Traffic:
-    if pattern := PATTERNS.get(str(given).strip().lower()):
-        return pattern(each)
-    if re.fullmatch(r"[\w -]*", str(given)) and not Path(given).exists():
-        raise InputError(
-            f"--traffic {given} is neither a pattern nor a file. {suggest(str(given), PATTERNS)}"
-        )
+def load_pairs(path: FilePath, each: int, shape: Topology) -> Listed:
     rows = np.array(
-        [*read_rows(given, partial(_parse_row, shape), partial(_is_heading, shape))], np.int64
+        [*read_rows(path, partial(_parse_row, shape), partial(_is_heading, shape))], np.int64
     ).reshape(-1, 3)
     if not len(rows):
-        raise InputError(f"{given} lists no packets. Write a source and a destination on each line.")
+        raise InputError(f"{path} lists no packets. Write a source and a destination on each line.")
     return Listed(each, rows[np.argsort(rows[:, 0], kind="stable")])
 
 
@@ -189,7 +166,7 @@ def _is_heading(shape: Topology, line: str) -> bool:
     return is_prose(line, shape)
 
 
-def _senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:
+def senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:
     """Each case with each healthy endpoint of the block, if it has anyone to send to."""
     case, offset = np.divmod(np.arange(len(oracle.cases) * len(block)), len(block))
     healthy = oracle.is_healthy(case, offset + block.start) & (
@@ -202,14 +179,5 @@ def _senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:
     return case, source
 
 
-def _traffic_keys(trials: Sequence[Trial]) -> Any:
+def traffic_keys(trials: Sequence[Trial]) -> Any:
     return np.array([stream(trial.seed, Purpose.TRAFFIC) for trial in trials], np.uint64)
-
-
-def _shuffle(keys: Any, numbers: Ints, half: int, steps: range) -> Ints:
-    """A keyed permutation of the numbers of 2 * half bits (a Feistel network). Reversed steps undo it."""
-    mask = (1 << half) - 1
-    sides = [numbers.view("u8") >> half, numbers.view("u8") & mask]
-    for step in steps:
-        sides[step % 2] ^= draw(draw(keys, step), sides[1 - step % 2]) & mask
-    return np.asarray(sides[0] << half | sides[1]).view(np.int64)

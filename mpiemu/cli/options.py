@@ -36,6 +36,16 @@ LinkFaults = Annotated[
     str | None,
     option("--link-faults", metavar="N|P%", panel="Faults", help="Random dead links: a count, or a rate."),
 ]
+FaultShape = Annotated[
+    str,
+    option(
+        "--fault-shape",
+        metavar="NAME",
+        panel="Faults",
+        help="How random faults lie: uniform, clustered or blocks.",
+        default=True,
+    ),
+]
 Seed = Annotated[int, option("--seed", metavar="N", help="Decides all that is random.", default=True)]
 Ranks = Annotated[
     str | None,
@@ -59,4 +69,10 @@ Promise = Annotated[
 Backend = Annotated[str, option("--backend", metavar="NAME", help="auto, python or compiled.", default=True)]
 HopLimit = Annotated[
     int | None, option("--hop-limit", metavar="N", panel="Limits", help="Links that a message may cross.")
+]
+Channels = Annotated[
+    int | None,
+    option(
+        "--channels", metavar="V", panel="Load", help="Virtual channels on a link; else one for each class."
+    ),
 ]

@@ -4,8 +4,10 @@ from typing import Annotated
 
 from mpiemu.cli.options import (
     Backend,
+    Channels,
     Faults,
     FaultsFile,
+    FaultShape,
     HopLimit,
     Json,
     LinkFaults,
@@ -23,7 +25,7 @@ from mpiemu.cli.options import (
 from mpiemu.cli.output import call
 from mpiemu.experiments.run import run as run_protocol
 
-WORK, LIMITS = "Workload", "Limits"
+WORK, LOAD, LIMITS = "Workload", "Load", "Limits"
 
 
 def run(
@@ -33,6 +35,7 @@ def run(
     faults_file: FaultsFile = None,
     node_faults: NodeFaults = None,
     link_faults: LinkFaults = None,
+    fault_shape: FaultShape = "uniform",
     loss: Annotated[
         str, option("--loss", metavar="P%", panel="Faults", help="Each link crossing is lost at this rate.")
     ] = "0",
@@ -54,7 +57,7 @@ def run(
             "--traffic",
             metavar="PATTERN|FILE",
             panel=WORK,
-            help="uniform, all-pairs, permutation, or a file of pairs.",
+            help="A pattern (see mpiemu list), or a file of pairs.",
         ),
     ] = None,
     packets: Annotated[
@@ -66,6 +69,24 @@ def run(
     ceiling: Annotated[
         bool, option("--ceiling", panel=WORK, help="Add the share that is connected at all.")
     ] = False,
+    rate: Annotated[
+        float | None,
+        option("--rate", metavar="R", panel=LOAD, help="Steady traffic, in flits per processor and round."),
+    ] = None,
+    warmup: Annotated[
+        int | None, option("--warmup", metavar="N", panel=LOAD, help="Rounds before measuring; 500.")
+    ] = None,
+    measure: Annotated[
+        int | None, option("--measure", metavar="N", panel=LOAD, help="Rounds of measuring; 1000.")
+    ] = None,
+    packet_length: Annotated[
+        int | None, option("--packet-length", metavar="N", panel=LOAD, help="Wormhole: flits in a packet.")
+    ] = None,
+    channels: Channels = None,
+    buffer: Annotated[
+        int | None,
+        option("--buffer", metavar="N", panel=LOAD, help="Wormhole: flits in a channel's buffer; 8."),
+    ] = None,
     settings: Settings = None,
     timing: Timing = None,
     promise: Promise = None,

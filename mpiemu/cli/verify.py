@@ -4,8 +4,10 @@ from typing import Annotated
 
 from mpiemu.cli.options import (
     Backend,
+    Channels,
     Faults,
     FaultsFile,
+    FaultShape,
     HopLimit,
     Json,
     Promise,
@@ -40,8 +42,10 @@ def verify(
         bool, option("--exhaustive", panel=SEARCH, help="Try all, even if that is slow.")
     ] = False,
     samples: Annotated[
-        int | None, option("--samples", metavar="N", panel=SEARCH, help="Try N clustered samples.")
+        int | None, option("--samples", metavar="N", panel=SEARCH, help="Try N random fault sets.")
     ] = None,
+    fault_shape: FaultShape = "clustered",
+    channels: Channels = None,
     faults: Faults = None,
     faults_file: FaultsFile = None,
     promise: Promise = None,

@@ -34,7 +34,7 @@ class Actions(NamedTuple):
     """What the handlers did in one round. It is valid until the next one: copy what has to last."""
 
     sent: Rows  # in send order, each as it will arrive
-    tickets: Ints  # if links have queues, for each send: slot * degree + port, and the priority
+    tickets: Ints  # if links have queues, for each send: slot * degree + port, priority and message.port
     timers: Rows
     due: Ints
     endings: Rows

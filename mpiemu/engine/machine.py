@@ -73,12 +73,15 @@ class Machine:
         if isinstance(phase.handlers, Setup):
             timing, limits = "free", replace(limits, rounds=phase.handlers.rounds, hops=phase.handlers.rounds)
         elif phase.name:
+            timing = (
+                "link" if timing == "wormhole" else timing
+            )  # a stage has no buffer classes to keep it moving
             limits = replace(limits, rounds=max(limits.rounds, _LEAST_STAGE_ROUNDS))
         rounds = Rounds(
             self.world,
             self.backend,
             phase,
-            TIMINGS[timing](self.world, self.backend, phase.message),
+            TIMINGS[timing](self.world, self.backend, phase.message, limits.flow),
             Outages(self.processors, [] if phase.name else self.share.faults),
             limits,
             draw(self.share.random_keys, salt),

@@ -1,21 +1,31 @@
 """The round loop, as each rank runs it for its own block of processors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mpiemu.engine.backend import Backend, Round
 from mpiemu.engine.calendar import Calendar
 from mpiemu.engine.digest import Digest
-from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, LOSS, ROUND_LIMIT, SETUP_OVER, name_code
+from mpiemu.engine.feed import Feed
+from mpiemu.engine.figures import (
+    DEADLOCK,
+    DELIVERED,
+    DOWN_REASONS,
+    LOSS,
+    ROUND_LIMIT,
+    SETUP_OVER,
+    UNSENT,
+    name_code,
+)
 from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.noise import Noise
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.program import Phase
 from mpiemu.engine.rows import Rows, Words
-from mpiemu.engine.timing import Timing
+from mpiemu.engine.timing import Flow, Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import World
 from mpiemu.errors import ProtocolError
@@ -31,6 +41,8 @@ class Limits:
     hops: int
     rounds: int
     messages: int  # that one rank holds at a time
+    flow: Flow = field(default_factory=Flow)
+    feed_until: int | None = None  # for steady traffic; otherwise all packets start in round 0
 
 
 class Observer:
@@ -78,25 +90,43 @@ class Rounds:
         conditions = Conditions() if self.phase.name else self.processors.conditions
         self.noise = Noise(self.processors.shape, self.layout, conditions, self.random_keys)
         self.now, self.was_cut_short = 0, False
+        self.feed: Feed | None = None
 
     def run(self, packets: Rows | None) -> Totals:
         events = [self._starts(self.processors.healthy_keys())] if "on_start" in self.phase.hooks else []
-        events += [packets] if packets else []
+        if packets is not None and self.limits.feed_until:
+            self.feed = Feed(packets, self.limits.feed_until, self.processors, self.timing)
+        events += self.feed.pop(0) if self.feed else [packets] if packets else []
         while True:
             arriving, upcoming = self._exchange(self._handle(events))
             self.on_round(self.now)
             if upcoming == NEVER:
-                return self.totals
+                return self._finish()
             if upcoming > self.limits.rounds:
                 break
             self.now = upcoming
-            events = [*self._apply_outages(), *self._receive(arriving), *self.timers.pop(self.now)]
+            events = [*self._apply_outages(), *self._receive(arriving)]
+            events += [*(self.feed.pop(self.now) if self.feed else ()), *self.timers.pop(self.now)]
         self.was_cut_short = True
         arriving += self.noise.delayed.pop(NEVER)
         reason = SETUP_OVER if self.phase.name == "set-up" else ROUND_LIMIT
         self._lose(self._at_senders(Rows.join(self.layout, [*arriving, self.timing.remove()])), reason)
         self._lose(Rows.join(self.layout, self.timers.pop(NEVER)), reason)
-        return self.totals
+        return self._finish()
+
+    def _finish(self) -> Totals:
+        totals, timing = self.totals, self.timing
+        if not self.was_cut_short and (cycle := timing.deadlock()) is not None:
+            totals.deadlocks, totals.cycle = int(bool(cycle)), cycle
+            self._lose(self._at_senders(timing.remove()), DEADLOCK)
+        if self.feed:
+            self._lose(self.feed.rest(), UNSENT)
+        totals.waited, totals.flits, totals.rounds = (
+            timing.waited,
+            timing.flits,
+            max(totals.rounds, timing.last_arrival),
+        )
+        return totals
 
     def _handle(self, events: list[Rows]) -> Rows:
         """Run the handlers, and return what leaves in this round."""
@@ -121,7 +151,6 @@ class Rounds:
             self._end(actions.endings)
         self.timers.add(actions.timers, actions.due)
         leaving = self.timing.release(actions)
-        self.totals.waited = self.timing.waited
         if self.timing.waiting + self.timers.waiting > limits.messages:
             raise ProtocolError(
                 f"{backend.program.name}, in round {self.now}: queues and timers are full, with more than"
@@ -136,6 +165,7 @@ class Rounds:
             upcoming = self.now + 1
         else:
             upcoming = min(self.timers.next_round, self.outages.next_round, self.noise.delayed.next_round)
+            upcoming = min(upcoming, self.feed.next_round(self.now)) if self.feed else upcoming
         if self.world.size == 1:
             return [leaving], upcoming
         parts = dict(leaving.split(self.placement.owner(leaving.ints("at"))))
@@ -164,7 +194,7 @@ class Rounds:
         if count := sum(map(len, arriving)):
             self.totals.messages += count
             self.totals.rounds = self.now
-        return arriving
+        return self.timing.arrive(arriving, self.now)
 
     def _apply_outages(self) -> list[Rows]:
         if self.outages.next_round != self.now:

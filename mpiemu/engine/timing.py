@@ -1,6 +1,8 @@
 """When a sent message leaves: at once, or when its turn comes in a queue."""
 
 from collections.abc import MutableSequence, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +12,21 @@ from mpiemu.engine.layout import Layout
 from mpiemu.engine.noise import by_sender
 from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.store import Store
 from mpiemu.engine.world import World
 from mpiemu.network.topology import Ints
+
+_SOURCE_BACKLOG = 16  # messages for each port, beyond which a processor holds new packets back
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The sizes of wormhole switching. Under any other timing, a packet is one flit."""
+
+    length: int = 1
+    channels: int = 1
+    buffer: int = 1
+    classes: int = 1
 
 
 class Timing:
@@ -19,12 +34,26 @@ class Timing:
 
     waiting = 0
     waited = 0  # requests for a bus that were not granted at once
+    flits = last_arrival = 0  # counted where a message is more than one flit
     is_collective = False  # whether every rank must call `release` in every round
 
-    def __init__(self, world: World, backend: Backend, layout: Layout) -> None:
+    def __init__(self, world: World, backend: Backend, layout: Layout, flow: Flow) -> None:
+        self.flow = flow
         self.world, self.backend, self.layout, self.processors = world, backend, layout, backend.processors
 
     def queue_lengths(self) -> NDArray[np.int32] | None:
+        return None
+
+    def room(self, slots: Ints) -> Ints:
+        """How many new packets each of these processors may take on now."""
+        return np.full(len(slots), 1 << 31)
+
+    def arrive(self, arriving: list[Rows], round_: int) -> list[Rows]:
+        """Take the messages that have crossed a link. Return those that are to be handled now."""
+        return arriving
+
+    def deadlock(self) -> list[dict[str, Any]] | None:
+        """Once nothing moves any more, why some messages are still waiting."""
         return None
 
     def release(self, actions: Actions) -> Rows:
@@ -45,21 +74,23 @@ class LinkTiming(Timing):
 
     ports_share_a_lane = False
 
-    def __init__(self, world: World, backend: Backend, layout: Layout) -> None:
-        super().__init__(world, backend, layout)
+    def __init__(self, world: World, backend: Backend, layout: Layout, flow: Flow) -> None:
+        super().__init__(world, backend, layout, flow)
         self.degree = self.processors.shape.degree
         self.ports_per_lane = self.degree if self.ports_share_a_lane else 1
         self.queued = np.zeros((0, self.degree), np.int32)
         self.first, self.last, self.busy = (np.zeros(0, np.int64) for _ in range(3))
-        self.store = Rows.blank(layout, 1)
-        self.link, self.priority, self.behind, self.free = (np.zeros(1, np.int64) for _ in range(4))
-        self.pool_used = 0
+        self.store = Store(layout)
+        self.link, self.priority, self.behind = np.zeros((3, 1), np.int64)
 
     def queue_lengths(self) -> NDArray[np.int32]:
         self.queued = grown(self.queued, self.processors.capacity)
         lanes = self.queued.size // self.ports_per_lane
         self.first, self.last = grown(self.first, lanes), grown(self.last, lanes)
         return self.queued
+
+    def room(self, slots: Ints) -> Ints:
+        return np.asarray(_SOURCE_BACKLOG * self.degree - self.queue_lengths()[slots].sum(axis=1))
 
     def release(self, actions: Actions) -> Rows:
         if len(actions.sent):
@@ -77,8 +108,12 @@ class LinkTiming(Timing):
 
     def _admit(self, sent: Rows, tickets: Ints) -> Ints:
         """Queue the messages, and return their places."""
-        places = self._store(sent)
-        self.link[places], self.priority[places] = tickets.T
+        places = self.store.put(sent)
+        self.waiting = self.store.count
+        self.link, self.priority, self.behind = (
+            grown(table, self.store.capacity) for table in (self.link, self.priority, self.behind)
+        )
+        self.link[places], self.priority[places] = tickets.T[:2]
         lanes = tickets[:, 0] // self.ports_per_lane
         woken = self.backend.run_loop(
             _enqueue, lanes, places, self.priority, self.behind, self.first, self.last
@@ -96,38 +131,9 @@ class LinkTiming(Timing):
         self.first[lanes] = self.behind[places]
         self.busy = self.busy[self.first[self.busy] != 0]
         self.queued.reshape(-1)[self.link[places]] -= 1
-        spare = len(self.free) - 1 - self.waiting
-        self.free[spare : spare + len(places)] = places
-        self.waiting -= len(places)
-        return self.store.take(places)
-
-    def _store(self, sent: Rows) -> Ints:
-        spare, size = len(self.free) - 1 - self.waiting, len(self.free)
-        if spare < len(sent):
-            larger = 2 * size + len(sent)
-            self.store.words, self.link, self.priority, self.behind, self.free = (
-                grown(table, larger)
-                for table in (self.store.words, self.link, self.priority, self.behind, self.free)
-            )
-            self.free[spare : spare + larger - size] = np.arange(larger - 1, size - 1, -1)
-            spare += larger - size
-        if self.layout.spans:
-            self._store_items(sent, spare)
-        places = self.free[spare - len(sent) : spare].copy()
-        whole = f"V{self.layout.dtype.itemsize}"  # numpy scatters rows faster as single items
-        self.store.words.view(whole)[places, 0] = sent.words.view(whole)[:, 0]
-        self.waiting += len(sent)
-        return places
-
-    def _store_items(self, sent: Rows, spare: int) -> None:
-        if self.pool_used + len(sent.pool) > len(self.store.pool):  # keep only the items of those who wait
-            taken = np.setdiff1d(np.arange(1, len(self.free)), self.free[:spare], assume_unique=True)
-            kept = self.store.take(taken)
-            self.store.words[taken], self.pool_used = kept.words, len(kept.pool)
-            self.store.pool = grown(kept.pool, 2 * (self.pool_used + len(sent.pool)) + len(self.free))
-        self.store.pool[self.pool_used : self.pool_used + len(sent.pool)] = sent.pool
-        sent.shift_spans(self.pool_used)
-        self.pool_used += len(sent.pool)
+        self.store.free(places)
+        self.waiting = self.store.count
+        return self.store.rows.take(places)
 
 
 class OnePortTiming(LinkTiming):

@@ -12,6 +12,9 @@ from mpiemu.network.hashing import WORD
 class Totals:
     rounds: int = 0  # of the last arrival
     messages: int = 0
+    flits: int = 0  # link crossings, under wormhole timing
+    deadlocks: int = 0
+    cycle: list[dict[str, Any]] = field(default_factory=list)  # of a deadlock
     waited: int = 0  # for a bus
     setup_rounds: int = 0
     setup_messages: int = 0
@@ -26,6 +29,9 @@ class Totals:
         return Totals(
             rounds=max(self.rounds, other.rounds),
             messages=self.messages + other.messages,
+            flits=self.flits + other.flits,
+            deadlocks=self.deadlocks + other.deadlocks,
+            cycle=self.cycle or other.cycle,
             waited=self.waited + other.waited,
             setup_rounds=max(self.setup_rounds, other.setup_rounds),
             setup_messages=self.setup_messages + other.setup_messages,

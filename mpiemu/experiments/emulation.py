@@ -13,6 +13,7 @@ from mpiemu.checks.buses import ONE_PAIR, BusWatch
 from mpiemu.checks.checker import Checker, judges_for
 from mpiemu.checks.findings import Breach, Findings
 from mpiemu.checks.job import JobChecker
+from mpiemu.checks.load import LinkWatch
 from mpiemu.checks.routing import RoutingChecker
 from mpiemu.checks.traffic import Trial
 from mpiemu.engine.advice import ask_for_advice, encode_advice
@@ -107,13 +108,18 @@ def emulate(
 
     start, agreement, timing = perf_counter(), Findings(), plan.brief.timing
     watch = BusWatch(plan.shape) if isinstance(plan.shape, Hyperbus) else None
+    links = (
+        LinkWatch(plan.shape, machine.processors.block, plan.brief.load)
+        if plan.brief.load and plan.brief.is_single
+        else None
+    )
     for phase in program.phases:
         if phase is program.main:
             machine.run(
                 phase,
                 timing,
                 packets,
-                Observers(checker, watch, observer),
+                Observers(checker, watch, links, observer),
                 lambda now: progress(f"round {now}", *checker.progress),
             )
         else:
@@ -123,7 +129,7 @@ def emulate(
             break
         if isinstance(phase.handlers, Setup):
             agreement = _agreement(machine, plan.brief.is_single)
-    findings = checker.finish() + agreement
+    findings = checker.finish() + agreement + (links.busiest() if links else Findings())
     if watch and (double_booked := watch.double_bookings(world)):
         findings.sums["double bookings"] = double_booked
         if timing == "bus":

@@ -2,7 +2,7 @@
 
 import inspect
 
-from mpiemu.checks.traffic import PATTERNS
+from mpiemu.checks.patterns import PATTERNS
 from mpiemu.engine.timings import TIMINGS
 from mpiemu.model import Broadcast, Routing
 from mpiemu.model.settings import setting_key, setting_types

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mpiemu.checks.checker import Brief
+from mpiemu.checks.load import Load
+from mpiemu.checks.patterns import load_traffic
 from mpiemu.checks.scenario import Scenario
-from mpiemu.checks.traffic import MAX_PACKETS, Pair, Traffic, load_traffic
+from mpiemu.checks.traffic import MAX_PACKETS, Pair, Pattern, Traffic
 from mpiemu.engine.choice import BACKENDS
 from mpiemu.engine.layout import MAX_CASES
 from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Limits
+from mpiemu.engine.timing import Flow
 from mpiemu.engine.timings import TIMINGS
 from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, parse_settings, probability, require_memory, whole_number
@@ -18,6 +21,7 @@ from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.model.loading import load_class
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fault_draw import parse_amount
+from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import Conditions
 from mpiemu.network.hyperbus import Hyperbus
@@ -47,6 +51,12 @@ class Request:
     dest: int | str | None
     traffic: FilePath | None
     packets: int | None
+    rate: float | None
+    warmup: int | None
+    measure: int | None
+    packet_length: int | None
+    channels: int | None
+    buffer: int | None
     trials: int | None
     ceiling: bool
     settings: Mapping[str, Any] | Iterable[str] | None
@@ -57,6 +67,7 @@ class Request:
     hop_limit: int | None
     round_limit: int | None
     message_limit: int | None
+    fault_shape: str = "uniform"
 
     def program(self, shape: Topology) -> Program:
         kind, name = load_class(self.protocol, Protocol, BUILT_IN, "protocol")
@@ -87,9 +98,15 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
             f"{ranks} ranks are more than the {shape.size} processors of {shape}. Use at most {shape.size}."
         )
     traffic, protocol = scenario.traffic, program.protocol
+    timing = choice(
+        "--timing", request.timing or ("link" if request.rate is not None else protocol.timing), TIMINGS
+    )
+    flow = _flow(request, program, scenario, timing)
+    load = _load(request, traffic, flow)
     brief = Brief(
         traffic,
-        timing=choice("--timing", request.timing or protocol.timing, TIMINGS),
+        timing=timing,
+        load=load,
         is_single=trials == 1,
         must_deliver=request.promise is not None and bool(choice("--promise", request.promise, ["delivery"])),
         wants_ceiling=request.ceiling,
@@ -97,12 +114,19 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
     if brief.timing == "bus" and not isinstance(shape, Hyperbus):
         raise InputError(f"{shape} has no buses, so --timing bus does not apply. Use free, link or one-port.")
     packets = traffic.expected(shape) if traffic else 0
-    dense = program.visits_everyone or not traffic or traffic.is_from_everyone
+    if load:
+        packets = int(packets * load.packets_per_round * load.until) + 1
+    dense = timing == "wormhole" or program.visits_everyone or not traffic or traffic.is_from_everyone
     # A set-up or a job is taken to use every link a few times, and a broadcast a tree of them.
     arcs = shape.size * shape.degree
     events = (
         packets * (shape.diameter / 2 + 1) + 3 * arcs * program.visits_everyone + shape.size * (not traffic)
     )
+    if timing == "wormhole":
+        events *= flow.length * 4
+        require_memory(
+            arcs * flow.channels * 100 / ranks, f"The channels of {shape}", "Use a smaller network."
+        )
     at_once = packets + arcs * program.visits_everyone + shape.size * dense
     message = 64 if program.is_job else max(phase.message.dtype.itemsize for phase in program.phases)
     require_memory(
@@ -114,10 +138,16 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
     # A limit that the user gives is meant for one trial.
     batch = (
         1
-        if request.message_limit or program.is_job
+        if request.message_limit or program.is_job or timing == "wormhole"
         else max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
     )
     limits = _limits(request, program, packets, batch * max(at_once, arcs * dense))
+    rounds = limits.rounds + (packets * flow.length + (load.until if load else 0)) * (
+        request.round_limit is None
+    )
+    limits = replace(
+        limits, rounds=min(rounds, (1 << 31) - 1), flow=flow, feed_until=load.until if load else None
+    )
     scenario.trial(0)  # this refuses more faults than the network has room for
     return (
         program,
@@ -125,6 +155,51 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
             shape, brief, limits, choice("--backend", request.backend, BACKENDS), trials, dense, events, batch
         ),
         scenario,
+    )
+
+
+def _flow(request: Request, program: Program, scenario: Scenario, timing: str) -> Flow:
+    if timing != "wormhole":
+        if (request.packet_length, request.channels, request.buffer) != (None, None, None):
+            raise InputError(
+                "--packet-length, --channels and --buffer belong to wormhole switching. Add"
+                " --timing wormhole."
+            )
+        return Flow()
+    if scenario.listed.outages or scenario.listed.conditions.is_noisy:
+        raise InputError("Wormhole timing cannot cut a packet in two. Leave out @ times, --loss and --delay.")
+    classes, usual_length = program.protocol.channel_classes, 1 if program.is_job else 4
+    return Flow(
+        whole_number(
+            "--packet-length",
+            usual_length if request.packet_length is None else request.packet_length,
+            1,
+            1 << 20,
+        ),
+        whole_number("--channels", classes if request.channels is None else request.channels, 1, 256),
+        whole_number("--buffer", 8 if request.buffer is None else request.buffer, 1, 60_000),
+        classes,
+    )
+
+
+def _load(request: Request, traffic: Traffic | None, flow: Flow) -> Load | None:
+    if request.rate is None:
+        if (request.warmup, request.measure) != (None, None):
+            raise InputError("--warmup and --measure belong to steady traffic. Add --rate R.")
+        return None
+    if not isinstance(traffic, Pattern) or request.packets is not None:
+        raise InputError(
+            "--rate needs a routing protocol and a pattern other than all-pairs. Leave out --from,"
+            " --to and --packets."
+        )
+    if not isinstance(request.rate, int | float) or not 0 < request.rate <= 1000:
+        raise InputError(
+            f"--rate cannot be {request.rate!r}. Give flits per processor and round, above 0, such as 0.2."
+        )
+    return Load(
+        request.rate / flow.length,
+        whole_number("--warmup", 500 if request.warmup is None else request.warmup, 0, 1 << 28),
+        whole_number("--measure", 1000 if request.measure is None else request.measure, 1, 1 << 28),
     )
 
 
@@ -178,6 +253,7 @@ def _scenario(request: Request, program: Program) -> Scenario:
         dest,
         needs_source=broadcasts,
         needs_dest=isinstance(traffic, Pair),
+        fault_shape=parse_fault_shape(request.fault_shape, shape),
     )
 
 
@@ -188,6 +264,6 @@ def _traffic(request: Request, shape: Topology) -> Traffic:
         raise InputError(
             "--traffic draws its own sources and destinations. Leave out either it, or --from and --to."
         )
-    if has_ends or (request.traffic is None and request.packets is None):
+    if has_ends or (request.traffic is None and request.packets is None and request.rate is None):
         return Pair(each)
     return load_traffic("uniform" if request.traffic is None else request.traffic, each, shape)

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from fractions import Fraction
 from itertools import islice
+from math import sqrt
 from typing import Any
 
+from mpiemu.checks.load import BUSIEST
 from mpiemu.checks.promises import Promise
 from mpiemu.checks.routing import MISDELIVERED, VANISHED
 from mpiemu.checks.scenario import Scenario
@@ -19,6 +21,7 @@ from mpiemu.model.settings import format_setting, setting_key, setting_types
 from mpiemu.network.fault_text import format_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hyperbus import Hyperbus
+from mpiemu.report.load import Latency
 from mpiemu.report.rates import Rate
 from mpiemu.report.run import (
     BroadcastResult,
@@ -78,6 +81,9 @@ def summarize(
         "digest": f"{totals.digest:016x}",
         "rounds": totals.rounds,
         "messages": totals.messages,
+        "flits": totals.flits or totals.messages,
+        "deadlock": bool(totals.deadlocks),
+        "deadlock_cycle": totals.cycle if trial and totals.cycle else None,
         "lost": lost,
         "setup": SetupCost(totals.setup_rounds, totals.setup_messages, totals.advice_bits),
         "seconds": seconds,
@@ -115,6 +121,7 @@ def summarize(
             max_hops=findings.maxima["hops"] if sums["delivered"] else None,
             mean_stretch=_mean(stretch, sums["moved"]),
             mean_walk=_mean(sums["walk"], sums["delivered"]),
+            **_under_load(plan, evidence),
             path=listed.get("path"),
             walk=listed.get("walk"),
         )
@@ -130,6 +137,36 @@ def summarize(
             ceiling=Rate.of(sums["connected"], plan.trials) if plan.brief.wants_ceiling else None,
         )
     return RunResult(**common)
+
+
+def _under_load(plan: Plan, evidence: Evidence) -> dict[str, Any]:
+    findings, load, shape = evidence.findings, plan.brief.load, plan.shape
+    keys: dict[str, Any] = {
+        "latency": Latency.of(findings.latencies),
+        "offered": None,
+        "accepted": None,
+        "saturated": None,
+        "busiest_links": None,
+    }
+    if not load:
+        return keys
+    sums, per_round = findings.sums, plan.limits.flow.length / load.measure
+    # Packets that leave more slowly than they come, by more than chance explains, are piling up.
+    is_behind = sums["offered"] - sums["cleared"] > max(0.02 * sums["offered"], 3 * sqrt(sums["offered"]))
+    busiest = sorted(findings.link_messages.items(), key=lambda item: (-item[1], item[0]))[:BUSIEST]
+    return keys | {
+        "offered": sums["offered"] * per_round / max(1, sums["senders"]),
+        "accepted": sums["accepted"] * per_round / max(1, sums["senders"]),
+        "saturated": bool(is_behind or sums["backlog"] or evidence.totals.deadlocks),
+        "busiest_links": [
+            {
+                "from": shape.format_address(int(shape.neighbor(at, port))),
+                "to": shape.format_address(at),
+                "load": count * per_round,
+            }
+            for (at, port), count in busiest
+        ],
+    }
 
 
 def list_faults(faults: FaultSet) -> list[str] | None:

@@ -13,7 +13,7 @@ class Message(Protocol):
 
     @property
     def dest(self) -> int:
-        """Where the packet is going; -1 for a broadcast, or a message of the protocol's own."""
+        """Where the packet is going; -1 for a broadcast, or if `new_message` was given none."""
 
     @property
     def index(self) -> int:
@@ -77,8 +77,11 @@ class Node(Protocol):
     def queue_length(self, port: int) -> int:
         """Messages that this processor has sent on the port and that have not left yet."""
 
-    def new_message(self) -> Message:
-        """A message of the protocol's own, with every field at its default."""
+    def new_message(self, dest: int = -1) -> Message:
+        """A message of the protocol's own, with every field at its default.
+
+        Under wormhole timing, `dest` handles it when its tail arrives, and others when its head does.
+        """
 
     def send(self, port: int, message: Message, priority: int = 0) -> None:
         """Send a copy. In a queue, lower priority numbers leave first, and equal ones in order."""

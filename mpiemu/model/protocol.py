@@ -64,6 +64,7 @@ class Protocol(Handlers):
     topologies: ClassVar[tuple[str, ...]] = ()  # the families that it runs on; empty for all
     timing = "free"  # the default for --timing
     effort = 1  # for --backend auto: about how many times the work of a plain shortest-path protocol it does
+    channel_classes = 1  # how many values a `channel` field in the Header takes
     setup: Setup | None = None
 
     def prepare(self, shape: Any) -> None:

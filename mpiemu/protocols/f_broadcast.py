@@ -43,4 +43,4 @@ class FBroadcast(Partitioned, Broadcast):
             in_time = outcome.rounds <= 3 * n - 2 or case.timing == "one-port"
         else:
             in_time = outcome.rounds <= (n if case.has_at_most(0) else 2 * n - 2)
-        return outcome.missed == outcome.duplicates == 0 and in_time
+        return outcome.missed == outcome.duplicates == 0 and (in_time or case.timing == "wormhole")

@@ -102,12 +102,14 @@ class SubcubeJobs(Protocol):
         if step == node.advice.steps:
             node.state.finished_in = node.round
             return
-        message = node.new_message()
+        port, onward = node.advice.first_port[step], node.advice.onward_port[step]
+        across = node.neighbor(port)
+        message = node.new_message(across if onward == NONE else node.shape.neighbor(across, onward))
         message.piece = node.advice.piece
         message.step = step
         message.partial = node.state.total
-        message.onward_port = node.advice.onward_port[step]
-        self.send_and_note(node, node.advice.first_port[step], message)
+        message.onward_port = onward
+        self.send_and_note(node, port, message)
 
     def send_and_note(self, node: Node, port: int, message: Message) -> None:
         if node.state.piece_on[port] != NONE and node.state.piece_on[port] != message.piece:

@@ -38,6 +38,7 @@ class XYRouting(Routing):
     def prepare(self, shape: Any) -> None:
         self.classes_per_dimension = 2 if shape.wraps else 1
         self.egress = 1 + shape.dimensions * self.classes_per_dimension
+        self.channel_classes = self.egress + 1
         self.hop_limit = min((shape.dimensions + 2) * shape.size, (1 << 31) - 1)
 
     def advise(self, network: Case) -> Mapping[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from mpiemu.model.settings import format_setting
+from mpiemu.report.load import Latency, deadlock_lines, load_lines
 from mpiemu.report.rates import Rate
 from mpiemu.report.result import Line, Result, counted, describe, describe_faults, sheet, shortened, styled
 
@@ -56,6 +57,9 @@ class RunResult(Result):
     digest: str
     rounds: int
     messages: int
+    flits: int
+    deadlock: bool
+    deadlock_cycle: list[dict[str, Any]] | None
     lost: dict[str, int]  # copies of messages, by reason
     setup: SetupCost
     seconds: Seconds
@@ -103,6 +107,8 @@ class RunResult(Result):
             yield name.replace("_", " ").capitalize(), _figure(value)
 
     def _cost(self) -> Iterator[Line]:
+        if self.deadlock:
+            yield from deadlock_lines(self.deadlock_cycle)
         lost = f"; lost: {_by_reason(self.lost)}" if self.lost else ""
         rounds = ("at most " if self.trials > 1 else "") + counted(self.rounds, "round")
         yield "Cost", f"{rounds} under {self.timing} timing, {counted(self.messages, 'message')}{lost}"
@@ -143,11 +149,22 @@ class RoutingResult(RunResult):
     max_hops: int | None
     mean_stretch: float | None
     mean_walk: float | None
+    offered: float | None  # these four for steady traffic
+    accepted: float | None
+    saturated: bool | None
+    busiest_links: list[dict[str, Any]] | None
+    latency: Latency | None  # also for a burst, under any timing but free
     path: list[str] | None
     walk: list[str] | None
 
     def _outcome(self) -> Iterator[Line]:
         yield from self._route(self.walk) if self.walk else self._traffic()
+        if self.offered is not None:
+            yield from load_lines(
+                self.offered, self.accepted or 0, bool(self.saturated), self.busiest_links or []
+            )
+        if self.latency and self.sent > 1:
+            yield "Latency", str(self.latency)
         if self.ceiling:
             yield "Connected", str(self.ceiling) if self.sent > 1 else "yes" if self.ceiling.rate else "no"
         yield from super()._outcome()

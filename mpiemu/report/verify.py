@@ -65,7 +65,7 @@ class VerifyResult(Result):
 
     def _lines(self) -> Iterator[Line]:
         yield "Required", "\n".join(self.promises)
-        how = "smallest first" if self.exhaustive else "among them clustered samples"
+        how = "smallest first" if self.exhaustive else "among them random samples"
         yield "Tried", f"{counted(self.cases, 'case')} in {counted(self.fault_sets, 'fault set')}, {how}"
         if self.skipped:
             yield (

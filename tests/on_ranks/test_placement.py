@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sample_protocols import Everything, Lookout, Wanderer, Watcher
+from sample_protocols import Everything, Greedy, Lookout, Wanderer, Watcher
 from support import comparable, request
 
 from mpiemu.engine.machine import Machine
@@ -13,6 +13,7 @@ from mpiemu.network.faults import FaultSet
 from mpiemu.network.hypercube import Hypercube
 
 FAULTS = "1010 1001 1111"
+STEADY = {"rate": 0.5, "warmup": 5, "measure": 20}
 CASES = {
     "one route": ("f-routing", "hypercube:4", {"faults": FAULTS, "source": "1000", "dest": "1011"}),
     "broadcast": ("f-broadcast", "hypercube:4", {"faults": "0000--0100 0011", "timing": "one-port"}),
@@ -47,6 +48,13 @@ CASES = {
     ),
     "radius": (Lookout, "hypercube:4", {"node_faults": "30%", "faults": "0000@1", "radius": 2}),
     "restart": ("rail", "mesh:5x5", {"faults": "(2,2)@7 (0,4)@20", "detect_after": 1}),
+    "wormhole": (
+        "dfs",
+        "mesh:4x4",
+        {"node_faults": 2, "timing": "wormhole", "channels": 2, "buffer": 3, **STEADY},
+    ),
+    "deadlock": (Greedy, "torus:16", {"timing": "wormhole", "buffer": 2, **STEADY}),
+    "steady": ("ecube", "hypercube:4", {"traffic": "hotspot", **STEADY}),
     "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
 }
 

@@ -147,7 +147,7 @@ class CompiledBackend(Backend):
         )
         return Actions(
             Rows(layout, sent.reshape(-1, layout.words), pool),
-            tickets.view(np.int64).reshape(-1, 2),
+            tickets.view(np.int64).reshape(-1, 3),
             Rows(layout, timers.reshape(-1, layout.words), pool),
             due.view(np.int64),
             Rows(ENDING, endings.reshape(-1, ENDING.words), pool),

@@ -186,14 +186,16 @@ def add_members(
         return envelope_at(copy)
 
     @inlined
-    def new_message(node: Any) -> Any:
+    def new_message(node: Any, dest: int = -1) -> Any:
         engine = engine_of(node)
+        if not -1 <= whole(dest) < node.shape.size:
+            fail(engine, Mistake.NO_SUCH_ADDRESS.value, whole(dest))
         message = claim(engine, Buffer.SCRATCH.value, size)
         for i in range(len(blank)):
             write_int(message, i, blank[i])
         envelope = envelope_at(message)
         envelope.source, envelope.case = node.address, context_at(engine).case
-        envelope.port = envelope.dest = envelope.index = -1
+        envelope.port, envelope.dest, envelope.index = -1, whole(dest), -1
         return as_message(message, engine)
 
     @inlined
@@ -209,11 +211,12 @@ def add_members(
         if context.queued:
             link, ticket = (
                 context.slot * context.degree + whole(port),
-                claim(engine, Buffer.TICKETS.value, 2 * WORD),
+                claim(engine, Buffer.TICKETS.value, 3 * WORD),
             )
             write_int32(context.queued, link, read_int32(context.queued, link) + 1)
             write_int(ticket, 0, link)
             write_int(ticket, 1, priority)
+            write_int(ticket, 2, message.port)
 
     @inlined
     def deliver(node: Any, message: Any, path: Any = None) -> None:

@@ -96,11 +96,11 @@ class PythonBackend(Backend):
     def _actions(self, node: PythonNode, codec: Codec) -> Actions:
         """The node has noted each send under its sender. Take them all across their links at once."""
         processors, shape = self.processors, self.processors.shape
-        sent, tickets = codec.rows(node._sent, node._pool), np.zeros((0, 2), np.int64)
+        sent, tickets = codec.rows(node._sent, node._pool), np.zeros((0, 3), np.int64)
         sender, port = sent.ints("at"), sent.ints("port")
-        if node._priorities:
+        if node._tickets:
             slots = processors.slots_of(processors.key(sent.ints("case"), sender))
-            tickets = np.column_stack([slots * shape.degree + port, node._priorities])
+            tickets = np.column_stack([slots * shape.degree + port, np.reshape(node._tickets, (-1, 2))])
         sent["at"][:], sent["port"][:] = shape.neighbor(sender, port), shape.arrival_port(sender, port)
         sent["hops"][:] += 1
         endings = Rows(ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool)

@@ -23,7 +23,7 @@ class PythonNode:
     __slots__ = (
         *("_shape", "_ports", "_codec", "_round", "_hop_limit", "_room", "_figures"),
         *("_address", "_case", "_status", "_state", "_advice", "_queued", "_random_key", "_draws"),
-        *("_radius", "_look", "_sent", "_priorities", "_timers", "_due", "_endings", "_pool"),
+        *("_radius", "_look", "_sent", "_tickets", "_timers", "_due", "_endings", "_pool"),
     )
     _address: int
     _case: int
@@ -64,7 +64,7 @@ class PythonNode:
             bytearray(),
             bytearray(),
         )
-        self._priorities: list[int] = []
+        self._tickets: list[int] = []
         self._due: list[int] = []
 
     @property
@@ -103,8 +103,10 @@ class PythonNode:
         self._status_of(port)
         return self._queued[port] if self._queued else 0
 
-    def new_message(self) -> Any:
-        return self._codec.new(-1, 0, self._address, -1, -1)
+    def new_message(self, dest: int = -1) -> Any:
+        if not -1 <= dest < self._shape.size:
+            raise Misuse(Mistake.NO_SUCH_ADDRESS, dest)
+        return self._codec.new(-1, 0, self._address, index(dest), -1)
 
     def send(self, port: int, message: Any, priority: int = 0) -> None:
         if status := self._status_of(port):
@@ -120,7 +122,7 @@ class PythonNode:
         self._sent += record
         if self._queued:
             self._queued[port] += 1
-            self._priorities.append(index(priority))
+            self._tickets += index(priority), message._port
 
     def deliver(self, message: Any, path: Sequence[int] | None = None) -> None:
         self._end(message, DELIVERED, path)

@@ -40,6 +40,7 @@ class _Scope:
     exhaustive: bool
     samples: int | None
     deadlock: bool
+    channels: int | None
 
 
 def verify(
@@ -48,10 +49,12 @@ def verify(
     *,
     node_faults: int = 0,
     link_faults: int = 0,
+    fault_shape: str = "clustered",
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,
     promise: str | None = None,
     deadlock: bool = False,
+    channels: int | None = None,
     exhaustive: bool = False,
     samples: int | None = None,
     settings: Mapping[str, Any] | Iterable[str] | None = None,
@@ -65,7 +68,13 @@ def verify(
 ) -> VerifyResult:
     """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol."""
     faults = faults if isinstance(faults, str) else list(faults or ())
-    given = {**(run.__kwdefaults__ or {}), **locals(), "node_faults": None, "link_faults": None}
+    given = {
+        **(run.__kwdefaults__ or {}),
+        **locals(),
+        "node_faults": None,
+        "link_faults": None,
+        "channels": None,
+    }
     request = Request(**{name: given[name] for name in Request.__dataclass_fields__})
     if exhaustive and samples is not None:
         raise InputError("--exhaustive and --samples exclude each other. Give one.")
@@ -75,6 +84,7 @@ def verify(
         exhaustive,
         None if samples is None else whole_number("--samples", samples, 1),
         deadlock,
+        None if channels is None else whole_number("--channels", channels, 1, 256),
     )
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
     if count and launched_size() == 1:
@@ -99,9 +109,8 @@ def _prepare(request: Request, scope: _Scope) -> Search:
         brief, request = replace(brief, traffic=AllPairs()), replace(request, traffic="all-pairs")
     limits = replace(plan.limits, rounds=plan.limits.rounds + plan.shape.size**2, messages=(1 << 28))
     plan = replace(plan, brief=brief, limits=limits, dense=True)
-    return Search(
-        request, program, None, plan, FaultSpace(scenario.listed, scope.nodes, scope.links), scope.deadlock
-    )
+    space = FaultSpace(scenario.listed, scope.nodes, scope.links, scenario.fault_shape)
+    return Search(request, program, None, plan, space, scope.deadlock, scope.channels)
 
 
 def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -> Any:

@@ -70,7 +70,9 @@ def _cycle(search: Search, failure: Failure) -> Counterexample:
         for a, b, kind in cycle_with(chosen) or failure.cycle or ()
     ]
     replay = (
-        _command("verify", replace(search.request, traffic=None), _listed(search, chosen)) + " --deadlock"
+        _command("verify", replace(search.request, traffic=None), _listed(search, chosen))
+        + " --deadlock"
+        + (f" --channels {search.channels}" if search.channels else "")
     )
     example = f"each of these {len(cycle)} channels is held by a packet that asks for the next"
     return Counterexample(_listed(search, chosen), None, None, NO_CYCLE, example, None, cycle, replay)

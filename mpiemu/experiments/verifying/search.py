@@ -60,6 +60,7 @@ class Search:
     plan: Plan  # for all pairs
     space: FaultSpace
     wants_cycles: bool
+    channels: int | None  # if fewer than the protocol's classes, some share one
 
     def run(
         self, world: World, attempts: Iterator[Attempt], size: int, progress: Progress, doing: str, total: int
@@ -131,7 +132,12 @@ class Search:
             return Evidence(), None
         if self.backend is None:
             return run_job(World(), self.request, self.plan, trials[0], no_progress), None
-        plan, watch = self.plan, ChannelWatch(self.plan.shape) if self.wants_cycles else None
+        plan, watch = (
+            self.plan,
+            ChannelWatch(self.plan.shape, self.program.protocol.channel_classes, self.channels)
+            if self.wants_cycles
+            else None,
+        )
         if trials[0].dest != EVERYONE and plan.brief.traffic:
             plan = replace(plan, brief=replace(plan.brief, traffic=Pair()), dense=False)
         evidence = emulate(World(), self.backend, plan, trials, observer=watch)

@@ -287,7 +287,9 @@ class Emulator(Protocol):
             size = sizes[first + 2 * position + side]
             if size:
                 program.send(work, place, phase, step, 1 - 2 * side, state.boxes[2, :size])
-                message = node.new_message()
+                message = node.new_message(
+                    node.advice.next_host[2 * dimension + side] if node.advice.next_host else -1
+                )
                 message.phase, message.step, message.way, message.tag = (
                     phase,
                     step,

@@ -10,6 +10,7 @@ import numpy as np
 from mpiemu.analysis.rail.phases import StepTable, checked_design, tabulate
 from mpiemu.analysis.rail.planner import Wishes, plan_options
 from mpiemu.analysis.rail.timetable import Pacing, Timetable
+from mpiemu.analysis.subarray import Subarray
 from mpiemu.errors import InputError
 from mpiemu.model import ArrayProgram, Case, RunOutcome, array, each
 from mpiemu.model.loading import load_class
@@ -45,6 +46,7 @@ class Rail(Emulator):
     class Advice:
         place: int = -1  # a processor's own: its virtual number, if it is a host,
         line: list[int]  # the port that follows its line each way,
+        next_host: list[int]  # under wormhole timing, the host to which that leads,
         inward: list[int]  # and the routes of the words that it sends in RACE
         outward: list[int]
         inputs = array("word", None)
@@ -78,7 +80,7 @@ class Rail(Emulator):
         return program
 
     def advise(self, network: Case) -> Mapping[str, Any]:
-        if network.timing not in ("link", "free"):
+        if network.timing not in ("link", "free", "wormhole"):
             raise InputError(
                 f"rail's timetables assume a word for each link and round, not {network.timing}"
                 " timing. Use link."
@@ -87,11 +89,17 @@ class Rail(Emulator):
             raise InputError(
                 "rail's timetables need links that neither lose nor delay. Leave out --loss and --delay."
             )
+        is_wormhole = network.timing == "wormhole"
+        if is_wormhole and self.technique not in ("auto", "set"):
+            raise InputError(
+                f"{self.technique} follows a timetable, which wormhole timing does not keep. Use"
+                " --set technique=set."
+            )
         data = read_numbers(self.input) if self.data is None and self.input else self.data
         mapping = self.mapping if self.redistribute else "none"
         wishes = Wishes(
             self.subarray,
-            self.technique,
+            "set" if is_wormhole else self.technique,
             mapping,
             self.queue,
             self.items,
@@ -122,6 +130,7 @@ class Rail(Emulator):
         return {
             "place": each(dict(zip(subarray.hosts.tolist(), range(len(subarray.hosts)), strict=True))),
             "line": each(subarray.line_ports.tolist()),
+            "next_host": each(_next_hosts(subarray) if is_wormhole else {}),
             "inward": each(moving.inward.orders),
             "outward": each(moving.outward.orders),
             "inputs": each(inputs, is_input=True),
@@ -245,6 +254,12 @@ class Rail(Emulator):
             "output": _plain_numbers(self.output(outcome)[0]),
         }
         return {**keys, "summary": _summary(keys, outcome.rounds)}
+
+
+def _next_hosts(subarray: Subarray) -> dict[int, list[int]]:
+    hosts = subarray.hosts.reshape(subarray.sides)
+    ways = [np.roll(hosts, shift, axis).ravel() for axis in range(hosts.ndim) for shift in (-1, 1)]
+    return dict(zip(subarray.hosts.tolist(), np.column_stack(ways).tolist(), strict=True))
 
 
 def _summary(keys: dict[str, Any], rounds: int) -> dict[str, Any]:

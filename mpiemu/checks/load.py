@@ -1,0 +1,100 @@
+"""Steady traffic, and what is measured under it: load, latency and the busiest links."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mpiemu.checks.findings import Findings
+from mpiemu.checks.traffic import Packets, Pattern, Trial, senders, traffic_keys
+from mpiemu.engine.rounds import Observer
+from mpiemu.engine.rows import Rows
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import falls
+from mpiemu.network.hashing import draw, threshold
+from mpiemu.network.topology import Ints, Topology
+
+BUSIEST = 5
+_BIRTHS = 1 << 32  # past every address, whose streams draw destinations
+
+
+@dataclass(frozen=True)
+class Load:
+    packets_per_round: float  # of each processor
+    warmup: int
+    measure: int
+
+    @property
+    def until(self) -> int:
+        """Traffic goes on for a while after the window, so that the last packets measured still meet it."""
+        return self.warmup + self.measure + max(self.measure // 4, 50)
+
+    def is_measured(self, rounds: Any) -> Any:
+        return (rounds >= self.warmup) & (rounds < self.warmup + self.measure)
+
+    def packets(
+        self, pattern: Pattern, trials: Sequence[Trial], oracle: FaultTable, block: range
+    ) -> tuple[Packets, Ints]:
+        """The packets and their rounds of creation: the rate's whole part in each round, and one more by
+        chance.
+        """
+        case, source = senders(oracle, block)
+        keys, (whole, part) = (
+            draw(draw(traffic_keys(trials), _BIRTHS)[case], source.view("u8")),
+            divmod(self.packets_per_round, 1),
+        )
+        found, step = [np.zeros(0, np.int64)], max(1, (1 << 18) // self.until)
+        for first in range(0, len(keys), step):
+            counts = int(whole) + falls(
+                keys[first : first + step, None],
+                np.arange(self.until, dtype="u8"),
+                np.uint64(threshold(part)),
+            )
+            created = np.flatnonzero(counts)
+            found.append(np.repeat(created, counts.ravel()[created]) + first * self.until)
+        sender, birth = np.divmod(np.concatenate(found), self.until)
+        index = np.arange(len(sender)) - np.searchsorted(sender, np.arange(len(keys)))[sender]
+        dest = pattern.dests(trials, oracle, case[sender], source[sender], index)
+        has_dest = dest >= 0  # for all of a source's packets, or none
+        return Packets(*(column[has_dest] for column in (case[sender], source[sender], dest, index))), birth[
+            has_dest
+        ]
+
+    def tally(
+        self, findings: Findings, births: Ints, ends: Any, delivered: Any, unsent: Any, has_left: Any
+    ) -> None:
+        measured, in_window = self.is_measured(births), self.is_measured(ends)
+        findings.sums.update(
+            offered=int(measured.sum()),
+            accepted=int((in_window & delivered).sum()),
+            cleared=int((in_window & has_left).sum()),
+            backlog=int((measured & unsent).sum()),
+        )
+        findings.latencies += latencies((ends - births)[measured & delivered])
+
+
+def latencies(rounds: Any) -> Counter[int]:
+    values, counts = np.unique(rounds, return_counts=True)
+    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+
+
+class LinkWatch(Observer):
+    """Counts the messages that arrive over each of a rank's links during the window."""
+
+    def __init__(self, shape: Topology, block: range, load: Load) -> None:
+        self.shape, self.block, self.load = shape, block, load
+        self.counts = np.zeros(len(block) * shape.degree, np.int64)
+
+    def handling(self, round_: int, events: Rows) -> None:
+        if self.load.is_measured(round_):
+            links = (events.ints("at") - self.block.start) * self.shape.degree + events["port"]
+            np.add.at(self.counts, links[events["port"] >= 0], 1)
+
+    def busiest(self) -> Findings:
+        findings = Findings()
+        for link in np.argsort(-self.counts, kind="stable")[:BUSIEST].tolist():
+            at, port = divmod(link + self.block.start * self.shape.degree, self.shape.degree)
+            findings.link_messages[at, port] = int(self.counts[link])
+        return findings

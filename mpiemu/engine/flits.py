@@ -1,0 +1,162 @@
+"""The two loops of a wormhole router. They are plain Python over flat arrays, and either backend runs them.
+
+A *worm* is one packet's stay at one processor. It waits in an *input*: a channel's buffer, or one further
+queue on each link for packets that start here. Links, inputs and channels are numbered by slot, then port.
+"""
+
+from collections.abc import MutableSequence, Sequence
+
+# A worm's fields.
+FIELDS = 8
+ARRIVED, LEFT, LINK, CLASS, CHANNEL, INPUT, BEHIND, OUT_ROW = range(FIELDS)
+# In LINK, if it goes no further: it drains away, and a BOUND one is handled once its tail is in.
+ABSORBED, BOUND = -1, -2
+NO_CHANNEL = -1
+
+# A signal is a channel, numbered at its receiver, above one of these. CREDITS + n stands for n credits.
+HEAD, BODY, CREDITS, CODE_BITS = 0, 1, 1, 16
+
+Ints = MutableSequence[int]
+
+
+def take_in(
+    signals: Sequence[int],
+    heads: Sequence[int],
+    far: Sequence[int],
+    worms: Ints,
+    first: Ints,
+    last: Ints,
+    credits: Ints,
+    load: Ints,
+    out: Ints,
+    done: Ints,
+    degree: int,
+    channels: int,
+    length: int,
+    buffer: int,
+) -> tuple[int, int]:
+    """Buffer the flits and credits that arrive, and drain the worms that end here.
+
+    `heads` has the new worm of each link. Returns how many signals are in `out`, and finished worms in `done`.
+    """
+    for signal in signals:
+        channel, code = signal >> CODE_BITS, signal & (1 << CODE_BITS) - 1
+        link = channel // channels
+        queue = channel + link
+        if code == HEAD:
+            worm = heads[link]
+            worms[worm * FIELDS + INPUT] = queue
+            if first[queue]:
+                worms[last[queue] * FIELDS + BEHIND] = worm
+            else:
+                first[queue] = worm
+            last[queue] = worm
+            load[link // degree] += 1
+        if code <= BODY:
+            worms[last[queue] * FIELDS + ARRIVED] += 1
+        else:
+            credits[channel] += code - CREDITS
+            if credits[channel] > buffer:
+                raise AssertionError("more credits came back than flits were sent")
+    sent = finished = 0
+    for slot in range(len(load)):
+        for link in range(slot * degree, (slot + 1) * degree if load[slot] else 0):
+            for number in range(channels):
+                queue, drained = link * (channels + 1) + number, 0
+                while first[queue] and worms[first[queue] * FIELDS + LINK] < 0:
+                    at = first[queue] * FIELDS
+                    if worms[at + CHANNEL] != NO_CHANNEL:  # its handler has not run yet
+                        break
+                    drained += worms[at + ARRIVED] - worms[at + LEFT]
+                    worms[at + LEFT] = worms[at + ARRIVED]
+                    if worms[at + LEFT] < length:
+                        break
+                    done[finished], first[queue] = first[queue], worms[at + BEHIND]
+                    finished += 1
+                    load[slot] -= 1
+                if drained:
+                    out[sent] = far[link] * channels + number << CODE_BITS | CREDITS + drained
+                    sent += 1
+    return sent, finished
+
+
+def move_on(
+    started: Sequence[int],
+    far: Sequence[int],
+    worms: Ints,
+    first: Ints,
+    last: Ints,
+    credits: Ints,
+    owner: Ints,
+    turn: Ints,
+    load: Ints,
+    out: Ints,
+    heads: Ints,
+    done: Ints,
+    sent: int,
+    round_: int,
+    degree: int,
+    channels: int,
+    classes: int,
+    length: int,
+) -> tuple[int, int, int]:
+    """Give free channels to the worms at the fronts of their inputs, and move one flit on each link.
+
+    Returns how many signals are in `out` now, worms whose head has left in `heads`, and finished ones in `done`.
+    """
+    inputs = degree * (channels + 1)
+    for worm in started:
+        queue = worms[worm * FIELDS + INPUT]
+        if first[queue]:
+            worms[last[queue] * FIELDS + BEHIND] = worm
+        else:
+            first[queue] = worm
+        last[queue] = worm
+        load[queue // inputs] += 1
+    left = finished = 0
+    offset = round_ % inputs  # the inputs take turns at being first
+    for slot in range(len(load)):
+        if not load[slot]:
+            continue
+        for i in range(offset, offset + inputs):
+            worm = first[slot * inputs + (i if i < inputs else i - inputs)]
+            at = worm * FIELDS
+            if worm and worms[at + LINK] >= 0 and worms[at + CHANNEL] == NO_CHANNEL:
+                base, best = worms[at + LINK] * channels, NO_CHANNEL
+                lowest = worms[at + CLASS] * channels // classes
+                for channel in range(
+                    base + lowest, base + max(lowest + 1, (worms[at + CLASS] + 1) * channels // classes)
+                ):
+                    if not owner[channel] and (best == NO_CHANNEL or credits[channel] > credits[best]):
+                        best = channel
+                if best != NO_CHANNEL:
+                    owner[best], worms[at + CHANNEL] = worm, best
+        for link in range(slot * degree, (slot + 1) * degree):
+            for i in range(
+                turn[link], turn[link] + channels
+            ):  # a worm keeps the link for as long as it can use it
+                number = i if i < channels else i - channels
+                channel = link * channels + number
+                worm = owner[channel]
+                at = worm * FIELDS
+                if not worm or not credits[channel] or worms[at + LEFT] == worms[at + ARRIVED]:
+                    continue
+                out[sent] = far[link] * channels + number << CODE_BITS | (BODY if worms[at + LEFT] else HEAD)
+                sent += 1
+                if not worms[at + LEFT]:
+                    heads[left] = worm
+                    left += 1
+                credits[channel] -= 1
+                worms[at + LEFT] += 1
+                queue, turn[link] = worms[at + INPUT], number
+                came_by, came_on = queue // (channels + 1), queue % (channels + 1)
+                if came_on < channels:
+                    out[sent] = far[came_by] * channels + came_on << CODE_BITS | CREDITS + 1
+                    sent += 1
+                if worms[at + LEFT] == length:
+                    owner[channel], first[queue], done[finished] = 0, worms[at + BEHIND], worm
+                    turn[link] = (number + 1) % channels
+                    finished += 1
+                    load[slot] -= 1
+                break
+    return sent, left, finished
