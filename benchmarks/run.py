@@ -61,10 +61,8 @@ def wormhole(side, rate):
 
 
 def fat_tree(k, n, faults, target):
-    ours, peer = (
-        partial(combinations_per_second, f"fattree:{k},{n}", faults),
-        partial(scipy_combinations_per_second, k, n, faults),
-    )
+    ours = partial(combinations_per_second, f"fattree:{k},{n}", faults)
+    peer = partial(scipy_combinations_per_second, k, n, faults)
     return Row(
         f"tolerance fattree:{k},{n}, {faults} faults", "combinations/s", ours, "scipy.sparse", peer, target
     )

@@ -1,5 +1,6 @@
 """The stages of launch/test: plain pytest, then tests/on_ranks under mpiexec at several sizes."""
 
+import compileall
 import os
 import signal
 import subprocess
@@ -21,6 +22,7 @@ ON_RANKS_SECONDS = 900
 def main(arguments: Sequence[str]) -> int:
     arguments = [from_any_folder(argument) for argument in arguments]
     os.chdir(ROOT)
+    compileall.compile_dir(ROOT / "mpiemu", quiet=1)  # Or else every rank might do it for itself.
     pytest = [sys.executable, "-m", "pytest", "-q"]
     if os.environ.get("CI", "").lower() != "true":
         pytest += ["-m", "not slow"]  # A later -m among the arguments overrides this one.

@@ -54,10 +54,8 @@ def test_a_bus_serves_one_pair_at_a_time():
 
 
 def test_all_reduce_with_two_stand_ins():
-    result, fault_free = (
-        mpiemu.run("takeover", "hyperbus:3", faults=FAULTS),
-        mpiemu.run("takeover", "hyperbus:3"),
-    )
+    result = mpiemu.run("takeover", "hyperbus:3", faults=FAULTS)
+    fault_free = mpiemu.run("takeover", "hyperbus:3")
     assert (result.stand_ins, result.partition_dimension) == ({"00*": "10*", "0*1": "1*1"}, 1)
     assert (result.output, result.bus_conflicts, result.verdict) == (fault_free.output, 0, "pass")
     assert result.slowdown == {"compute": 2, "communication": 3}

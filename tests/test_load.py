@@ -53,10 +53,8 @@ def test_flits_are_conserved_and_buffers_never_overfill(protocol, length, channe
         leaving = release(self, actions)
         # For each channel, credits at the sender, flits and credits on the link, and flits in the buffer
         # add up.
-        links, total = (
-            np.flatnonzero(self.processors.status.ravel() == 0),
-            self.credits.reshape(-1, channels).copy(),
-        )
+        links = np.flatnonzero(self.processors.status.ravel() == 0)
+        total = self.credits.reshape(-1, channels).copy()
         for channel, code in zip(*np.divmod(self.signals, 1 << flits.CODE_BITS), strict=True):
             link, number = divmod(channel, channels)
             total[self.far[link] if code <= flits.BODY else link, number] += max(1, code - flits.CREDITS)

@@ -20,10 +20,8 @@ class FaultSpace:
         self.fault_shape = fault_shape
         self.listed, self.shape = listed, listed.shape
         self.link_count = self.shape.fallible_links if self.shape.switches else self.shape.links
-        self.most_nodes, self.most_links = (
-            min(most_nodes, len(self.shape.fallible)),
-            min(most_links, self.link_count),
-        )
+        self.most_nodes = min(most_nodes, len(self.shape.fallible))
+        self.most_links = min(most_links, self.link_count)
         self.sizes = range(self.most_nodes + self.most_links + 1)
 
     def mixes(self, size: int) -> list[tuple[int, int]]:

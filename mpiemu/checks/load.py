@@ -41,10 +41,8 @@ class Load:
         chance.
         """
         case, source = senders(oracle, block)
-        keys, (whole, part) = (
-            draw(draw(traffic_keys(trials), _BIRTHS)[case], source.view("u8")),
-            divmod(self.packets_per_round, 1),
-        )
+        keys = draw(draw(traffic_keys(trials), _BIRTHS)[case], source.view("u8"))
+        (whole, part) = divmod(self.packets_per_round, 1)
         found, step = [np.zeros(0, np.int64)], max(1, (1 << 18) // self.until)
         for first in range(0, len(keys), step):
             counts = int(whole) + falls(

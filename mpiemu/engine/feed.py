@@ -19,10 +19,8 @@ class Feed:
         packets["hops"][:] = 0
         keys = processors.key(packets.ints("case"), packets.ints("at"))
         self.next = np.flatnonzero(np.diff(keys, prepend=-1))  # for each source
-        self.end, self.slots = (
-            np.append(self.next[1:], len(keys))[: len(self.next)],
-            processors.slots_of(keys[self.next]),
-        )
+        self.end = np.append(self.next[1:], len(keys))[: len(self.next)]
+        self.slots = processors.slots_of(keys[self.next])
         self.processors = processors
 
     def next_round(self, now: int) -> int:
@@ -30,10 +28,10 @@ class Feed:
         return soonest if soonest < self.until else NEVER
 
     def pop(self, now: int) -> list[Rows]:
-        sources, taken = (
-            np.flatnonzero((self.next < self.end) & (self.births[self.next] <= now) & (now < self.until)),
-            [],
+        sources = np.flatnonzero(
+            (self.next < self.end) & (self.births[self.next] <= now) & (now < self.until)
         )
+        taken = []
         room = self.timing.room(self.slots[sources]) * self.processors.faults.is_healthy(
             *self.processors.locate(self.processors.keys_of(self.slots[sources]))
         )

@@ -37,7 +37,7 @@ def take_in(
 ) -> tuple[int, int]:
     """Buffer the flits and credits that arrive, and drain the worms that end here.
 
-    `heads` has the new worm of each link. Returns how many signals are in `out`, and finished worms in `done`.
+    `heads` has the new worm of each link. Returns how many signals are in `out`, and worms in `done`.
     """
     for signal in signals:
         channel, code = signal >> CODE_BITS, signal & (1 << CODE_BITS) - 1
@@ -102,7 +102,7 @@ def move_on(
 ) -> tuple[int, int, int]:
     """Give free channels to the worms at the fronts of their inputs, and move one flit on each link.
 
-    Returns how many signals are in `out` now, worms whose head has left in `heads`, and finished ones in `done`.
+    Returns how many signals are in `out`, worms whose head has left in `heads`, and finished ones in `done`.
     """
     inputs = degree * (channels + 1)
     for worm in started:

@@ -102,10 +102,8 @@ class Machine:
     def distinct_values(self, field: str) -> set[tuple[int, Any]]:
         """Each case with each value that a state field has on a healthy processor."""
         keys = self.processors.healthy_keys()
-        case, values = (
-            self.processors.locate(keys)[0],
-            self.backend.state_column(self.processors.slots_of(keys), field),
-        )
+        case = self.processors.locate(keys)[0]
+        values = self.backend.state_column(self.processors.slots_of(keys), field)
         is_new = np.ones(len(keys), bool)
         is_new[1:] = (case[1:] != case[:-1]) | (values[1:] != values[:-1])
         return set(zip(case[is_new].tolist(), values[is_new].tolist(), strict=True))

@@ -121,11 +121,9 @@ class Rounds:
             self._lose(self._at_senders(timing.remove()), DEADLOCK)
         if self.feed:
             self._lose(self.feed.rest(), UNSENT)
-        totals.waited, totals.flits, totals.rounds = (
-            timing.waited,
-            timing.flits,
-            max(totals.rounds, timing.last_arrival),
-        )
+        totals.waited = timing.waited
+        totals.flits = timing.flits
+        totals.rounds = max(totals.rounds, timing.last_arrival)
         return totals
 
     def _handle(self, events: list[Rows]) -> Rows:

@@ -53,10 +53,8 @@ class WormholeTiming(Timing):
         )
         self.store, self.worms = Store(layout), np.zeros((1, flits.FIELDS), np.int64)
         self.first, self.last = np.zeros((2, links * (flow.channels + 1)), np.int64)
-        self.credits, self.owner = (
-            np.full(links * flow.channels, flow.buffer),
-            np.zeros(links * flow.channels, np.int64),
-        )
+        self.credits = np.full(links * flow.channels, flow.buffer)
+        self.owner = np.zeros(links * flow.channels, np.int64)
         self.turn, self.head_on, self.heads = np.zeros((3, links), np.int64)
         self.load, self.queued = np.zeros(slots, np.int64), np.zeros((slots, self.degree), np.int32)
         self.out = np.zeros(links * (flow.channels + 2), np.int64)
@@ -76,10 +74,8 @@ class WormholeTiming(Timing):
         worms, is_bound = self._new_worms(rows), rows["at"] == rows["dest"]
         links = self.processors.key(rows.ints("case"), rows.ints("at")) * self.degree + rows["port"]
         self.head_on[links], self.fresh = worms, links[~is_bound]
-        self.worms[worms, LINK], self.worms[worms, CHANNEL] = (
-            np.where(is_bound, BOUND, ABSORBED),
-            np.where(is_bound, NO_CHANNEL, _UNHANDLED),
-        )
+        self.worms[worms, LINK] = np.where(is_bound, BOUND, ABSORBED)
+        self.worms[worms, CHANNEL] = np.where(is_bound, NO_CHANNEL, _UNHANDLED)
         done = np.empty(self.store.count, np.int64)
         tables = self.far, self.worms.ravel(), self.first, self.last, self.credits, self.load, self.out, done
         self.signalled, finished = self.backend.run_loop(
@@ -202,29 +198,23 @@ class WormholeTiming(Timing):
         self.worms[worms[::-1], OUT_ROW] = order[::-1]  # of several assignments, the last one stays
         starts = (worms == 0) | (self.worms[worms, OUT_ROW] != order)
         worms = np.where(starts, places, worms)
-        self.worms[self.head_on[self.fresh], CHANNEL], self.head_on[self.fresh], self.fresh = (
-            NO_CHANNEL,
-            0,
-            self.fresh[:0],
-        )
-        self.worms[worms, LINK], self.worms[worms, OUT_ROW], self.worms[worms, CHANNEL] = (
-            link,
-            places,
-            NO_CHANNEL,
-        )
+        self.worms[self.head_on[self.fresh], CHANNEL] = NO_CHANNEL
+        self.head_on[self.fresh] = 0
+        self.fresh = self.fresh[:0]
+        self.worms[worms, LINK] = link
+        self.worms[worms, OUT_ROW] = places
+        self.worms[worms, CHANNEL] = NO_CHANNEL
         if ".channel" in self.layout.offsets:
             self.worms[worms, CLASS] = np.clip(sent[".channel"], 0, self.flow.classes - 1)
         started = places[starts]
-        self.worms[started, ARRIVED], self.worms[started, INPUT] = (
-            self.flow.length,
-            (link[starts] + 1) * (self.flow.channels + 1) - 1,
-        )
-        return started
+        self.worms[started, ARRIVED] = self.flow.length
+        self.worms[started, INPUT] = (link[starts] + 1) * (self.flow.channels + 1) - 1
+        return np.asarray(started)
 
     def _trade(self, signals: Ints) -> Ints:
         """Send signals to their ranks. Returns those for this one, with its own numbers for channels."""
         if self.world.size == 1:
-            return signals.copy()
+            return np.array(signals)
         per_processor = self.degree * self.flow.channels << CODE_BITS
         ranks = Placement(self.processors.shape.size, self.world.size).owner(signals // per_processor)
         parcels = {

@@ -43,10 +43,8 @@ def tolerance(
     With `rank`, rank every single failure instead, and return a RankingResult.
     """
     shape = load_topology(topology)
-    listed, is_counted = (
-        parse_faults(shape, faults, faults_file),
-        node_faults is not None or link_faults is not None,
-    )
+    listed = parse_faults(shape, faults, faults_file)
+    is_counted = node_faults is not None or link_faults is not None
     fault_shape = parse_fault_shape(fault_shape, shape)
     is_shaped = fault_shape != "uniform"
     has_listed = bool(faults) or faults_file is not None

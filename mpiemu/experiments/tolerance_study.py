@@ -181,10 +181,8 @@ def _show(progress: Progress, doing: str, total: int, done: int) -> None:
 
 def _size(study: Study, judge: Judge, nodes: int, links: int, workers: int) -> tuple[int, bool]:
     """How many combinations to judge, and whether they are all that there are."""
-    each, pools = (
-        nanoseconds_for(judge, nodes + links),
-        ((len(study.shape.fallible), nodes), (judge.links, links)),
-    )
+    each = nanoseconds_for(judge, nodes + links)
+    pools = ((len(study.shape.fallible), nodes), (judge.links, links))
     each += _SHAPING * (nodes + links) * study.is_shaped
     digits = sum(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for n, k in pools) / log(10)
     total = comb(*pools[0]) * comb(*pools[1]) if digits < 30 else None

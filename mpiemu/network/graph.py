@@ -85,10 +85,8 @@ class Graph(Topology):
         self.cable_ports = ports.reshape(-1, 2)  # our port numbers at a cable's ends a and b
         self.neighbors = np.zeros((self.size, self.degree), np.int32)
         self.arrivals = np.zeros((self.size, self.degree), np.int16)
-        self.neighbors[ends, self.cable_ports], self.arrivals[ends, self.cable_ports] = (
-            ends[:, ::-1],
-            self.cable_ports[:, ::-1],
-        )
+        self.neighbors[ends, self.cable_ports] = ends[:, ::-1]
+        self.arrivals[ends, self.cable_ports] = self.cable_ports[:, ::-1]
         self.has_parallel_links = len(np.unique(ends.min(axis=1) * self.size + ends.max(axis=1))) < len(ends)
         self.fallible_links = int(np.count_nonzero((ends >= self.fallible.start).all(axis=1)))
 

@@ -38,10 +38,8 @@ class DimensionOrder(Routing):
         here, goal = shape.coordinate(node.address, dimension), shape.coordinate(dest, dimension)
         goes_up = goal > here
         if shape.wraps:
-            hops_up, hops_down = (
-                (goal - here) % shape.sides[dimension],
-                (here - goal) % shape.sides[dimension],
-            )
+            hops_up = (goal - here) % shape.sides[dimension]
+            hops_down = (here - goal) % shape.sides[dimension]
             # A tie arises only at the source's coordinate, whose parity shares the load between both ways.
             goes_up = here % 2 == 0 if hops_up == hops_down else hops_up < hops_down
         return int(shape.port(dimension, 1 if goes_up else -1))

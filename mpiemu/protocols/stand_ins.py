@@ -109,11 +109,9 @@ class StandIns(Protocol):
             raise ValueError("the job sends to a dimension along which no other processor of the bus lies")
         bus = shape.bus(sender, side)
         message.sender, message.receiver = sender, shape.processor(bus, dimension)
-        message.side, message.step, message.word = (
-            bus & shape.bit(dimension) != 0,
-            node.round // self.pace,
-            word,
-        )
+        message.side = bus & shape.bit(dimension) != 0
+        message.step = node.round // self.pace
+        message.word = word
         if share == WARD:  # to the other's stand-in if it is dead too, and else through the relay
             is_dead = node.state.dead_beside_ward[side] >> dimension & 1
             message.next_port, wait = shape.port(node.address, side, dimension if is_dead else across), 1

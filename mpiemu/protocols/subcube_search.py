@@ -17,13 +17,11 @@ class SubcubeSearch:
     """Each step extends `path` from its last node. After FAILED, the caller cuts it back."""
 
     def __init__(self, shape: Any, k: int, adaptive: bool, aim: bool) -> None:
-        self.shape, self.m, self.k, self.adaptive, self.aim = (
-            shape,
-            shape.cluster_dimensions,
-            k,
-            adaptive,
-            aim,
-        )
+        self.shape = shape
+        self.m = shape.cluster_dimensions
+        self.k = k
+        self.adaptive = adaptive
+        self.aim = aim
         self.every_bit = (1 << self.m) - 1
 
     def route(self, knowledge: Knowledge, path: list[int], dest: int) -> int:

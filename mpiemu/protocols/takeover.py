@@ -69,11 +69,9 @@ class Takeover(StandIns):
     def check(self, outcome: RunOutcome) -> bool:
         """The results are the fault-free ones, with no bus conflict and slowdowns of at most 2 and 3."""
         assert outcome.reference is not None
-        memories, expected, slowdown = (
-            _memories(outcome),
-            self.fitted.expected(self.inputs.copy()),
-            _slowdown(outcome),
-        )
+        memories = _memories(outcome)
+        expected = self.fitted.expected(self.inputs.copy())
+        slowdown = _slowdown(outcome)
         is_right = memories == _memories(outcome.reference)
         is_right = is_right and (
             expected is None or np.array_equal([memory[0] for memory in memories], expected)

@@ -16,13 +16,11 @@ class Predictor:
     def __init__(
         self, subarray: Subarray, program: ArrayProgram, memory: int, phases: Sequence[Phase], queue: str
     ) -> None:
-        self.subarray, self.program, self.memory, self.phases, self.queue = (
-            subarray,
-            program,
-            memory,
-            phases,
-            queue,
-        )
+        self.subarray = subarray
+        self.program = program
+        self.memory = memory
+        self.phases = phases
+        self.queue = queue
         self.gaps: list[int] = []
         self.spans: list[int] = []  # by dimension, the most hops from a line's first host to its last
         for dimension, side in enumerate(subarray.sides):

@@ -69,13 +69,11 @@ class Redistribution:
         design: Design,
         mapping: str,
     ) -> None:
-        self.paths, self.hosts, self.program, self.design, self.mapping = (
-            paths,
-            subarray.hosts,
-            program,
-            design,
-            mapping,
-        )
+        self.paths = paths
+        self.hosts = subarray.hosts
+        self.program = program
+        self.design = design
+        self.mapping = mapping
         is_blockwise = mapping in ("block", "near")
         self.participants = (
             participants[block_order(paths, participants)] if mapping == "block" else participants

@@ -65,11 +65,9 @@ class Timetable:
                     number, phase, step_durations(phase, program, pacing.gaps, int(self.wave[number]))
                 )
             elif isinstance(phase, Gather):
-                self.kind[number], self.dimension[number], self.words[number] = (
-                    GATHER,
-                    phase.dimension,
-                    phase.words,
-                )
+                self.kind[number] = GATHER
+                self.dimension[number] = phase.dimension
+                self.words[number] = phase.words
                 self.source[number], self.target[number] = phase.source, phase.target
             else:
                 self._add_route(number, phase, program.places, memory, queue)

@@ -161,11 +161,9 @@ def _count(
     bounds: Ints,
     members: Ints,
 ) -> Ints:
-    counts, roots, sizes = (
-        np.zeros(len(nodes), np.int64),
-        np.empty(forwarders, np.int32),
-        np.empty(forwarders, np.int64),
-    )
+    counts = np.zeros(len(nodes), np.int64)
+    roots = np.empty(forwarders, np.int32)
+    sizes = np.empty(forwarders, np.int64)
     is_dead, is_cut = np.zeros(forwarders, np.bool_), np.zeros(len(ends), np.bool_)
     for row in range(len(nodes)):
         _mark(is_dead, nodes[row], is_cut, links[row], True)

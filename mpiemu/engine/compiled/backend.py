@@ -57,10 +57,8 @@ class CompiledBackend(Backend):
         self._state_arrays = np.array(
             [n for field in arrays for n in (state.offsets[column_of(field)], *field.shape)], np.int64
         )
-        self._context.state_size, self._context.state_arrays = (
-            state.dtype.itemsize,
-            _address(self._state_arrays),
-        )
+        self._context.state_size = state.dtype.itemsize
+        self._context.state_arrays = _address(self._state_arrays)
         self._callback = _CALLBACK(self._grow)
         self._context.grow = ctypes.cast(self._callback, ctypes.c_void_p).value
 
@@ -92,21 +90,15 @@ class CompiledBackend(Backend):
                 self._advice.pool
             )
         context = self._context
-        context.degree, context.first, context.block = (
-            processors.shape.degree,
-            processors.block.start,
-            len(processors.block),
-        )
-        context.advices, context.case_stride, context.node_stride = (
-            _address(self._advice.words),
-            advice.case_stride,
-            advice.node_stride,
-        )
+        context.degree = processors.shape.degree
+        context.first = processors.block.start
+        context.block = len(processors.block)
+        context.advices = _address(self._advice.words)
+        context.case_stride = advice.case_stride
+        context.node_stride = advice.node_stride
         self._look = _CALLBACK(processors.looks_healthy)
-        context.radius, context.look = (
-            processors.conditions.radius,
-            ctypes.cast(self._look, ctypes.c_void_p).value,
-        )
+        context.radius = processors.conditions.radius
+        context.look = ctypes.cast(self._look, ctypes.c_void_p).value
         context.names, context.name_count = _address(self._names), 0
         self._cursors[:, 1] = self._cursors[:, 0]
 
@@ -115,16 +107,12 @@ class CompiledBackend(Backend):
         self._round = round_
         context.handlers, context.shape = kernel.handlers, kernel.shape
         context.round, context.hop_limit = round_.number, round_.hop_limit
-        context.inbox, context.inbox_pool, context.events = (
-            _address(inbox.words),
-            _address(inbox.pool),
-            len(inbox),
-        )
-        context.slots, context.queued, context.random_keys = (
-            _address(slots),
-            _address(round_.queued),
-            _address(round_.random_keys),
-        )
+        context.inbox = _address(inbox.words)
+        context.inbox_pool = _address(inbox.pool)
+        context.events = len(inbox)
+        context.slots = _address(slots)
+        context.queued = _address(round_.queued)
+        context.random_keys = _address(round_.random_keys)
         context.statuses, context.states = _address(self.processors.status), _address(self._all_states())
         for buffer in (Buffer.SENT, Buffer.TIMERS):
             self._cursors[buffer, 2] = self._cursors[buffer, 0] + min(

@@ -45,10 +45,8 @@ class Kernel:
         on_start, on_port_change, on_message, on_timer, on_round_end = (
             translator.function(handlers.members[hook].routine, inline=True) for hook in HOOKS
         )
-        node_view, message_view = (
-            translator.new_view("Node"),
-            translator.record_view("Message", layout, Buffer.SCRATCH),
-        )
+        node_view = translator.new_view("Node")
+        message_view = translator.record_view("Message", layout, Buffer.SCRATCH)
         parts = {
             "shape": translator.object_view(shape),
             "state": translator.record_view("State", program.state, Buffer.LASTING),

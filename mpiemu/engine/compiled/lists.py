@@ -191,10 +191,8 @@ def _iterate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @iternext_impl(RefType.UNTRACKED)
 def _next(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
     """Reads the length each time, so that a loop sees what it appends, as in Python."""
-    item, iterator = (
-        signature.args[0].over.item,
-        context.make_helper(builder, signature.args[0], arguments[0]),
-    )
+    item = signature.args[0].over.item
+    iterator = context.make_helper(builder, signature.args[0], arguments[0])
     span, index = builder.extract_value(iterator.over, 0), builder.load(iterator.index)
     result.set_valid(is_valid := builder.icmp_signed("<", index, _length(builder, iterator.over)))
     with builder.if_then(is_valid):

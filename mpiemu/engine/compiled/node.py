@@ -150,12 +150,10 @@ def _end(engine: int, message: int, reason: int) -> Any:
     context, envelope = context_at(engine), envelope_at(message)
     ending = ending_at(claim(engine, Buffer.ENDINGS.value, ENDING_SIZE))
     ending.at, ending.port, ending.case = context.address, 0, context.case
-    ending.hops, ending.source, ending.dest, ending.index = (
-        envelope.hops,
-        envelope.source,
-        envelope.dest,
-        envelope.index,
-    )
+    ending.hops = envelope.hops
+    ending.source = envelope.source
+    ending.dest = envelope.dest
+    ending.index = envelope.index
     ending.round, ending.reason = context.round, reason
     ending.start = ending.length = ending.room = 0
     return ending
@@ -209,10 +207,8 @@ def add_members(
         copy = copy_out(engine, Buffer.SENT.value, address_of(message))
         copy.at, copy.port, copy.hops = there, arrival, hops + 1
         if context.queued:
-            link, ticket = (
-                context.slot * context.degree + whole(port),
-                claim(engine, Buffer.TICKETS.value, 3 * WORD),
-            )
+            link = context.slot * context.degree + whole(port)
+            ticket = claim(engine, Buffer.TICKETS.value, 3 * WORD)
             write_int32(context.queued, link, read_int32(context.queued, link) + 1)
             write_int(ticket, 0, link)
             write_int(ticket, 1, priority)

@@ -44,11 +44,9 @@ class _Lower(lowering.Lower):
             builder.store(builder.select(builder.icmp_signed("==", noted, I64(0)), here, noted), site)
 
     def _guard(self, assignment: Any) -> None:
-        owner, name, value = (
-            self.typeof(assignment.target.name),
-            assignment.attr,
-            self.typeof(assignment.value.name),
-        )
+        owner = self.typeof(assignment.target.name)
+        name = assignment.attr
+        value = self.typeof(assignment.value.name)
         if not isinstance(owner, View):
             return
         member = owner.members[name]

@@ -53,17 +53,13 @@ class PythonNode:
     ) -> None:
         self._shape, self._codec, self._round = shape, codec, round_
         self._ports = tuple(range(shape.degree)) if shape.regular else None
-        self._hop_limit, self._room, self._figures = (
-            hop_limit,
-            message_limit * codec.layout.words * WORD,
-            figures,
-        )
-        self._sent, self._timers, self._endings, self._pool = (
-            bytearray(),
-            bytearray(),
-            bytearray(),
-            bytearray(),
-        )
+        self._hop_limit = hop_limit
+        self._room = message_limit * codec.layout.words * WORD
+        self._figures = figures
+        self._sent = bytearray()
+        self._timers = bytearray()
+        self._endings = bytearray()
+        self._pool = bytearray()
         self._tickets: list[int] = []
         self._due: list[int] = []
 

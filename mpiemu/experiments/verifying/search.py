@@ -100,12 +100,10 @@ class Search:
 
     def _trials(self, batch: Sequence[Attempt]) -> tuple[list[Trial], list[int]]:
         """The trials, and for each its place in the batch. All have the seed that `run` would give them."""
-        promise, seed, trials, groups = (
-            Promise(self.program),
-            trial_seed(self.request.seed, 0),
-            list[Trial](),
-            list[int](),
-        )
+        promise = Promise(self.program)
+        seed = trial_seed(self.request.seed, 0)
+        trials = list[Trial]()
+        groups = list[int]()
         for place, (chosen, source, dest) in enumerate(batch):
             trial = Trial(len(trials), seed, self.space.faults(chosen), source, dest)
             if not (
@@ -132,11 +130,11 @@ class Search:
             return Evidence(), None
         if self.backend is None:
             return run_job(World(), self.request, self.plan, trials[0], no_progress), None
-        plan, watch = (
-            self.plan,
+        plan = self.plan
+        watch = (
             ChannelWatch(self.plan.shape, self.program.protocol.channel_classes, self.channels)
             if self.wants_cycles
-            else None,
+            else None
         )
         if trials[0].dest != EVERYONE and plan.brief.traffic:
             plan = replace(plan, brief=replace(plan.brief, traffic=Pair()), dense=False)

@@ -20,13 +20,11 @@ class Carry(Stage):
             node.state.memory[:] = self.fill
         orders, i = node.advice.inward if self.is_inward else node.advice.outward, 0
         while i < len(orders):
-            taken, put, words, rank, hops = (
-                orders[i],
-                orders[i + 1],
-                orders[i + 2],
-                orders[i + 3],
-                orders[i + 4],
-            )
+            taken = orders[i]
+            put = orders[i + 1]
+            words = orders[i + 2]
+            rank = orders[i + 3]
+            hops = orders[i + 4]
             i += 5 + hops
             for j in range(words):
                 message = node.new_message()

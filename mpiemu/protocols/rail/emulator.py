@@ -135,10 +135,8 @@ class Emulator(Protocol):
         if (
             self.discipline == PHASE_SYNC
         ):  # it waits for its run to start, and then the farthest to go is first
-            start, to_go = (
-                message.tag >> TIME_SHIFT,
-                ahead * (1 - 2 * (message.way & 1)) % program.sides[dimension],
-            )
+            start = message.tag >> TIME_SHIFT
+            to_go = ahead * (1 - 2 * (message.way & 1)) % program.sides[dimension]
             message.tag = (start + 1 << TIME_SHIFT) - to_go
             if start + self.timetable.run_starts[message.step] > node.round:
                 return node.set_timer(start + self.timetable.run_starts[message.step] - node.round, message)
@@ -251,16 +249,12 @@ class Emulator(Protocol):
     def hold(self, node: Node, phase: int, place: int, home_way: int, home_hops: int) -> None:
         """The steps start when the last wave has had its time, counted from when the first one left."""
         state, timetable = node.state, self.timetable
-        state.held_phase, state.held_place, state.home_way, state.home_hops = (
-            phase,
-            place,
-            home_way,
-            home_hops,
-        )
-        state.step, state.step_end = (
-            -1,
-            node.round - home_hops + timetable.words[phase] * timetable.wave[phase],
-        )
+        state.held_phase = phase
+        state.held_place = place
+        state.home_way = home_way
+        state.home_hops = home_hops
+        state.step = -1
+        state.step_end = node.round - home_hops + timetable.words[phase] * timetable.wave[phase]
         for i in range(timetable.scratch[phase]):
             state.work[timetable.words[phase] + i] = 0
 
@@ -290,12 +284,10 @@ class Emulator(Protocol):
                 message = node.new_message(
                     node.advice.next_host[2 * dimension + side] if node.advice.next_host else -1
                 )
-                message.phase, message.step, message.way, message.tag = (
-                    phase,
-                    step,
-                    2 * dimension + side,
-                    step << TIME_SHIFT,
-                )
+                message.phase = phase
+                message.step = step
+                message.way = 2 * dimension + side
+                message.tag = step << TIME_SHIFT
                 for i in range(size):
                     message.offset, message.word = i, state.boxes[2, i]
                     self.forward(node, message)

@@ -108,11 +108,9 @@ class Rail(Emulator):
         seed = network.seed & 0xFFFF
         self.options = plan_options(network, seed, self.new_program, wishes)
         chosen = self.options[0]
-        subarray, moving, pacing = (
-            chosen.subarray,
-            chosen.redistribution,
-            chosen.predictor.pacing(chosen.technique),
-        )
+        subarray = chosen.subarray
+        moving = chosen.redistribution
+        pacing = chosen.predictor.pacing(chosen.technique)
         count = len(moving.design.inputs)
         if data is None:
             data = below(draw(stream(network.seed, Purpose.DATA), np.arange(count, dtype="u8")), 1000).astype(
@@ -151,10 +149,8 @@ class Rail(Emulator):
     def configure(self, common: Any) -> None:
         self.fitted = program = self.new_program()
         program.fit(common.sides, common.wraps, common.seed)
-        design, pacing = (
-            checked_design(program, common.count),
-            Pacing(common.gaps, common.waves, common.pauses, common.runs),
-        )
+        design = checked_design(program, common.count)
+        pacing = Pacing(common.gaps, common.waves, common.pauses, common.runs)
         phases, self.discipline = tabulate(program, design, common.may_wrap), common.discipline
         self.timetable = timetable = Timetable(
             program, design.memory, phases, pacing, DISCIPLINES[common.discipline]

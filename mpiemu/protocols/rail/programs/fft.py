@@ -81,10 +81,8 @@ class AscendDescend(ArrayProgram):
         """The first index of the line of items that starts at this offset of a block; -1 if none does."""
         index = 0
         for dimension in range(self.dimensions):
-            within, position = (
-                offset // self.offsets[dimension] % self.widths[dimension],
-                self.coordinate(place, dimension),
-            )
+            within = offset // self.offsets[dimension] % self.widths[dimension]
+            position = self.coordinate(place, dimension)
             if dimension != along:
                 within += self.start_of(dimension, position)
             if within >= (1 if dimension == along else self.start_of(dimension, position + 1)):

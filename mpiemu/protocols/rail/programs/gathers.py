@@ -61,10 +61,8 @@ class MatrixProduct(ArrayProgram):
         block = self.height * self.width
         self.b_start, self.c_start = across * block, (across + down) * block
         # Where the items of a row of A, and of a column of B, lie once they have been gathered.
-        self.in_row, self.in_column = (
-            column_part * block + column,
-            self.b_start + row_part * block + row * self.width,
-        )
+        self.in_row = column_part * block + column
+        self.in_column = self.b_start + row_part * block + row * self.width
         memory = self.c_start + block
         slots = (
             np.add.outer(row_part * across, column_part) * memory + np.add.outer(row * self.width, column)

@@ -21,10 +21,8 @@ class Sort(ArrayProgram):
         snake, backwards = np.zeros(self.places, np.int64), np.zeros(self.places, np.int64)
         for dimension, side in enumerate(self.sides.tolist()):
             position = self.coordinate(np.arange(self.places), dimension)
-            snake, backwards = (
-                snake * side + np.where(backwards % 2, side - 1 - position, position),
-                backwards + position,
-            )
+            snake = snake * side + np.where(backwards % 2, side - 1 - position, position)
+            backwards = backwards + position
         outputs = (np.argsort(snake)[:, None] * block + np.arange(block)).ravel()[:count]
         return Design(
             block,
