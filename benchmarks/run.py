@@ -171,8 +171,9 @@ ROWS = [
         f_routing,
         0.25,
     ),
+    Row("wormhole, mesh:64x64 at rate 0.05", "flits/s", wormhole(64, 0.05), "SimPy", simpy, 15),
     Row("wormhole, mesh:32x32 at rate 0.1", "flits/s", wormhole(32, 0.1), "SimPy", simpy, 15),
-    Row("wormhole, mesh:8x8 at rate 0.35", "flits/s", wormhole(8, 0.35), "SimPy", simpy, None),
+    Row("wormhole, mesh:8x8 at rate 0.35", "flits/s", wormhole(8, 0.35), "SimPy", simpy, 15),
 ]
 
 

@@ -13,7 +13,9 @@ class Feed:
     on.
     """
 
-    def __init__(self, packets: Rows, until: int, processors: Processors, timing: Timing) -> None:
+    def __init__(
+        self, packets: Rows, until: int, processors: Processors, timing: Timing, may_die: bool
+    ) -> None:
         self.packets, self.until, self.timing = packets, until, timing
         self.births = np.append(packets.ints("hops"), NEVER)
         packets["hops"][:] = 0
@@ -21,7 +23,7 @@ class Feed:
         self.next = np.flatnonzero(np.diff(keys, prepend=-1))  # for each source
         self.end = np.append(self.next[1:], len(keys))[: len(self.next)]
         self.slots = processors.slots_of(keys[self.next])
-        self.processors = processors
+        self.processors, self.may_die = processors, may_die
 
     def next_round(self, now: int) -> int:
         soonest = max(now + 1, int(self.births[self.next[self.next < self.end]].min(initial=NEVER)))
@@ -32,9 +34,9 @@ class Feed:
             (self.next < self.end) & (self.births[self.next] <= now) & (now < self.until)
         )
         taken = []
-        room = self.timing.room(self.slots[sources]) * self.processors.faults.is_healthy(
-            *self.processors.locate(self.processors.keys_of(self.slots[sources]))
-        )
+        room, processors = self.timing.room(slots := self.slots[sources]), self.processors
+        if self.may_die:
+            room *= processors.faults.is_healthy(*processors.locate(processors.keys_of(slots)))
         while len(sources := sources[room > 0]):
             taken.append(self.next[sources])
             self.next[sources] += 1

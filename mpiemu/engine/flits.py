@@ -1,4 +1,4 @@
-"""The two loops of a wormhole router. They are plain Python over flat arrays, and either backend runs them.
+"""The loops of a wormhole router. They are plain Python over flat arrays, and either backend runs them.
 
 A *worm* is one packet's stay at one processor. It waits in an *input*: a channel's buffer, or one further
 queue on each link for packets that start here. Links, inputs and channels are numbered by slot, then port.
@@ -11,7 +11,7 @@ FIELDS = 8
 ARRIVED, LEFT, LINK, CLASS, CHANNEL, INPUT, BEHIND, OUT_ROW = range(FIELDS)
 # In LINK, if it goes no further: it drains away, and a BOUND one is handled once its tail is in.
 ABSORBED, BOUND = -1, -2
-NO_CHANNEL = -1
+NO_CHANNEL, UNHANDLED = -1, -2  # in CHANNEL; the latter between a head's arrival and its handler
 
 # A signal is a channel, numbered at its receiver, above one of these. CREDITS + n stands for n credits.
 HEAD, BODY, CREDITS, CODE_BITS = 0, 1, 1, 16
@@ -78,6 +78,37 @@ def take_in(
                     out[sent] = far[link] * channels + number << CODE_BITS | CREDITS + drained
                     sent += 1
     return sent, finished
+
+
+def lead_on(
+    places: Ints,
+    arrived: Sequence[int],
+    links: Sequence[int],
+    classes: Sequence[int],
+    fresh: Sequence[int],
+    heads: Ints,
+    worms: Ints,
+    channels: int,
+    length: int,
+) -> int:
+    """The first send of a head that has just `arrived` leads its worm on, and any other send starts a worm.
+
+    Moves the `places` of those that start to the front, and counts them.
+    """
+    started = 0
+    for i in range(len(places)):
+        place, worm = places[i], arrived[i]
+        if not worm or worms[worm * FIELDS + CHANNEL] != UNHANDLED:
+            worm = places[started] = place
+            started += 1
+            worms[worm * FIELDS + ARRIVED] = length
+            worms[worm * FIELDS + INPUT] = links[i] * (channels + 1) + channels
+        at = worm * FIELDS
+        worms[at + LINK], worms[at + CLASS] = links[i], classes[i]
+        worms[at + CHANNEL], worms[at + OUT_ROW] = NO_CHANNEL, place
+    for link in fresh:  # the worms that were not led on drain away
+        worms[heads[link] * FIELDS + CHANNEL], heads[link] = NO_CHANNEL, 0
+    return started
 
 
 def move_on(

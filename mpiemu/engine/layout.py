@@ -62,6 +62,7 @@ class Layout:
                 "itemsize": self.words * WORD,
             }
         )
+        self.columns = {name: (self.dtype[name], offset) for name, offset in self.offsets.items()}
         self.blank = np.zeros(self.words, np.uint64)
         for field in fields:
             if field not in self.spans:

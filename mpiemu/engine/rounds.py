@@ -95,7 +95,9 @@ class Rounds:
     def run(self, packets: Rows | None) -> Totals:
         events = [self._starts(self.processors.healthy_keys())] if "on_start" in self.phase.hooks else []
         if packets is not None and self.limits.feed_until:
-            self.feed = Feed(packets, self.limits.feed_until, self.processors, self.timing)
+            self.feed = Feed(
+                packets, self.limits.feed_until, self.processors, self.timing, self.outages.exist
+            )
         events += self.feed.pop(0) if self.feed else [packets] if packets else []
         while True:
             arriving, upcoming = self._exchange(self._handle(events))

@@ -45,7 +45,14 @@ class Rows:
         return len(self.words)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        return self.words.view(self.layout.dtype)[:, 0][column]
+        # Several times quicker than a view of all columns, and small rounds do little else.
+        item, offset = self.layout.columns[column]
+        words = self.words
+        return (
+            np.ndarray(len(words), item, words, offset, words.strides[:1])
+            if len(words) and not item.shape
+            else words.view(self.layout.dtype)[:, 0][column]
+        )
 
     def ints(self, column: str) -> Ints:
         """A column as 64-bit numbers, which arithmetic on addresses needs."""

@@ -13,12 +13,9 @@ from mpiemu.engine import flits
 from mpiemu.engine.backend import Actions, Backend
 from mpiemu.engine.flits import (
     ABSORBED,
-    ARRIVED,
     BOUND,
     CHANNEL,
-    CLASS,
     CODE_BITS,
-    INPUT,
     LEFT,
     LINK,
     NO_CHANNEL,
@@ -33,8 +30,6 @@ from mpiemu.engine.store import Store
 from mpiemu.engine.timing import Flow, Timing
 from mpiemu.engine.world import World
 from mpiemu.network.topology import Ints
-
-_UNHANDLED = -2  # in a worm's CHANNEL, between its head's arrival and its handler
 
 
 class WormholeTiming(Timing):
@@ -75,7 +70,7 @@ class WormholeTiming(Timing):
         links = self.processors.key(rows.ints("case"), rows.ints("at")) * self.degree + rows["port"]
         self.head_on[links], self.fresh = worms, links[~is_bound]
         self.worms[worms, LINK] = np.where(is_bound, BOUND, ABSORBED)
-        self.worms[worms, CHANNEL] = np.where(is_bound, NO_CHANNEL, _UNHANDLED)
+        self.worms[worms, CHANNEL] = np.where(is_bound, NO_CHANNEL, flits.UNHANDLED)
         done = np.empty(self.store.count, np.int64)
         tables = self.far, self.worms.ravel(), self.first, self.last, self.credits, self.load, self.out, done
         self.signalled, finished = self.backend.run_loop(
@@ -182,34 +177,29 @@ class WormholeTiming(Timing):
     def _new_worms(self, rows: Rows) -> Ints:
         worms = self.store.put(rows)
         self.worms = grown(self.worms, self.store.capacity)
-        self.worms[worms] = 0
+        self.worms.view(f"V{8 * flits.FIELDS}")[worms] = np.zeros((), f"V{8 * flits.FIELDS}")
         return worms
 
     def _route(self, actions: Actions) -> Ints:
-        """The first send of a head that has just arrived leads its worm on. Any other starts a worm, and
-        is returned.
-        """
-        sent, (link, _, came_by) = actions.sent, actions.tickets.T
-        places = self._new_worms(sent)
-        worms = np.where(came_by >= 0, self.head_on[link - link % self.degree + came_by], 0)
-        for column in ("source", "index"):
-            worms *= self.store.rows[column][worms] == sent[column]
-        order = np.arange(len(worms))
-        self.worms[worms[::-1], OUT_ROW] = order[::-1]  # of several assignments, the last one stays
-        starts = (worms == 0) | (self.worms[worms, OUT_ROW] != order)
-        worms = np.where(starts, places, worms)
-        self.worms[self.head_on[self.fresh], CHANNEL] = NO_CHANNEL
-        self.head_on[self.fresh] = 0
+        """Gives each send its worm, and returns those that start here."""
+        sent, stored = actions.sent, self.store.rows
+        places, has_classes = self._new_worms(sent), ".channel" in self.layout.offsets
+        arrived = self.head_on[actions.tickets[:, 0] // self.degree * self.degree + actions.tickets[:, 2]]
+        is_same = (stored["source"][arrived] == sent["source"]) & (stored["index"][arrived] == sent["index"])
+        classes = sent[".channel"].clip(0, self.flow.classes - 1) if has_classes else np.zeros_like(places)
+        arrived *= is_same & (actions.tickets[:, 2] >= 0)
+        tables = (
+            places,
+            arrived,
+            actions.tickets[:, 0].copy(),
+            classes,
+            self.fresh,
+            self.head_on,
+            self.worms.ravel(),
+        )
+        count = self.backend.run_loop(flits.lead_on, *tables, self.flow.channels, self.flow.length)
         self.fresh = self.fresh[:0]
-        self.worms[worms, LINK] = link
-        self.worms[worms, OUT_ROW] = places
-        self.worms[worms, CHANNEL] = NO_CHANNEL
-        if ".channel" in self.layout.offsets:
-            self.worms[worms, CLASS] = np.clip(sent[".channel"], 0, self.flow.classes - 1)
-        started = places[starts]
-        self.worms[started, ARRIVED] = self.flow.length
-        self.worms[started, INPUT] = (link[starts] + 1) * (self.flow.channels + 1) - 1
-        return np.asarray(started)
+        return places[:count]
 
     def _trade(self, signals: Ints) -> Ints:
         """Send signals to their ranks. Returns those for this one, with its own numbers for channels."""

@@ -121,7 +121,7 @@ class CompiledBackend(Backend):
         self._cursors[: Buffer.LASTING, 1] = self._cursors[: Buffer.LASTING, 0]
         context.mistake = error_site.value = 0
         try:
-            kernel.run(_address(self._memory))
+            kernel.run(ctypes.addressof(context))
         except Halt:
             error = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
             if not isinstance(error, Misuse):
@@ -236,4 +236,4 @@ class CompiledBackend(Backend):
 
 
 def _address(array: NDArray[Any] | None) -> int:
-    return 0 if array is None else int(array.__array_interface__["data"][0])
+    return 0 if array is None else int(array.ctypes.data)

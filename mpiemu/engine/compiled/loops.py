@@ -18,22 +18,15 @@ _compiled: dict[Any, Any] = {}
 
 def run_compiled(loop: Callable[..., Any], *arguments: Any) -> Any:
     """Call a plain function of contiguous arrays and integers, compiled."""
-    arguments = tuple(
-        np.ascontiguousarray(given) if isinstance(given, np.ndarray) else given for given in arguments
-    )
-    kinds = (
-        loop,
-        *((given.dtype, given.ndim) if isinstance(given, np.ndarray) else type(given) for given in arguments),
-    )
+    given = [np.ascontiguousarray(each) if type(each) is np.ndarray else each for each in arguments]
+    kinds = loop, *[(each.dtype.num, each.ndim) if type(each) is np.ndarray else type(each) for each in given]
     if kinds not in _compiled:
-        signature = tuple(
-            typeof(given.copy() if isinstance(given, np.ndarray) else given) for given in arguments
-        )
+        signature = tuple(typeof(each.copy() if type(each) is np.ndarray else each) for each in given)
         key = cache_key(
             loop.__module__, loop.__name__, [cell.cell_contents for cell in loop.__closure__ or ()], signature
         )
         _compiled[kinds] = compile_cached(key, lambda: loop, signature)
-    return _compiled[kinds](*arguments)
+    return _compiled[kinds](*given)
 
 
 class RowLoops:
