@@ -19,10 +19,7 @@ BACKENDS = ("python", "compiled")
 
 
 def request(protocol, topology, **options):
-    defaults = {
-        name: value for name, value in mpiemu.run.__kwdefaults__.items() if name not in ("ranks", "progress")
-    }
-    return Request(protocol, topology, **defaults | options)
+    return Request(protocol, topology, **options)
 
 
 def comparable(result):

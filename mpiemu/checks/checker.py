@@ -30,6 +30,7 @@ class Brief:
     is_single: bool = True  # the run has one trial, so paths and addresses are worth reporting
     must_deliver: bool = False
     wants_ceiling: bool = False
+    wants_packets: bool = False
     load: Load | None = None  # for steady traffic
 
 

@@ -28,6 +28,7 @@ class Findings:
     link_messages: Counter[tuple[int, int]] = field(
         default_factory=Counter
     )  # by receiver and port, of the busiest
+    packets: list[Any] = field(default_factory=list)  # parts of a PacketTable
     broken: dict[str, Breach] = field(default_factory=dict)
     single: dict[str, Any] = field(default_factory=dict)  # what only a run of one case has, such as its path
 
@@ -42,6 +43,7 @@ class Findings:
             self.hops_by_distance + other.hops_by_distance,
             self.latencies + other.latencies,
             self.link_messages + other.link_messages,
+            self.packets + other.packets,
             dict(self.broken),
             self.single | other.single,
         )

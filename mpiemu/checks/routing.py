@@ -90,6 +90,8 @@ class RoutingChecker(Checker):
         unsent, stuck = (fates.reason == name_code(reason) for reason in (UNSENT, DEADLOCK))
         self._time(fates, columns["delivered"], unsent, stuck)
         self._judge(columns, unsent, stuck)
+        if self.brief.wants_packets:
+            self._list_packets(fates, columns["distance"])
         if logs and len(fates.at):
             self._trace(HopLog.joined(logs), fates, reports)
         return self.findings
@@ -233,6 +235,24 @@ class RoutingChecker(Checker):
             self._note(
                 DELIVERY, connected[~unsent[connected]] if self.brief.must_deliver else connected[:0], fate
             )
+
+    def _list_packets(self, fates: Endings, distance: Ints) -> None:
+        case, source, dest, index = self.sent
+        trial = np.array([trial.number for trial in self.trials])[case]
+        created = self.births if self.brief.load else np.zeros_like(case)
+        columns = (
+            trial,
+            source,
+            index,
+            dest,
+            distance,
+            created,
+            fates.round,
+            fates.reason,
+            fates.hops,
+            fates.walk,
+        )
+        self.findings.packets.append(np.column_stack(columns))
 
     def _trace(self, log: HopLog, fates: Endings, reports: Rows) -> None:
         """The walk and the path of a run's one packet."""

@@ -1,7 +1,6 @@
 """Printing results and progress. Under a launcher, only the driver prints."""
 
 import inspect
-import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -12,7 +11,7 @@ import typer
 
 from mpiemu.engine.mpi import launched_rank, launched_size
 from mpiemu.engine.world import Progress
-from mpiemu.report.result import Result
+from mpiemu.report.result import Result, to_json
 
 _QUIET_SECONDS = 0.5  # a run that ends sooner shows no bar
 _LOG_SECONDS = 30.0
@@ -20,7 +19,7 @@ _LOG_SECONDS = 30.0
 
 def call(function: Callable[..., Result], options: Mapping[str, Any]) -> None:
     """Answer with the function of the same name, whose keywords are the command's options."""
-    arguments = {**options, "faults": options["faults"] or ()}
+    arguments = {name: value for name, value in options.items() if value is not None}
     as_json, shows_progress = arguments.pop("as_json"), "progress" in inspect.signature(function).parameters
     answer(
         lambda progress: function(**arguments, **({"progress": progress} if shows_progress else {})), as_json
@@ -35,7 +34,7 @@ def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
     if launched_rank() != 0:
         return
     if as_json:
-        print(json.dumps(result.to_dict(), default=_plain))
+        print(to_json(result.to_dict()))
     else:
         _print(result)
     if getattr(result, "verdict", "pass") == "fail":
@@ -55,10 +54,6 @@ def _print(result: Result) -> None:
 def _is_terminal(stream: TextIO) -> bool:
     """Open MPI gives its ranks a terminal even when the job's output goes to a file."""
     return stream.isatty() and launched_size() == 1
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from mpiemu.cli.options import (
 from mpiemu.cli.output import call
 from mpiemu.experiments.run import run as run_protocol
 
-WORK, LOAD, LIMITS = "Workload", "Load", "Limits"
+WORK, LOAD, LIMITS, FILES = "Workload", "Load", "Limits", "Files"
 
 
 def run(
@@ -101,6 +101,12 @@ def run(
         int | None,
         option("--message-limit", metavar="N", panel=LIMITS, help="Messages that a rank may hold at a time."),
     ] = None,
+    out: Annotated[
+        str | None, option("--out", metavar="DIR", panel=FILES, help="Store the result in this folder.")
+    ] = None,
+    per_packet: Annotated[
+        bool, option("--per-packet", panel=FILES, help="Add packets.csv to it, with a row for each packet.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """What happens in this case? Run a protocol on a faulty network, and judge it from outside."""

@@ -39,35 +39,40 @@ class Request:
 
     protocol: str | type[Protocol]
     topology: TopologySource
-    faults: str | Iterable[str | int]
-    faults_file: FilePath | None
-    node_faults: int | str | None
-    link_faults: int | str | None
-    loss: float | str
-    delay: int
-    detect_after: int
-    radius: int
-    source: int | str | None
-    dest: int | str | None
-    traffic: FilePath | None
-    packets: int | None
-    rate: float | None
-    warmup: int | None
-    measure: int | None
-    packet_length: int | None
-    channels: int | None
-    buffer: int | None
-    trials: int | None
-    ceiling: bool
-    settings: Mapping[str, Any] | Iterable[str] | None
-    seed: int
-    timing: str | None
-    backend: str
-    promise: str | None
-    hop_limit: int | None
-    round_limit: int | None
-    message_limit: int | None
+    faults: str | Iterable[str | int] = ()
+    faults_file: FilePath | None = None
+    node_faults: int | str | None = None
+    link_faults: int | str | None = None
     fault_shape: str = "uniform"
+    loss: float | str = 0
+    delay: int = 0
+    detect_after: int = 0
+    radius: int = 1
+    source: int | str | None = None
+    dest: int | str | None = None
+    traffic: FilePath | None = None
+    packets: int | None = None
+    rate: float | None = None
+    warmup: int | None = None
+    measure: int | None = None
+    packet_length: int | None = None
+    channels: int | None = None
+    buffer: int | None = None
+    trials: int | None = None
+    ceiling: bool = False
+    settings: Mapping[str, Any] | Iterable[str] | None = None
+    seed: int = 0
+    timing: str | None = None
+    backend: str = "auto"
+    promise: str | None = None
+    hop_limit: int | None = None
+    round_limit: int | None = None
+    message_limit: int | None = None
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> "Request":
+        """From those of a command's arguments that `run` has too."""
+        return cls(**{name: value for name, value in arguments.items() if name in cls.__dataclass_fields__})
 
     def program(self, shape: Topology) -> Program:
         kind, name = load_class(self.protocol, Protocol, BUILT_IN, "protocol")
@@ -88,7 +93,7 @@ class Plan:
     batch: int
 
 
-def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
+def plan_run(request: Request, ranks: int, per_packet: bool = False) -> tuple[Program, Plan, Scenario]:
     shape = load_topology(request.topology)
     program = request.program(shape)
     scenario = _scenario(request, program)
@@ -110,7 +115,10 @@ def plan_run(request: Request, ranks: int) -> tuple[Program, Plan, Scenario]:
         is_single=trials == 1,
         must_deliver=request.promise is not None and bool(choice("--promise", request.promise, ["delivery"])),
         wants_ceiling=request.ceiling,
+        wants_packets=per_packet,
     )
+    if per_packet and not traffic:
+        raise InputError(f"{program.name} routes no packets, so --per-packet does not apply. Leave it out.")
     if brief.timing == "bus" and not isinstance(shape, Hyperbus):
         raise InputError(f"{shape} has no buses, so --timing bus does not apply. Use free, link or one-port.")
     packets = traffic.expected(shape) if traffic else 0

@@ -1,21 +1,25 @@
 """`run`: what happens in this case?"""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
 
+from mpiemu.checks.packet_table import PacketTable
 from mpiemu.checks.scenario import Scenario
 from mpiemu.checks.traffic import Trial
 from mpiemu.engine.mpi import launched_size, on_ranks
 from mpiemu.engine.program import Program
 from mpiemu.engine.world import Progress, World, no_progress
+from mpiemu.errors import InputError
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
 from mpiemu.experiments.job import run_job
-from mpiemu.experiments.options import rank_count
+from mpiemu.experiments.options import parse_settings, rank_count
 from mpiemu.experiments.plan import Plan, Request, plan_run
-from mpiemu.experiments.summary import summarize
+from mpiemu.experiments.storage.recording import Recording
+from mpiemu.experiments.summary import reason_names, summarize
 from mpiemu.model import Protocol
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.text_files import FilePath
@@ -55,6 +59,8 @@ def run(
     hop_limit: int | None = None,
     round_limit: int | None = None,
     message_limit: int | None = None,
+    out: FilePath | None = None,
+    per_packet: bool = False,
     ranks: int | str | None = None,
     progress: Progress = no_progress,
 ) -> RunResult:
@@ -64,33 +70,48 @@ def run(
     and `--set`. Raises InputError for bad input, and ProtocolError if the protocol's code crashes.
     """
     faults = faults if isinstance(faults, str) else list(faults or ())
-    request = Request(
-        **{name: value for name, value in locals().items() if name in Request.__dataclass_fields__}
-    )
+    settings = parse_settings(settings)
+    request = Request.of(locals())
+    if per_packet and out is None:
+        raise InputError("--per-packet adds a file to the result folder. Add --out DIR.")
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
     if count and launched_size() == 1:
         plan_run(request, count)  # bad input should not have to wait for MPI to start
-    result: RunResult = on_ranks(partial(execute, request), count, progress)
+    recording = None if out is None else Recording(out, request)
+    job = partial(execute, request, recording=recording, per_packet=per_packet)
+    result: RunResult = on_ranks(job, count, progress)
     return result
 
 
-def execute(request: Request, world: World, progress: Progress = no_progress) -> Any:
+def execute(
+    request: Request,
+    world: World,
+    progress: Progress = no_progress,
+    recording: Recording | None = None,
+    per_packet: bool = False,
+) -> Any:
     """What each rank does. The driver returns the result."""
     start = perf_counter()
-    planned = world.on_driver(lambda: plan_run(request, world.size))
+    planned = world.on_driver(lambda: plan_run(request, world.size, per_packet))
     plan: Plan = world.broadcast(planned[1] if planned else None)  # type: ignore[assignment]
     program, _, scenario = planned or (request.program(plan.shape), plan, None)
 
-    if plan.trials == 1:
-        evidence = _run_one(world, request, program, plan, scenario.trial(0) if scenario else None, progress)
-    else:
-        evidence = _deal_trials(world, request, program, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
-    if scenario is None:
-        return None
-    seconds = Seconds(
-        perf_counter() - start - evidence.compiling - evidence.seconds, evidence.compiling, evidence.seconds
-    )
-    return summarize(program, plan, scenario, evidence, world.size, seconds)
+    with recording.opened(world) if recording else nullcontext():
+        if plan.trials == 1:
+            evidence = _run_one(
+                world, request, program, plan, scenario.trial(0) if scenario else None, progress
+            )
+        else:
+            evidence = _deal_trials(world, request, program, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
+        if scenario is None:
+            return None
+        startup = perf_counter() - start - evidence.compiling - evidence.seconds
+        seconds = Seconds(startup, evidence.compiling, evidence.seconds)
+        result = summarize(program, plan, scenario, evidence, world.size, seconds)
+        if recording:
+            packets = PacketTable(evidence.findings.packets, plan.shape, reason_names(evidence))
+            recording.save(result, packets if per_packet else None)
+    return result
 
 
 def _run_one(

@@ -48,7 +48,7 @@ def summarize(
     totals, findings, notes = evidence.totals, evidence.findings, [*plan.shape.notes, *sorted(evidence.notes)]
     protocol, promise = program.protocol, Promise(program)
     trial = scenario.trial(0) if plan.brief.is_single else None
-    names = totals.reason_names() | {name_code(name): name for name in (VANISHED, MISDELIVERED)}
+    names = reason_names(evidence)
     details: dict[str, Any] = {
         f"{name}_agreed": not findings.sums[f"disagreed on {name}"] for name in _agreed_fields(program)
     }
@@ -167,6 +167,10 @@ def _under_load(plan: Plan, evidence: Evidence) -> dict[str, Any]:
             for (at, port), count in busiest
         ],
     }
+
+
+def reason_names(evidence: Evidence) -> dict[int, str]:
+    return evidence.totals.reason_names() | {name_code(name): name for name in (VANISHED, MISDELIVERED)}
 
 
 def list_faults(faults: FaultSet) -> list[str] | None:

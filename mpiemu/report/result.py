@@ -1,5 +1,6 @@
 """What all results share: JSON keys, and text for terminals and notebooks."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from io import StringIO
@@ -28,6 +29,11 @@ class Result:
             self.__rich__(), crop=False
         )
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def to_json(keys: Any) -> str:
+    """What JSON lacks, such as a protocol's numpy values, becomes lists or text."""
+    return json.dumps(keys, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Turn a launched process into an MPI rank, or explain once why that cannot be done."""
 
 import signal
+import sys
 import threading
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,14 @@ def load_library() -> Library:
     except (ImportError, RuntimeError) as error:
         raise missing_library() from error
     return Library(library_description())
+
+
+def library_in_use() -> str | None:
+    """The name and version of the library that this process has loaded, if any."""
+    if "mpi4py.MPI" not in sys.modules:
+        return None
+    library = load_library()
+    return f"{library.vendor} {library.version}"
 
 
 def join_world() -> "MpiWorld":

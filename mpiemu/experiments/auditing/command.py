@@ -58,8 +58,7 @@ def audit(
     InputError for bad input, and ProtocolError if the protocol's code crashes.
     """
     faults = faults if isinstance(faults, str) else list(faults or ())
-    options: dict[str, Any] = {**(run.__kwdefaults__ or {}), **locals(), "backend": "python"}
-    request = Request(**{name: options[name] for name in Request.__dataclass_fields__})
+    request = Request.of(locals() | {"backend": "python"})
     program, plan, _ = plan_run(request, 1)
     kind, shape = type(program.protocol), plan.shape
     if count := rank_count(ranks, shape.size):

@@ -1,0 +1,1 @@
+"""The result folder: a stored format, which docs/experiments.md defines."""

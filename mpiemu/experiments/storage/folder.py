@@ -1,0 +1,166 @@
+"""Reading and writing a result folder. Every file in it is either whole or absent."""
+
+import json
+import os
+import platform
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+from mpiemu.engine.mpi.startup import library_in_use
+from mpiemu.errors import InputError
+from mpiemu.experiments.storage.experiment import Experiment, Point
+from mpiemu.experiments.storage.locks import Shard, has_other_writers, hold_shard, taking_turns
+from mpiemu.experiments.storage.table import Row, flat_row, tidy, write_csv
+from mpiemu.network.text_files import FilePath
+from mpiemu.report.result import to_json
+
+FORMAT, VERSION = "mpiemu-results", 1
+_DRAFT = ".draft-"
+
+
+class ResultFolder:
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path).expanduser()
+        self.manifest, self.table = self.path / "experiment.json", self.path / "results.csv"
+        self.points, self.locks = self.path / "points", self.path / ".locks"
+        self._finished: dict[str, dict[str, Any]] = {}
+
+    def experiment(self) -> Experiment:
+        return self._experiment_in(self._read_manifest())
+
+    def results(self) -> dict[str, dict[str, Any]]:
+        """Each point's JSON keys by its id, or just `error` for one that was refused."""
+        results = dict(self._finished)
+        for file in self.points.glob("[0-9a-f]*.json"):
+            if file.stem not in results:
+                with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged point is run again
+                    results[file.stem] = dict(json.loads(file.read_bytes())["result"])
+        self._finished = {id_: result for id_, result in results.items() if "error" not in result}
+        return results
+
+    def finished(self) -> set[str]:
+        """The ids of the points that need not be run again."""
+        self.results()
+        return set(self._finished)
+
+    def rows(self, experiment: Experiment) -> list[Row]:
+        """One for each point that has been run, in the order of the grid."""
+        results = self.results()
+        return [
+            flat_row(point.options, results[point.id]) for point in experiment.points if point.id in results
+        ]
+
+    @contextmanager
+    def writing(self, experiment: Experiment, shard: Shard) -> Iterator[None]:
+        """Become the one writer of a shard, if the folder is new or holds this experiment or a part of it."""
+        with self._explaining():
+            if not (self.manifest.exists() or self.locks.exists()) and any(
+                map(Path.exists, [self.table, self.points])
+            ):
+                raise InputError(f"{self.path} has results that mpiemu did not write. Choose another --out.")
+            for folder in (self.locks, self.points):
+                folder.mkdir(parents=True, exist_ok=True)
+            lock = hold_shard(self.locks, shard)
+        with lock:
+            with self._explaining(), taking_turns(self.locks):
+                self._refuse_another(experiment, shard)
+                self._write_manifest(experiment)
+                if not has_other_writers(self.locks, shard):
+                    for draft in (*self.path.glob(f"{_DRAFT}*"), *self.points.glob(f"{_DRAFT}*")):
+                        draft.unlink()
+            yield
+
+    def save(self, point: Point, result: dict[str, Any]) -> None:
+        with self.replacing(self.points / f"{point.id}.json") as file:
+            file.write(to_json({"options": point.options, "versions": _versions(), "result": result}))
+
+    def write_table(self) -> None:
+        with self._explaining(), taking_turns(self.locks), self.replacing(self.table) as file:
+            experiment = self.experiment()
+            columns, rows = tidy(self.rows(experiment), list(experiment.axes))
+            write_csv(file, columns, (row.values() for row in rows))
+
+    @contextmanager
+    def replacing(self, path: Path) -> Iterator[IO[str]]:
+        draft = path.with_name(_DRAFT + uuid.uuid4().hex)
+        with self._explaining():
+            try:
+                with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Finished points are kept."
+                " Mend that and run the same command again, or choose another --out."
+            ) from None
+
+    def _refuse_another(self, experiment: Experiment, shard: Shard) -> None:
+        """But an experiment that never got a result, as its protocol crashed, may be mended in place."""
+        departure = self.manifest.exists() and experiment.departure_from(self.experiment())
+        if departure and (self.finished() or has_other_writers(self.locks, shard)):
+            raise InputError(
+                f"{self.path} holds another experiment: {departure}. Only a grid that has grown can go on"
+                " there, so choose another --out."
+            )
+
+    def _write_manifest(self, experiment: Experiment) -> None:
+        manifest = {
+            "format": FORMAT,
+            "version": VERSION,
+            "versions": self._read_manifest().get("versions") if self.manifest.exists() else _versions(),
+            "seeds": experiment.axes.get("seed", [0]),
+            **asdict(experiment),
+        }
+        with self.replacing(self.manifest) as file:
+            json.dump(manifest, file, indent=1)
+
+    def _read_manifest(self) -> dict[str, Any]:
+        try:
+            manifest: dict[str, Any] = json.loads(self.manifest.read_bytes())
+            is_ours, is_newer = manifest["format"] == FORMAT, manifest["version"] > VERSION
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.manifest}: {error.strerror}. Give a folder that sweep or run --out wrote."
+            ) from None
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise self._damaged() from None
+        if not is_ours:
+            raise self._damaged()
+        if is_newer:
+            raise InputError(
+                f"{self.path} has format version {manifest['version']},"
+                f" and this mpiemu reads up to {VERSION}. Upgrade mpiemu."
+            )
+        return manifest
+
+    def _experiment_in(self, manifest: dict[str, Any]) -> Experiment:
+        try:
+            points = [Point(point["id"], dict(point["options"])) for point in manifest["points"]]
+            return Experiment(manifest["command"], manifest["title"], points, dict(manifest["hashes"]))
+        except (ValueError, KeyError, TypeError):
+            raise self._damaged() from None
+
+    def _damaged(self) -> InputError:
+        return InputError(f"{self.manifest} is damaged, or not mpiemu's. Restore it, or use another folder.")
+
+
+@cache
+def _versions() -> dict[str, str | None]:
+    from importlib.metadata import version
+
+    packages = {name: version(name) for name in ("mpiemu", "numpy", "numba", "mpi4py")}
+    return {**packages, "python": platform.python_version(), "mpi": library_in_use()}
