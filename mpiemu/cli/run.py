@@ -107,6 +107,46 @@ def run(
     per_packet: Annotated[
         bool, option("--per-packet", panel=FILES, help="Add packets.csv to it, with a row for each packet.")
     ] = False,
+    replay: Annotated[
+        str | None,
+        option(
+            "--replay",
+            metavar="FILE.html",
+            panel=FILES,
+            help="Write a page that replays the run round by round.",
+        ),
+    ] = None,
+    draw: Annotated[
+        str | None,
+        option("--draw", metavar="FILE", panel=FILES, help="Write a still picture: .png, .svg or .pdf."),
+    ] = None,
+    trace: Annotated[
+        str | None,
+        option(
+            "--trace",
+            metavar="FILE",
+            panel=FILES,
+            help="Write every hop: .jsonl, or .json for Perfetto; .gz may follow.",
+        ),
+    ] = None,
+    trace_packet: Annotated[
+        list[str] | None,
+        option(
+            "--trace-packet",
+            metavar="A[#N]",
+            panel=FILES,
+            help="Trace only the packets from A, or its Nth from 0.",
+        ),
+    ] = None,
+    trace_processor: Annotated[
+        list[str] | None,
+        option(
+            "--trace-processor",
+            metavar="A",
+            panel=FILES,
+            help="Trace only what this processor handles and sends.",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """What happens in this case? Run a protocol on a faulty network, and judge it from outside."""

@@ -23,7 +23,7 @@ from mpiemu.cli.options import (
 from mpiemu.cli.output import call
 from mpiemu.experiments.verifying import verify as search
 
-SEARCH = "Search"
+SEARCH, FILES = "Search", "Files"
 
 
 def verify(
@@ -56,6 +56,16 @@ def verify(
     seed: Seed = 0,
     backend: Backend = "auto",
     ranks: Ranks = None,
+    replay: Annotated[
+        str | None,
+        option(
+            "--replay", metavar="FILE.html", panel=FILES, help="Write a page that replays the counterexample."
+        ),
+    ] = None,
+    draw: Annotated[
+        str | None,
+        option("--draw", metavar="FILE", panel=FILES, help="Write a picture of it: .png, .svg or .pdf."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Is there any fault set that breaks it? Finds a smallest one, and the command that replays it."""

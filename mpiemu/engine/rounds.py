@@ -54,6 +54,9 @@ class Observer:
     def ended(self, endings: Rows) -> None:
         pass
 
+    def round_ended(self, round_: int, leaving: Rows, timing: Timing) -> None:
+        """Unlike the others, this is called on every rank in every busy round, so it may use the world."""
+
 
 class Observers(Observer):
     def __init__(self, *observers: Observer | None) -> None:
@@ -66,6 +69,10 @@ class Observers(Observer):
     def ended(self, endings: Rows) -> None:
         for observer in self.observers:
             observer.ended(endings)
+
+    def round_ended(self, round_: int, leaving: Rows, timing: Timing) -> None:
+        for observer in self.observers:
+            observer.round_ended(round_, leaving, timing)
 
 
 @dataclass
@@ -100,7 +107,9 @@ class Rounds:
             )
         events += self.feed.pop(0) if self.feed else [packets] if packets else []
         while True:
-            arriving, upcoming = self._exchange(self._handle(events))
+            leaving = self._handle(events)
+            self.observer.round_ended(self.now, leaving, self.timing)
+            arriving, upcoming = self._exchange(leaving)
             self.on_round(self.now)
             if upcoming == NEVER:
                 return self._finish()

@@ -26,6 +26,7 @@ from mpiemu.engine.rounds import Observer, Observers
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.experiments.plan import Plan
+from mpiemu.experiments.recorder import Recorder
 from mpiemu.model import Broadcast, Case, Routing, RunOutcome, Setup
 from mpiemu.network.hyperbus import Hyperbus
 
@@ -94,9 +95,10 @@ def emulate(
     progress: Progress = no_progress,
     advice: Sequence[Mapping[str, Any]] | None = None,
     observer: Observer | None = None,
+    recorder: Recorder | None = None,
 ) -> Evidence:
     """Only the driver needs the trials, and the advice if it has been asked for. Only it gets the
-    evidence.
+    evidence. An observer watches the protocol's own phase, and a recorder all of them.
     """
     program = backend.program
     share, trials = world.scatter(
@@ -113,18 +115,25 @@ def emulate(
         if plan.brief.load and plan.brief.is_single
         else None
     )
+    if recorder:
+        recorder.begin(machine, trials)
     for phase in program.phases:
+        if recorder:
+            recorder.begin_phase(phase)
         if phase is program.main:
             machine.run(
                 phase,
                 timing,
                 packets,
-                Observers(checker, watch, links, observer),
+                Observers(checker, watch, links, observer, recorder),
                 lambda now: progress(f"round {now}", *checker.progress),
             )
         else:
             length = getattr(phase.handlers, "rounds", 0)
-            machine.run(phase, timing, None, Observer(), partial(_show_round, progress, phase.name, length))
+            show_round = partial(_show_round, progress, phase.name, length)
+            machine.run(phase, timing, None, Observers(recorder), show_round)
+        if recorder:
+            recorder.end_phase()
         if machine.was_cut_short:
             break
         if isinstance(phase.handlers, Setup):

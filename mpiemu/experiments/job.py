@@ -14,6 +14,7 @@ from mpiemu.engine.world import Progress, World
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
 from mpiemu.experiments.options import require_memory
 from mpiemu.experiments.plan import Plan, Request
+from mpiemu.experiments.recorder import Recorder
 from mpiemu.model import RunOutcome
 from mpiemu.model.fields import Each
 from mpiemu.model.misuse import running
@@ -21,10 +22,17 @@ from mpiemu.model.protocol import overrides
 from mpiemu.network.faults import NEVER, FaultSet
 
 
-def run_job(world: World, request: Request, plan: Plan, trial: Trial | None, progress: Progress) -> Evidence:
-    """Only the driver has the trial, and gets the evidence."""
+def run_job(
+    world: World,
+    request: Request,
+    plan: Plan,
+    trial: Trial | None,
+    progress: Progress,
+    recorder: Recorder | None = None,
+) -> Evidence:
+    """Only the driver has the trial, and gets the evidence. The fault-free run is not recorded."""
     single = replace(plan, brief=replace(plan.brief, is_single=True))
-    program, evidence, restarts = _run_to_the_end(world, request, single, trial, progress)
+    program, evidence, restarts = _run_to_the_end(world, request, single, trial, progress, recorder)
     with running(program.name, "reference"):
         wanted = program.protocol.reference() if trial else None
     reference = None
@@ -45,20 +53,25 @@ def run_job(world: World, request: Request, plan: Plan, trial: Trial | None, pro
 
 
 def _run_to_the_end(
-    world: World, request: Request, plan: Plan, trial: Trial | None, progress: Progress
+    world: World,
+    request: Request,
+    plan: Plan,
+    trial: Trial | None,
+    progress: Progress,
+    recorder: Recorder | None,
 ) -> tuple[Program, Evidence, int]:
     """A job that restarts runs until the next fault. Once that is noticed, it starts anew without it."""
     starts = [outage.start for outage in trial.faults.outages] if trial else []
     may_restart = overrides(request.program(plan.shape).protocol, "restart")
     if not world.broadcast(may_restart and bool(starts)):
-        return *_run_once(world, request, plan, trial, {}, progress), 0
+        return *_run_once(world, request, plan, trial, {}, progress, recorder), 0
     elapsed, restarts, changes, wasted = 0, 0, dict[str, Any](), Evidence()
     while True:
         upcoming = world.broadcast(min((start for start in starts if start > elapsed), default=NEVER))
         limits = replace(plan.limits, rounds=min(plan.limits.rounds, upcoming - elapsed - 1))
         attempt = replace(trial, faults=trial.faults.at_any_time(elapsed)) if trial else None
         program, evidence = _run_once(
-            world, request, replace(plan, limits=limits), attempt, changes, progress
+            world, request, replace(plan, limits=limits), attempt, changes, progress, recorder
         )
         if not evidence.was_cut_short or limits.rounds == plan.limits.rounds:
             evidence.totals.rounds += elapsed
@@ -78,6 +91,7 @@ def _run_once(
     trial: Trial | None,
     changes: Mapping[str, Any],
     progress: Progress,
+    recorder: Recorder | None = None,
 ) -> tuple[Program, Evidence]:
     program, trials = request.program(plan.shape), [trial] if trial else []
     vars(program.protocol).update(changes)
@@ -95,7 +109,7 @@ def _run_once(
             plan, limits=replace(plan.limits, messages=min(max(plan.limits.messages, 2 * held), 1 << 31))
         )
     backend, choice = prepare_backend(world, program, plan, plan.trials, progress)
-    return program, choice + emulate(world, backend, plan, trials, progress, advice)
+    return program, choice + emulate(world, backend, plan, trials, progress, advice, recorder=recorder)
 
 
 def _judge(program: Program, evidence: Evidence, outcome: RunOutcome, trial: Trial, plan: Plan) -> None:

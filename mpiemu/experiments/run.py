@@ -17,7 +17,9 @@ from mpiemu.errors import InputError
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
 from mpiemu.experiments.job import run_job
 from mpiemu.experiments.options import parse_settings, rank_count
+from mpiemu.experiments.outputs import Names, Outputs
 from mpiemu.experiments.plan import Plan, Request, plan_run
+from mpiemu.experiments.recorder import Recorder
 from mpiemu.experiments.storage.recording import Recording
 from mpiemu.experiments.summary import reason_names, summarize
 from mpiemu.model import Protocol
@@ -61,6 +63,11 @@ def run(
     message_limit: int | None = None,
     out: FilePath | None = None,
     per_packet: bool = False,
+    replay: FilePath | None = None,
+    draw: FilePath | None = None,
+    trace: FilePath | None = None,
+    trace_packet: Names = None,
+    trace_processor: Names = None,
     ranks: int | str | None = None,
     progress: Progress = no_progress,
 ) -> RunResult:
@@ -74,11 +81,12 @@ def run(
     request = Request.of(locals())
     if per_packet and out is None:
         raise InputError("--per-packet adds a file to the result folder. Add --out DIR.")
+    outputs = Outputs.of(replay, draw, trace, trace_packet, trace_processor)
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
     if count and launched_size() == 1:
-        plan_run(request, count)  # bad input should not have to wait for MPI to start
+        _plan(request, count, per_packet, outputs)  # bad input should not have to wait for MPI to start
     recording = None if out is None else Recording(out, request)
-    job = partial(execute, request, recording=recording, per_packet=per_packet)
+    job = partial(execute, request, recording=recording, per_packet=per_packet, outputs=outputs)
     result: RunResult = on_ranks(job, count, progress)
     return result
 
@@ -89,17 +97,21 @@ def execute(
     progress: Progress = no_progress,
     recording: Recording | None = None,
     per_packet: bool = False,
+    outputs: Outputs | None = None,
 ) -> Any:
     """What each rank does. The driver returns the result."""
     start = perf_counter()
-    planned = world.on_driver(lambda: plan_run(request, world.size, per_packet))
+    planned = world.on_driver(lambda: _plan(request, world.size, per_packet, outputs))
     plan: Plan = world.broadcast(planned[1] if planned else None)  # type: ignore[assignment]
     program, _, scenario = planned or (request.program(plan.shape), plan, None)
 
-    with recording.opened(world) if recording else nullcontext():
+    with (
+        recording.opened(world) if recording else nullcontext(),
+        outputs.recorder(world, program.name, plan.shape) if outputs else nullcontext() as recorder,
+    ):
         if plan.trials == 1:
             evidence = _run_one(
-                world, request, program, plan, scenario.trial(0) if scenario else None, progress
+                world, request, program, plan, scenario.trial(0) if scenario else None, progress, recorder
             )
         else:
             evidence = _deal_trials(world, request, program, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
@@ -111,17 +123,30 @@ def execute(
         if recording:
             packets = PacketTable(evidence.findings.packets, plan.shape, reason_names(evidence))
             recording.save(result, packets if per_packet else None)
-    return result
+        return outputs.finish(recorder, result, plan.shape) if outputs and recorder else result
+
+
+def _plan(
+    request: Request, ranks: int, per_packet: bool, outputs: Outputs | None
+) -> tuple[Program, Plan, Scenario]:
+    program, plan, scenario = plan_run(request, ranks, per_packet)
+    return program, outputs.fitted(plan) if outputs else plan, scenario
 
 
 def _run_one(
-    world: World, request: Request, program: Program, plan: Plan, trial: Trial | None, progress: Progress
+    world: World,
+    request: Request,
+    program: Program,
+    plan: Plan,
+    trial: Trial | None,
+    progress: Progress,
+    recorder: Recorder | None,
 ) -> Evidence:
     """A single trial is spread over the ranks."""
     if program.is_job:
-        return run_job(world, request, plan, trial, progress)
+        return run_job(world, request, plan, trial, progress, recorder)
     backend, choice = prepare_backend(world, program, plan, 1, progress)
-    return choice + emulate(world, backend, plan, [trial] if trial else [], progress)
+    return choice + emulate(world, backend, plan, [trial] if trial else [], progress, recorder=recorder)
 
 
 def _deal_trials(

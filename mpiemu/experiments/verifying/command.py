@@ -16,8 +16,8 @@ from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError
 from mpiemu.experiments.emulation import Evidence, prepare_backend
 from mpiemu.experiments.options import rank_count, whole_number
+from mpiemu.experiments.outputs import Outputs
 from mpiemu.experiments.plan import Request, plan_run
-from mpiemu.experiments.run import run
 from mpiemu.experiments.verifying.counterexample import NO_CYCLE, explain
 from mpiemu.experiments.verifying.search import EVERYONE, Attempt, Search, Tried
 from mpiemu.model import Broadcast, Protocol, Routing
@@ -41,6 +41,7 @@ class _Scope:
     samples: int | None
     deadlock: bool
     channels: int | None
+    outputs: Outputs | None
 
 
 def verify(
@@ -63,19 +64,14 @@ def verify(
     radius: int = 1,
     hop_limit: int | None = None,
     backend: str = "auto",
+    replay: FilePath | None = None,
+    draw: FilePath | None = None,
     ranks: int | str | None = None,
     progress: Progress = no_progress,
 ) -> VerifyResult:
     """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol."""
     faults = faults if isinstance(faults, str) else list(faults or ())
-    given = {
-        **(run.__kwdefaults__ or {}),
-        **locals(),
-        "node_faults": None,
-        "link_faults": None,
-        "channels": None,
-    }
-    request = Request(**{name: given[name] for name in Request.__dataclass_fields__})
+    request = Request.of({**locals(), "node_faults": None, "link_faults": None, "channels": None})
     if exhaustive and samples is not None:
         raise InputError("--exhaustive and --samples exclude each other. Give one.")
     scope = _Scope(
@@ -85,6 +81,7 @@ def verify(
         None if samples is None else whole_number("--samples", samples, 1),
         deadlock,
         None if channels is None else whole_number("--channels", channels, 1, 256),
+        Outputs.of(replay, draw, None),
     )
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
     if count and launched_size() == 1:
@@ -95,6 +92,8 @@ def verify(
 
 def _prepare(request: Request, scope: _Scope) -> Search:
     program, plan, scenario = plan_run(replace(request, trials=2), 1)
+    if scope.outputs:
+        scope.outputs.check_files(plan.shape)
     if scope.deadlock and program.is_job:
         raise InputError(f"{program.name} routes no packets, so --deadlock does not apply. Leave it out.")
     if program.is_job and not Promise(program).exists:
@@ -155,6 +154,9 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
     if world.rank != 0:
         return None
     promise, seconds = Promise(search.program), perf_counter() - start
+    found, notes = explain(search, tried.failure, scope.outputs) if tried.failure else (None, [])
+    if scope.outputs and not found:
+        notes = ["There is no counterexample to show, so no file was written."]
     return VerifyResult(
         protocol=search.program.name,
         topology=plan.shape.name,
@@ -168,11 +170,11 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         skipped=tried.skipped,
         messages=tried.messages,
         exhaustive=not is_sampled,
-        counterexample=explain(search, tried.failure) if tried.failure else None,
+        counterexample=found,
         ranks=world.size,
         backend=search.backend.name if search.backend else plan.backend,
         seconds=seconds,
-        notes=[*plan.shape.notes, *choice.notes],
+        notes=[*plan.shape.notes, *choice.notes, *notes],
     )
 
 

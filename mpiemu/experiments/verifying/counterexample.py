@@ -11,22 +11,45 @@ from mpiemu.checks.fault_space import Chosen
 from mpiemu.engine.world import World
 from mpiemu.errors import InputError, ProtocolError
 from mpiemu.experiments.options import parse_settings
+from mpiemu.experiments.outputs import Outputs
 from mpiemu.experiments.plan import Request
 from mpiemu.experiments.run import execute
 from mpiemu.experiments.verifying.search import EVERYONE, Failure, Search
 from mpiemu.model.settings import format_setting
 from mpiemu.network.fault_text import format_faults
+from mpiemu.report.replay.caption import cycle_links
+from mpiemu.report.replay.frames import Caption
 from mpiemu.report.verify import Counterexample
 
 NO_CYCLE = "The channel dependencies have no cycle."
 _PASSED_ON = {"promise": None, "timing": None, "seed": 0, "radius": 1, "hop_limit": None}
 
 
-def explain(search: Search, failure: Failure) -> Counterexample:
-    return _cycle(search, failure) if failure.cycle else _broken_promise(search, failure)
+def explain(search: Search, failure: Failure, outputs: Outputs | None) -> tuple[Counterexample, list[str]]:
+    """The counterexample, and notes on the files that show it."""
+    found, request = _cycle(search, failure) if failure.cycle else _broken_promise(search, failure)
+    if outputs is None:
+        return found, []
+
+    def as_counterexample(caption: Caption) -> Caption:
+        facts = dict(caption.facts) | {
+            "Broken": f"{found.broken} But {found.example}.",
+            "Repeat": found.replay,
+        }
+        return replace(
+            caption,
+            title=f"Counterexample: {caption.title}",
+            verdict="fail",
+            facts=[*facts.items()],
+            cycle=cycle_links(search.plan.shape, found.cycle) or caption.cycle,
+        )
+
+    request = replace(request, faults=found.faults, faults_file=None, trials=None)
+    outputs = replace(outputs, edit_caption=as_counterexample, may_be_cut=True)
+    return found, execute(request, World(), outputs=outputs).notes[-outputs.count :]
 
 
-def _broken_promise(search: Search, failure: Failure) -> Counterexample:
+def _broken_promise(search: Search, failure: Failure) -> tuple[Counterexample, Request]:
     chosen, *ends = failure.attempt
     source, dest = (None if end == EVERYONE else search.plan.shape.format_address(end) for end in ends)
     alone = replace(search.request, source=source, dest=dest, traffic=None, trials=None)
@@ -42,7 +65,7 @@ def _broken_promise(search: Search, failure: Failure) -> Counterexample:
 
         if run(chosen):
             result = run(chosen := _shrunk(chosen, run))
-            return Counterexample(
+            found = Counterexample(
                 _listed(search, chosen),
                 getattr(result, "source", None),
                 getattr(result, "dest", None),
@@ -52,6 +75,7 @@ def _broken_promise(search: Search, failure: Failure) -> Counterexample:
                 None,
                 _command("run", request, _listed(search, chosen)),
             )
+            return found, request
     faults = " ".join(_listed(search, chosen)) or "none"
     raise ProtocolError(
         f"{search.program.name} failed with the faults {faults}, but not when that case was run again."
@@ -59,7 +83,7 @@ def _broken_promise(search: Search, failure: Failure) -> Counterexample:
     )
 
 
-def _cycle(search: Search, failure: Failure) -> Counterexample:
+def _cycle(search: Search, failure: Failure) -> tuple[Counterexample, Request]:
     def cycle_with(faults: Chosen) -> Any:
         found = search.attempt([(faults, EVERYONE, EVERYONE)]).failure
         return found and found.cycle
@@ -75,7 +99,8 @@ def _cycle(search: Search, failure: Failure) -> Counterexample:
         + (f" --channels {search.channels}" if search.channels else "")
     )
     example = f"each of these {len(cycle)} channels is held by a packet that asks for the next"
-    return Counterexample(_listed(search, chosen), None, None, NO_CYCLE, example, None, cycle, replay)
+    found = Counterexample(_listed(search, chosen), None, None, NO_CYCLE, example, None, cycle, replay)
+    return found, search.request
 
 
 def _shrunk(chosen: Chosen, fails: Callable[[Chosen], Any]) -> Chosen:

@@ -1,0 +1,103 @@
+// The recorded run, and questions about it. A frame is a round in which something happened.
+
+const PORTS = -1, QUEUES = -2; // what a processor knows besides its State fields, which count from 0
+const PACKET = -1, TIMER = -2, START = -3, PORT_CHANGE = -4; // in place of an arrival port
+const NO_PORT = -1, DELIVERED = -1;
+
+// A message or an ending. For one that is leaving, `at` and `port` are its sender's.
+function unpack([at, port, hops, source, dest, index, ...header]) {
+  return { at, port, hops, source, dest, index, header };
+}
+
+function pushTo(map, key, value) {
+  if (!map.has(key)) map.set(key, []);
+  map.get(key).push(value);
+}
+
+class Story {
+  constructor(data) {
+    Object.assign(this, data);
+    this.names = data.drawing.names;
+    this.histories = this.attempts.map(() => new Map());
+    let faultClock = 0;
+    this.frames.forEach((frame, number) => {
+      const phase = this.phases[frame.phase];
+      phase.first ??= number;
+      this.attempts[phase.attempt].first ??= number;
+      // Faults come and go only in the protocol's own phase.
+      if (number === this.attempts[phase.attempt].first) faultClock = 0;
+      if (phase.name === "run") faultClock = frame.round;
+      frame.faultClock = faultClock;
+      for (const [address, item, text] of frame.changes) {
+        pushTo(this.histories[phase.attempt], `${address} ${item}`, [number, text]);
+      }
+    });
+  }
+
+  phaseOf(number) {
+    return this.phases[this.frames[number].phase];
+  }
+
+  attemptOf(number) {
+    return this.attempts[this.phaseOf(number).attempt];
+  }
+
+  // The text of something that a processor knew at the end of a frame, and what it was before if it changed.
+  known(number, address, item) {
+    const history = this.histories[this.phaseOf(number).attempt].get(`${address} ${item}`) ?? [];
+    const last = history.findLastIndex(([when]) => when <= number);
+    const text = (place) => this.texts[history[place]?.[1] ?? this.attemptOf(number).blankState[item]];
+    return { now: text(last), was: history[last]?.[0] === number ? text(last - 1) : undefined };
+  }
+
+  // What is really dead, `lag` rounds before a frame. Processors may not have noticed yet.
+  faultsAt(number, lag = 0) {
+    const round = Math.max(0, this.frames[number].faultClock - lag);
+    const nodes = new Set(), arcs = new Set();
+    for (const [address, port, start, end] of this.attemptOf(number).faults) {
+      if (start > round || (end !== null && round >= end)) continue;
+      if (port === NO_PORT) nodes.add(address);
+      else arcs.add(this.arc(address, port));
+    }
+    return { nodes, arcs };
+  }
+
+  arc(address, port) {
+    return address * this.drawing.degree + port;
+  }
+
+  // What the phase has done up to a frame, for all messages or for those of one packet.
+  progress(number, packet) {
+    const crossings = new Map(), delivered = new Set(), lost = new Set();
+    for (let earlier = this.phaseOf(number).first; earlier <= number; earlier++) {
+      const frame = this.frames[earlier];
+      for (const row of earlier < number ? frame.leaving : []) {
+        const arc = this.arc(row[0], row[1]);
+        if (belongs(row, packet)) crossings.set(arc, (crossings.get(arc) ?? 0) + 1);
+      }
+      // Among many packets, every processor would soon be marked for good.
+      if (earlier < number && this.source === null && !packet) continue;
+      for (const row of frame.endings) {
+        if (belongs(row, packet)) (row[1] === DELIVERED ? delivered : lost).add(row[0]);
+      }
+    }
+    return { crossings, delivered, lost };
+  }
+
+  // A host's place in the virtual array, or undefined.
+  virtualPlace(number, address) {
+    const subarray = this.attemptOf(number).subarray;
+    let place = subarray?.hosts.indexOf(address) ?? -1;
+    if (place < 0) return undefined;
+    const coordinates = [];
+    for (const side of [...subarray.sides].reverse()) {
+      coordinates.unshift(place % side);
+      place = Math.floor(place / side);
+    }
+    return `(${coordinates})`;
+  }
+}
+
+function belongs([, port, , source, , index], packet) {
+  return !packet || (port >= TIMER && source === packet.source && index === packet.index);
+}

@@ -1,0 +1,205 @@
+"""The still picture: the network, its faults, and the links that the protocol's own phase used."""
+
+import warnings
+from collections import Counter
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
+
+import numpy as np
+
+from mpiemu.engine.figures import DELIVERED
+from mpiemu.network.faults import NO_PORT, Arc
+from mpiemu.network.topology import Topology
+from mpiemu.report.replay.frames import MAIN, Attempt, Caption, Frame, Sink, senders, writing
+from mpiemu.report.replay.geometry import NODE_HEIGHT, Drawing, Link, Points
+from mpiemu.report.replay.layouts import draw_network
+
+# Okabe and Ito's colours, as on the page.
+_INK, _WIRE, _BLUE, _RED, _GREEN, _AMBER = "#1c2433", "#b9c2d0", "#0072B2", "#D55E00", "#009E73", "#E69F00"
+_LINES = ("#CC79A7", "#56B4E9", "#009E73", "#E69F00")
+_STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "mpiemu", "font.size": 9}
+_MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
+_MOST_ARROWS = 300
+_NO_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}  # the same run gives the same file
+
+
+class Picture(Sink):
+    def __init__(self, path: Path, shape: Topology) -> None:
+        super().__init__(path, shape)
+        self.crossings, self.reached, self.losers = Counter[Arc](), set[int](), set[int]()
+
+    def begin(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        for tally in (self.crossings, self.reached, self.losers):
+            tally.clear()
+
+    def add(self, frame: Frame) -> None:
+        if frame.phase == MAIN:
+            sender, port = senders(self.shape, frame.leaving)
+            self.crossings.update(zip(sender.tolist(), port.tolist(), strict=True))
+            at, is_delivered = frame.endings["at"], frame.endings["reason"] == DELIVERED
+            self.reached.update(at[is_delivered].tolist())
+            self.losers.update(at[~is_delivered].tolist())
+
+    def finish(self, caption: Caption) -> str:
+        from matplotlib import rc_context
+
+        with rc_context(_STYLE), warnings.catch_warnings(), writing(self.path):
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+            figure = _Painter(self, draw_network(self.shape), caption).paint()
+            metadata = _NO_DATE.get(self.path.suffix.lower())
+            figure.savefig(self.path, dpi=150, metadata=metadata, bbox_inches="tight", pad_inches=0.15)
+        return f"The picture is in {self.path}."
+
+
+class _Painter:
+    def __init__(self, seen: Picture, drawing: Drawing, caption: Caption) -> None:
+        from matplotlib.figure import Figure
+
+        self.seen, self.drawing, self.caption = seen, drawing, caption
+        self.faults, self.legend = seen.attempt.faults, dict[str, Any]()
+        left, top, right, bottom, _ = drawing.bounds
+        inches = min(_INCHES_PER_UNIT, _MOST_INCHES / max(right - left, bottom - top))
+        self.unit = 72 * inches  # in points
+        self.figure = Figure(figsize=(inches * (right - left), inches * (bottom - top)))
+        self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
+        self.axes.set_axis_off()
+        self.arcs = {(link.a, link.a_port): link for link in drawing.links}
+        for a, a_port, b, b_port, points, *style in drawing.links:
+            self.arcs[b, b_port] = Link(b, b_port, a, a_port, points[::-1], *style)
+
+    def paint(self) -> Any:
+        self._boxes()
+        self._links()
+        self._traffic()
+        self._dead_links()
+        self._nodes()
+        facts = dict(self.caption.facts)
+        outcome = shorten(facts.get("Broken") or facts["Outcome"], 130)
+        self.axes.set_title(f"{self.caption.title}\n{outcome}", color=_INK, linespacing=1.5)
+        if self.legend:
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4, "frameon": False}
+            self.axes.legend(self.legend.values(), self.legend.keys(), **place)
+        return self.figure
+
+    def _boxes(self) -> None:
+        for left, top, right, bottom, label in self.drawing.groups:
+            self._rectangle(left, top, right, bottom, 0.2, facecolor="#f1f4f9", edgecolor="none", zorder=0)
+            self._text(left + 0.18, top + 0.24, label, 0.17, color="#667085", ha="left")
+        for left, top, right, bottom, label in self.drawing.buses:
+            self._rectangle(left, top, right, bottom, 0.04, facecolor="#475467", edgecolor="none", zorder=5)
+            self._text((left + right) / 2, (top + bottom) / 2, label, 0.15, color="white")
+
+    def _links(self) -> None:
+        links = self.drawing.links
+        self._strokes([link for link in links if link.is_faint], _WIRE, 0.014, alpha=0.55)
+        self._strokes([link for link in links if not link.is_faint], _WIRE, 0.025)
+        if subarray := self.seen.attempt.subarray:
+            count = len(subarray.sides)
+            for dimension, ports in enumerate(subarray.line_ports[:, ::2].T.tolist()):
+                line = [self.arcs[arc] for arc in enumerate(ports) if arc[1] != NO_PORT]
+                label = ("virtual columns", "virtual rows")[dimension] if count == 2 else "virtual lines"
+                self._strokes(line, _LINES[dimension % len(_LINES)], 0.2, label, alpha=0.5)
+
+    def _traffic(self) -> None:
+        crossings = self.seen.crossings
+        arcs, most = sorted(crossings), max(crossings.values(), default=1)
+        widest = 0.03 if self.seen.attempt.subarray else 0.06 if most == 1 else 0.1
+        widths = np.array([widest * (0.25 + 0.75 * crossings[arc] / most) for arc in arcs])
+        label = "messages" if most == 1 else f"messages (widest: {most:,})"
+        self._strokes([self.arcs[arc] for arc in arcs], _BLUE, widths, label)
+        is_directed = self.caption.source is not None and len(arcs) <= _MOST_ARROWS
+        for arc in arcs if is_directed else ():
+            self._arrow(self.arcs[arc], _BLUE)
+        cycle = [self.arcs[a, self.drawing.shape.ports_between(a, b)[0]] for a, b in self.caption.cycle]
+        self._strokes(cycle, _AMBER, 0.11, "deadlock cycle")
+        for link in cycle:
+            self._arrow(link, _AMBER)
+
+    def _dead_links(self) -> None:
+        for faults, colour, label in (
+            (self.faults.at_any_time(), _AMBER, "link dead for a time"),
+            (self.faults, _RED, "dead link"),
+        ):
+            dead = {arc for arc in self.arcs if faults.arc_is_dead(*arc)}
+            if colour == _AMBER:
+                dead = {arc for arc in dead if not self.faults.arc_is_dead(*arc)}
+            one_way = sorted(arc for arc in dead if faults.reverse(*arc) not in dead)
+            both_ways = sorted(arc for arc in dead - {*one_way} if arc < faults.reverse(*arc))
+            self._strokes(
+                [self.arcs[arc] for arc in both_ways], colour, 0.045, label, linestyle=(0, (2, 1.5))
+            )
+            one_way_links = [self.arcs[arc] for arc in one_way]
+            self._strokes(one_way_links, colour, 0.04, f"{label}, one way", linestyle=(0, (0.8, 1.4)))
+            for link in one_way_links:
+                self._arrow(link, colour)
+
+    def _nodes(self) -> None:
+        from matplotlib.patches import Patch
+
+        drawing, shape = self.drawing, self.drawing.shape
+        ever, subarray = self.faults.at_any_time(), self.seen.attempt.subarray
+        roles = (  # the first that fits
+            ("dead", "#fbe3d5", _RED, set(self.faults.dead_nodes())),
+            ("dead for a time", "#fdf0d0", _AMBER, set(ever.dead_nodes())),
+            ("source", "#cfe6f5", _BLUE, {self.caption.source}),
+            ("delivered here", "#d2f0e6", _GREEN, self.seen.reached),
+            ("destination, not reached", "white", _GREEN, {self.caption.dest}),
+            ("lost a message", "white", _RED, self.seen.losers),
+            ("host", "#e6ebf5", _INK, set(subarray.hosts.tolist() if subarray else ())),
+        )
+        across, down = drawing.node_width / 2, NODE_HEIGHT / 2
+        for address, (x, y) in enumerate(drawing.places.tolist()):
+            role, fill, edge, _ = next((r for r in roles if address in r[3]), ("", "white", "#8793a6", None))
+            if role:
+                self.legend.setdefault(role, Patch(facecolor=fill, edgecolor=edge))
+            corner = 0.05 if address >= shape.size - shape.switches else down
+            style = {"facecolor": fill, "edgecolor": edge, "linewidth": self.unit * (0.03 if role else 0.018)}
+            self._rectangle(x - across, y - down, x + across, y + down, corner, zorder=5, **style)
+            self._text(x, y, drawing.labels[address], drawing.font, color=_INK)
+            if role == "dead":
+                slash = [x - across * 0.7, x + across * 0.7], [y + down * 1.25, y - down * 1.25]
+                self.axes.plot(*slash, color=_RED, linewidth=self.unit * 0.02, zorder=6)
+
+    def _strokes(self, links: list[Link], colour: str, width: Any, label: str = "", **style: Any) -> None:
+        from matplotlib.collections import LineCollection
+        from matplotlib.lines import Line2D
+
+        if not links:
+            return
+        widths = np.repeat(np.broadcast_to(width, len(links)), [1 + link.wraps for link in links])
+        pieces = [piece for link in links for piece in link.pieces()]
+        lines = LineCollection(pieces, colors=colour, linewidths=widths * self.unit, **style)
+        self.axes.add_collection(lines, autolim=False)
+        if label:
+            self.legend.setdefault(label, Line2D([], [], color=colour, linewidth=2, **style))
+
+    def _arrow(self, link: Link, colour: str) -> None:
+        tip, heading = _point_on(link.pieces()[0], 0.9 if link.wraps else 0.7 if self.drawing.buses else 0.6)
+        side = np.array([-heading[1], heading[0]])
+        corners = np.array([tip + 0.1 * heading, *(tip - 0.12 * heading + s * side for s in (0.1, -0.1))])
+        self.axes.fill(*corners.T, color=colour, linewidth=0, zorder=4)
+
+    def _rectangle(
+        self, left: float, top: float, right: float, bottom: float, corner: float, **style: Any
+    ) -> None:
+        from matplotlib.patches import FancyBboxPatch
+
+        outline = f"round,pad=0,rounding_size={corner}"
+        self.axes.add_artist(FancyBboxPatch((left, top), right - left, bottom - top, outline, **style))
+
+    def _text(self, x: float, y: float, text: str, size: float, **style: Any) -> None:
+        if size * self.unit >= 3.5:  # smaller print is only a smudge
+            style = {"ha": "center", "va": "center_baseline", "family": "monospace", "zorder": 7} | style
+            self.axes.text(x, y, text, fontsize=size * self.unit, **style)
+
+
+def _point_on(points: Points, share: float) -> tuple[Points, Points]:
+    """A point part of the way along a line, and the line's direction there."""
+    steps = np.diff(points, axis=0)
+    lengths = np.maximum(np.hypot(*steps.T), 1e-9)
+    ends = lengths.cumsum()
+    step = int(np.searchsorted(ends, share * ends[-1]))
+    heading = steps[step] / lengths[step]
+    return points[step + 1] - heading * (ends[step] - share * ends[-1]), heading

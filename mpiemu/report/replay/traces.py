@@ -1,0 +1,151 @@
+"""The trace as JSON Lines, written while the run goes on, and the filter that both kinds of trace use."""
+
+import gzip
+import io
+import json
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from mpiemu.engine.figures import DELIVERED
+from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.rows import Rows
+from mpiemu.network.topology import Topology
+from mpiemu.report.replay.frames import Attempt, Caption, Frame, Sink, as_text, field_values, senders, writing
+
+VERSION = 1
+_KINDS = {Event.PACKET: "packet", Event.TIMER: "timer", Event.START: "start", Event.PORT_CHANGE: "port"}
+_ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An event must concern one of the packets and one of the processors, where any are given."""
+
+    packets: tuple[tuple[int, int | None], ...] = ()  # a source, and an index or None for any
+    processors: tuple[int, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.packets or self.processors)
+
+    def apply(self, shape: Topology, rows: Rows) -> Rows:
+        if not self or not len(rows):
+            return rows
+        keep = np.full(len(rows), not self.packets)
+        for source, index in self.packets:
+            keep |= (rows["source"] == source) & (True if index is None else rows["index"] == index)
+        if self.packets:
+            keep &= rows["port"] >= Event.TIMER  # the other events carry no message
+        if self.processors:
+            is_near = np.isin(rows["at"], self.processors)
+            if rows.layout is not ENDING:
+                is_near |= (rows["port"] >= 0) & np.isin(senders(shape, rows)[0], self.processors)
+            keep &= is_near
+        return rows.take(keep)
+
+
+class Trace(Sink):
+    """The file is opened with its first line, so a run that is refused leaves an older trace alone."""
+
+    def __init__(self, path: Path, shape: Topology, protocol: str, wanted: Filter) -> None:
+        super().__init__(path, shape)
+        self.wanted, self.name = wanted, lru_cache(1 << 20)(shape.format_address)
+        self.about = {
+            "format": "mpiemu-trace",
+            "version": VERSION,
+            "protocol": protocol,
+            "topology": shape.name,
+        }
+        self.file: TextIO | None = None
+        self.restarts, self.count = -1, 0
+
+    def begin(self, attempt: Attempt) -> None:
+        self.restarts += 1
+
+    def write(self, lines: Iterable[str]) -> None:
+        with writing(self.path):
+            if self.file is None and self.path.suffix.lower() == ".gz":
+                self.file = io.TextIOWrapper(gzip.GzipFile(self.path, "wb", 3, mtime=0), "utf-8")
+            self.file = self.file or self.path.open("w", encoding="utf-8")
+            self.file.writelines(lines)
+
+    def end(self, text: str) -> None:
+        self.write([text])
+        with writing(self.path):
+            assert self.file is not None
+            self.file.close()
+
+    def close(self) -> None:
+        if self.file is not None:
+            with suppress(OSError):  # it has been reported
+                self.file.close()
+
+    def handled(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        """In parts, as one round may have millions."""
+        names = [field.name for field in rows.layout.fields]
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            part = Rows(rows.layout, rows.words[first : first + _ROWS_AT_ONCE], rows.pool)
+            columns = [part[column].tolist() for column in ("at", "port", "source", "dest", "index", "hops")]
+            columns += [senders(self.shape, part)[0].tolist(), field_values(part)]
+            for at, port, source, dest, index, hops, sender, values in zip(*columns, strict=True):
+                line: dict[str, Any] = {"event": _KINDS.get(port, "hop"), "at": self.name(at)}
+                if port >= 0:
+                    line["from"], line["port"] = self.name(sender), port
+                if port == Event.PORT_CHANGE:
+                    line["port"] = index
+                elif port != Event.START:
+                    line |= self._envelope(source, dest, index, hops)
+                    line["header"] = dict(zip(names, map(_for_json, values), strict=True))
+                yield line
+
+    def ended(self, frame: Frame) -> Iterator[dict[str, Any]]:
+        rows = self.wanted.apply(self.shape, frame.endings)
+        columns = (rows[name].tolist() for name in ("at", "reason", "source", "dest", "index", "hops"))
+        for at, reason, *envelope in zip(*columns, strict=True):
+            line = {"event": "delivered" if reason == DELIVERED else "lost", "at": self.name(at)}
+            line |= self._envelope(*envelope)
+            yield line if reason == DELIVERED else line | {"reason": frame.reasons[reason]}
+
+    def _envelope(self, source: int, dest: int, index: int, hops: int) -> dict[str, Any]:
+        return {
+            "source": self.name(source),
+            "dest": self.name(dest) if dest >= 0 else None,
+            "index": index if index >= 0 else None,
+            "hops": hops,
+        }
+
+
+class JsonLines(Trace):
+    def add(self, frame: Frame) -> None:
+        if self.file is None:
+            self.write([json.dumps({"event": "begin", **self.about}) + "\n"])
+        when = {"phase": frame.phase, "round": frame.round}
+        when |= {"restarts": self.restarts} if self.restarts else {}
+        for lines in (self.handled(self.wanted.apply(self.shape, frame.events)), self.ended(frame)):
+            self.write(self._counted(when | line) for line in lines)
+
+    def finish(self, caption: Caption) -> str:
+        last = {"event": "end", "events": self.count, "verdict": caption.verdict, "digest": caption.digest}
+        self.end(json.dumps(last) + "\n")
+        return f"The trace is in {self.path}."
+
+    def _counted(self, line: dict[str, Any]) -> str:
+        self.count += 1
+        return json.dumps(line) + "\n"
+
+
+def _for_json(value: Any) -> Any:
+    """Complex numbers become pairs, and what JSON has no form for becomes text."""
+    if isinstance(value, int | str | None):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, complex):
+        return [_for_json(value.real), _for_json(value.imag)]
+    return [*map(_for_json, value)] if isinstance(value, list | tuple) else as_text(value)
