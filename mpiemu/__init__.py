@@ -6,7 +6,9 @@ from mpiemu.experiments.auditing import audit
 from mpiemu.experiments.doctor import doctor
 from mpiemu.experiments.info import info
 from mpiemu.experiments.listing import catalog
+from mpiemu.experiments.plotting import plot
 from mpiemu.experiments.run import run
+from mpiemu.experiments.sweeping import sweep
 from mpiemu.experiments.tolerance import tolerance
 from mpiemu.experiments.verifying import verify
 from mpiemu.model import (
@@ -67,7 +69,9 @@ __all__ = [
     "doctor",
     "each",
     "info",
+    "plot",
     "run",
+    "sweep",
     "tolerance",
     "verify",
 ]

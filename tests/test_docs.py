@@ -20,12 +20,14 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for source in blocks(page, "toml"):
+        Path(re.match(r"# (\w+\.toml)\n", source)[1]).write_text(source)
     for number, source in enumerate(blocks(page, "python")):
         named = re.match(r"# (\w+\.py)\n", source)
         (path := Path(named[1] if named else f"example_{number}.py")).write_text(source)
         exec(compile(source, path.resolve(), "exec"), {"__name__": "example"})
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if line.startswith("mpiemu "):
+        if line.startswith("mpiemu ") and "# slow" not in line:
             arguments, expected = shlex.split(line, comments=True)[1:], int("# exits with 1" in line)
             assert (
                 command(*arguments).returncode if "--ranks" in line else run_command(arguments)

@@ -24,6 +24,7 @@ from mpiemu.cli.options import (
 )
 from mpiemu.cli.output import answer, call
 from mpiemu.cli.run import run
+from mpiemu.cli.sweep import plot, sweep
 from mpiemu.cli.tolerance import tolerance
 from mpiemu.cli.verify import verify
 from mpiemu.engine.mpi import launched_rank, launched_size
@@ -45,6 +46,8 @@ app.command()(verify)
 app.command()(audit)
 app.command()(tolerance)
 app.command()(allocate)
+app.command()(sweep)
+app.command()(plot)
 
 
 @app.callback(invoke_without_command=True)

@@ -73,9 +73,8 @@ class _Log:
     def show(self, doing: str, done: int, total: int) -> None:
         if monotonic() - self.since > _LOG_SECONDS:
             self.since = monotonic()
-            print(
-                f"mpiemu: {doing}" + (f", {min(done / total, 1):.0%} done" if total else ""), file=sys.stderr
-            )
+            share = f" ({min(done / total, 1):.0%} done)" if total else ""
+            print(f"mpiemu: {doing}{share}", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         pass

@@ -1,6 +1,7 @@
 """The ranks that share a job. This base class is the world of one process, which needs no MPI."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,6 +48,15 @@ class World:
     def on_driver(self, work: Callable[[], T]) -> T | None:
         """Run `work` on the driver alone. If it raises an InputError, every rank raises it."""
         return work()
+
+    def was_raised_on_all(self, error: Exception) -> bool:
+        """If so, the ranks are still in step and may go on."""
+        return True
+
+    @contextmanager
+    def groups_of(self, size: int) -> Iterator["World"]:
+        """Split into worlds of that many consecutive ranks, and give this rank's."""
+        yield World()
 
 
 def no_progress(*_: Any) -> None:

@@ -4,6 +4,7 @@ import inspect
 
 from mpiemu.checks.patterns import PATTERNS
 from mpiemu.engine.timings import TIMINGS
+from mpiemu.experiments.sweeping.experiment_file import shipped_experiments
 from mpiemu.model import Broadcast, Routing
 from mpiemu.model.settings import setting_key, setting_types
 from mpiemu.network.catalog import FAMILIES
@@ -12,7 +13,7 @@ from mpiemu.report.listing import Listing, ProtocolEntry, TopologyEntry
 
 
 def catalog() -> Listing:
-    """The built-in protocols, topologies, timings and traffic patterns."""
+    """The built-in protocols, topologies, timings, traffic patterns and experiments."""
     protocols = [
         ProtocolEntry(
             name,
@@ -24,4 +25,4 @@ def catalog() -> Listing:
         for name, kind in BUILT_IN.items()
     ]
     topologies = [TopologyEntry(name, family.example, family.summary) for name, family in FAMILIES.items()]
-    return Listing(protocols, topologies, list(TIMINGS), list(PATTERNS))
+    return Listing(protocols, topologies, list(TIMINGS), list(PATTERNS), list(shipped_experiments()))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 FORMATS = ("png", "svg", "pdf")
@@ -75,7 +76,7 @@ def _draw(axes: Any, chart: Chart, labels: list[str]) -> None:
     if chart.hollow_means and any(any(curve.hollow or ()) for curve in chart.curves):
         handles += axes.plot([], [], "o", color="0.3", markerfacecolor="white", markersize=4.5)
         names.append(chart.hollow_means)
-    axes.set(xlabel=chart.x_label, ylabel=chart.y_label, title=chart.title)
+    axes.set(xlabel=chart.x_label, ylabel=fill(chart.y_label, 44), title=fill(chart.title, 64))
     _set_scales(axes, chart)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)

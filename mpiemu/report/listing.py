@@ -32,6 +32,7 @@ class Listing(Result):
     topologies: list[TopologyEntry]
     timings: list[str]
     traffic: list[str]
+    experiments: list[str]
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
@@ -59,6 +60,7 @@ class Listing(Result):
                 [
                     ("--timing", ", ".join(self.timings)),
                     ("--traffic", ", ".join(self.traffic) + ", or a file"),
+                    ("sweep", ", ".join(self.experiments) + ", or a file"),
                 ],
             ),
         )

@@ -68,6 +68,13 @@ def counted(count: int, thing: str, things: str | None = None) -> str:
     return f"{count:,} {thing if count == 1 else things or thing + 's'}"
 
 
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.{int(seconds < 10)}f} s"
+
+
 def shortened(items: Sequence[str], most: int = 24) -> str:
     return (
         " ".join(items) if len(items) <= most else f"{' '.join(items[:most])} and {len(items) - most:,} more"

@@ -1,12 +1,28 @@
 """Decide where a job runs: in this process, in the launcher's world, or on ranks started for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, cast
 
 from mpiemu.engine.mpi.environment import launched_size
 from mpiemu.engine.mpi.failure import ending_together
 from mpiemu.engine.mpi.startup import join_world
 from mpiemu.engine.world import Progress, T, World, no_progress
 from mpiemu.errors import InputError
+
+Runner = Callable[[Callable[[World, Progress], Any]], Any]
+_runner: ContextVar[Runner | None] = ContextVar("runner", default=None)
+
+
+@contextmanager
+def jobs_going_to(runner: Runner) -> Iterator[None]:
+    """Let a job call other commands, and choose the world in which their jobs run."""
+    token = _runner.set(runner)
+    try:
+        yield
+    finally:
+        _runner.reset(token)
 
 
 def on_ranks(job: Callable[[World, Progress], T], ranks: int | None, progress: Progress = no_progress) -> T:
@@ -15,6 +31,8 @@ def on_ranks(job: Callable[[World, Progress], T], ranks: int | None, progress: P
     Under a launcher the job runs in the world found there, and every rank returns the result.
     Otherwise `ranks` new MPI ranks run it, or this process does if `ranks` is None.
     """
+    if runner := _runner.get():
+        return cast(T, runner(job))
     if launched_size() > 1:
         return _in_launched_world(job, ranks, progress)
     if ranks is None:

@@ -3,7 +3,8 @@
 import os
 import pickle
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NoReturn, cast
 
 import cloudpickle
@@ -44,20 +45,22 @@ class MpiWorld(World):
     the driver has to keep listening for failures.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, parent: "MpiWorld | None" = None, group: int = 0) -> None:
         if not MPI.Is_initialized():
             MPI.Init_thread(MPI.THREAD_SERIALIZED)
-        self.rank = MPI.COMM_WORLD.rank
-        self.size = MPI.COMM_WORLD.size
         self.bytes_sent = 0
         self.seconds_waited = 0.0
         self.peers: set[int] = set()  # The ranks that `exchange` has sent to.
         self.shared_error: InputError | None = None  # The last one that `on_driver` raised on all ranks.
         self._rounds = 0
         self._unawaited: list[MPI.Request] = []  # Held so that their buffers stay alive.
-        self._comm, duplicating = MPI.COMM_WORLD.Idup()
-        while not duplicating.Test():
-            os.sched_yield()
+        if parent:
+            self._comm: MPI.Intracomm = MPI.Intracomm(parent._comm.Split(group))
+        else:
+            self._comm, duplicating = MPI.COMM_WORLD.Idup()
+            while not duplicating.Test():
+                os.sched_yield()
+        self.rank, self.size = self._comm.rank, self._comm.size
 
     def close(self) -> None:
         """Wait until every rank has come this far, then release the communicator."""
@@ -141,6 +144,17 @@ class MpiWorld(World):
             self.shared_error = refusal or InputError(text)
             raise self.shared_error
         return result
+
+    def was_raised_on_all(self, error: Exception) -> bool:
+        return error is self.shared_error
+
+    @contextmanager
+    def groups_of(self, size: int) -> Iterator[World]:
+        if size == 1:
+            yield World()
+        else:
+            yield (group := MpiWorld(self, self.rank // size))
+            group.close()
 
     def notify_driver(self, error: MpiemuError) -> None:
         """Have the driver raise OtherRankFailed when it next waits."""

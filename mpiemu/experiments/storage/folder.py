@@ -58,7 +58,7 @@ class ResultFolder:
     @contextmanager
     def writing(self, experiment: Experiment, shard: Shard) -> Iterator[None]:
         """Become the one writer of a shard, if the folder is new or holds this experiment or a part of it."""
-        with self._explaining():
+        with self.explaining():
             if not (self.manifest.exists() or self.locks.exists()) and any(
                 map(Path.exists, [self.table, self.points])
             ):
@@ -67,7 +67,7 @@ class ResultFolder:
                 folder.mkdir(parents=True, exist_ok=True)
             lock = hold_shard(self.locks, shard)
         with lock:
-            with self._explaining(), taking_turns(self.locks):
+            with self.explaining(), taking_turns(self.locks):
                 self._refuse_another(experiment, shard)
                 self._write_manifest(experiment)
                 if not has_other_writers(self.locks, shard):
@@ -80,7 +80,7 @@ class ResultFolder:
             file.write(to_json({"options": point.options, "versions": _versions(), "result": result}))
 
     def write_table(self) -> None:
-        with self._explaining(), taking_turns(self.locks), self.replacing(self.table) as file:
+        with self.explaining(), taking_turns(self.locks), self.replacing(self.table) as file:
             experiment = self.experiment()
             columns, rows = tidy(self.rows(experiment), list(experiment.axes))
             write_csv(file, columns, (row.values() for row in rows))
@@ -88,7 +88,7 @@ class ResultFolder:
     @contextmanager
     def replacing(self, path: Path) -> Iterator[IO[str]]:
         draft = path.with_name(_DRAFT + uuid.uuid4().hex)
-        with self._explaining():
+        with self.explaining():
             try:
                 with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
                     yield file
@@ -99,7 +99,8 @@ class ResultFolder:
                 draft.unlink(missing_ok=True)
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def explaining(self) -> Iterator[None]:
+        """Turn a failure to write, such as a full disk, into one message."""
         try:
             yield
         except OSError as error:

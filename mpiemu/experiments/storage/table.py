@@ -11,7 +11,7 @@ Row = dict[str, Any]
 
 # These tell of the machine and not of the experiment. Without them, equal experiments give equal tables.
 _OF_THE_MACHINE = re.compile(r"(seconds|ranks|backend|notes)(\.|$)")
-_COUNTS_BY_REASON = ("undelivered.", "lost.")
+COUNTS_BY_REASON = ("undelivered.", "lost.")
 _LONGEST_LIST = 100
 
 
@@ -41,7 +41,7 @@ def tidy(rows: Sequence[Row], options: Sequence[str]) -> tuple[list[str], list[R
     keys = [name for name in filled if name not in options and not _OF_THE_MACHINE.match(name)]
     families = list(dict.fromkeys(name.partition(".")[0] for name in keys))
     columns = [*options, *sorted(keys, key=lambda name: families.index(name.partition(".")[0]))]
-    zeros = {name: 0 for name in keys if name.startswith(_COUNTS_BY_REASON)}
+    zeros = {name: 0 for name in keys if name.startswith(COUNTS_BY_REASON)}
     filled_in = (row if "error" in row else zeros | row for row in rows)
     return columns, [{name: row.get(name) for name in columns} for row in filled_in]
 

@@ -1,0 +1,158 @@
+"""Reading an experiment file: TOML, in which every list is an axis."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import product
+from math import isfinite, prod
+from pathlib import Path
+from typing import Any
+
+from mpiemu.errors import InputError, suggest
+from mpiemu.experiments.options import choice, parse_settings
+from mpiemu.experiments.storage.experiment import SETTING, Experiment, Options, Point
+from mpiemu.experiments.storage.inputs import hash_inputs, located
+from mpiemu.experiments.sweeping.commands import COMMANDS, Command
+from mpiemu.model import Protocol
+from mpiemu.model.loading import load_class
+from mpiemu.model.settings import format_setting, setting_key, split_settings
+from mpiemu.network.text_files import FilePath, read_text
+from mpiemu.protocols import BUILT_IN
+
+MOST_POINTS = 100_000
+_SHIPPED = Path(__file__).parents[2] / "shipped"
+_OF_THE_SWEEP = ("ranks", "ranks-per-point", "shard", "out", "json")
+_EXAMPLES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+
+
+def shipped_experiments() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
+
+
+def find_experiment(given: FilePath) -> Path:
+    """A file, or else the name of a shipped experiment."""
+    shipped, path = shipped_experiments(), Path(given).expanduser()
+    if os.path.isfile(path) or not re.fullmatch(r"[\w-]+", str(given)):
+        return path
+    if str(given).lower() not in shipped:
+        raise InputError(
+            f"{given} is neither a file nor a shipped experiment. {suggest(str(given), shipped)}"
+        )
+    return shipped[str(given).lower()]
+
+
+def read_experiment(path: Path) -> Experiment:
+    text = read_text(path)
+    try:
+        return _experiment(tomllib.loads(text), path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. Write plain keys and lists.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not TOML: {error}. Write key = value, with text in straight quotes"
+            ' and lists like ["10%", "20%"].'
+        ) from None
+
+
+def _experiment(table: dict[str, Any], base: Path) -> Experiment:
+    given: dict[str, Any] = {}
+    for key, value in table.items():
+        name = setting_key(key).lstrip("-")
+        if name in given:
+            raise InputError(f"{name} is given twice. Put its values in one list.")
+        given[name] = value
+    name = choice("command", given.pop("command", "run"), COMMANDS)
+    command, title = COMMANDS[name], str(given.pop("title", ""))
+    axes = dict(_axes(given, command, name))
+    for needed in ("protocol", "topology"):
+        if needed in command.parameters and needed not in axes:
+            raise InputError(f'{needed} is missing. Add {needed} = "...", or a list.')
+    if (size := prod(map(len, axes.values()))) > MOST_POINTS:
+        raise InputError(f"The grid has {size:,} points, and the limit is {MOST_POINTS:,}. Split it up.")
+    points = [Point.of(options, command.defaults) for options in _grid(axes, base)]
+    distinct = list({point.id: point for point in points}.values())
+    values = Experiment(name, title, distinct, {}).axes
+    return Experiment(name, title, distinct, hash_inputs(values, base))
+
+
+def _axes(given: dict[str, Any], command: Command, command_name: str) -> Iterator[tuple[str, list[Any]]]:
+    for name, value in given.items():
+        if name in _OF_THE_SWEEP:
+            raise InputError(f"{name} belongs to the sweep itself. Give --{name} on the command line.")
+        if name not in command.parameters:
+            known = [*command.parameters, "command", "title"]
+            raise InputError(f"{command_name} has no option {name!r}. {suggest(name, known)}")
+        if name == "set" and isinstance(value, dict):
+            for key, setting in value.items():
+                yield SETTING + setting_key(key), [_typed(key, each, str) for each in _listed(key, setting)]
+        else:
+            values = [_typed(name, each, command.kind_of(name)) for each in _listed(name, value)]
+            if command_name == "tolerance" and name in ("node-faults", "link-faults"):
+                values = [count for each in values for count in _counts_in(each)]
+            yield name, values
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    if value == []:
+        raise InputError(f"{name} is an empty list, so the grid has no points. Add a value, or leave it out.")
+    return value if isinstance(value, list) else [value]
+
+
+def _typed(name: str, value: Any, kind: type) -> Any:
+    """One spelling for each value, so that a point is known again after the file has been tidied."""
+    if isinstance(value, list) and name in ("faults", "set"):
+        return (" " if name == "set" else ",").join(_typed(f"An item of {name}", item, str) for item in value)
+    if kind is str and isinstance(value, str | int | float):
+        text = format_setting(value).strip()
+        return "".join(text.split()) if text.endswith("%") else text
+    if isinstance(value, str):
+        word = value.strip().lower()
+        value = {"true": True, "false": False}.get(word, value)
+        if re.fullmatch(r"-?[0-9]{1,20}(\.[0-9]+)?", word):
+            value = float(word) if "." in word else int(word)
+    is_number = type(value) in (int, float) and abs(value) < 1 << 64 and isfinite(value)
+    if (kind is bool and isinstance(value, bool)) or (
+        kind in (int, float) and is_number and kind(value) == value
+    ):
+        return kind(value)
+    raise InputError(f"{name} cannot be {str(value)[:60]}. Give {_EXAMPLES[kind]}, or a list of such.")
+
+
+def _counts_in(text: str) -> list[str]:
+    """A range of tolerance is an axis too, so that each count has a row."""
+    ends = re.fullmatch(r"([0-9]{1,12})\s*\.\.\s*([0-9]{1,12})", text)
+    counts = range(int(ends[1]), int(ends[2]) + 1) if ends else ()
+    return [*map(str, counts)] if 0 < len(counts) <= MOST_POINTS else [_refuse_range(text) if ends else text]
+
+
+def _refuse_range(text: str) -> str:
+    raise InputError(
+        f"The range {text} must rise, through at most {MOST_POINTS:,} counts. Write one like 1..16."
+    )
+
+
+def _grid(axes: dict[str, list[Any]], base: Path) -> Iterator[Options]:
+    """A setting goes to those of the protocols that have it."""
+    takes = cache(partial(_takes, base))
+    for values in product(*axes.values()):
+        options = dict(zip(axes, values, strict=True))
+        for key, value in parse_settings(options.pop("set", "").split()).items():
+            options[SETTING + setting_key(key)] = value
+        yield {
+            name: value
+            for name, value in options.items()
+            if not name.startswith(SETTING)
+            or takes(options["protocol"], name)
+            or not any(takes(protocol, name) for protocol in axes["protocol"])  # then the run refuses it
+        }
+
+
+def _takes(base: Path, protocol: str, name: str) -> bool:
+    kind, _ = load_class(located("protocol", protocol, base), Protocol, BUILT_IN, "protocol")
+    return kind.other_settings is not None or bool(
+        split_settings(kind, {name.removeprefix(SETTING): None})[0]
+    )

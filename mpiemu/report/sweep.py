@@ -1,0 +1,71 @@
+"""The results of `sweep` and `plot`."""
+
+import shlex
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from mpiemu.report.result import Line, Result, counted, duration, sheet, styled
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+@dataclass(frozen=True, repr=False)
+class SweepResult(Result):
+    title: str
+    folder: str
+    points: int
+    finished: int  # now or earlier, by any shard
+    ran: int  # in this call
+    failed: int  # with a broken promise or check
+    refused: int
+    first_refusal: str | None
+    ranks: int
+    seconds: float
+    rows: list[dict[str, Any]]  # those of results.csv
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        return "fail" if self.failed or self.refused else "pass"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, **super().to_dict()}
+
+    def __rich__(self) -> "RenderableType":
+        lines: list[Line] = [
+            ("Finished", f"{self.finished:,} of {counted(self.points, 'point')}"),
+            ("Ran now", f"{self.ran:,}, on {counted(self.ranks, 'rank')} in {duration(self.seconds)}"),
+        ]
+        if self.failed:
+            lines.append(
+                ("Broken", styled(f"at {counted(self.failed, 'point')}; see the column broken", "red"))
+            )
+        if self.refused:
+            lines.append(("Refused", styled(f"{self.refused:,}. The first: {self.first_refusal}", "red")))
+        lines += [
+            ("Table", f"{self.folder}/results.csv"),
+            ("Figures", f"mpiemu plot {shlex.quote(self.folder)}"),
+        ]
+        return sheet(self.title, lines)
+
+
+@dataclass(frozen=True, repr=False)
+class PlotResult(Result):
+    folder: str
+    x: str
+    y: list[str]
+    lines: list[str]  # the options that tell lines apart,
+    panels: list[str]  # and panels
+    points: int
+    files: list[str]
+    notes: list[str]
+
+    def __rich__(self) -> "RenderableType":
+        lines: list[Line] = [("Drawn", f"{', '.join(self.y)} against {self.x}")]
+        lines += [
+            (label, ", ".join(by)) for label, by in (("Lines", self.lines), ("Panels", self.panels)) if by
+        ]
+        lines += [("Note", styled(note, "yellow")) for note in self.notes]
+        return sheet(
+            f"{self.folder} ({counted(self.points, 'point')})", [*lines, ("Files", "\n".join(self.files))]
+        )
