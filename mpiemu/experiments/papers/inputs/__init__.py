@@ -1,0 +1,1 @@
+"""Protocols, programs and task lists that the claims' commands name by their paths."""

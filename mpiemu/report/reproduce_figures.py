@@ -1,0 +1,55 @@
+"""Which columns of a measured table make a figure."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mpiemu.report.charts import Chart, Curve
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plot:
+    x: str
+    x_label: str
+    y: Sequence[str]  # a line for each; columns that add _low and _high to its name are its error bars
+    y_label: str
+    per: Sequence[str] = ()  # a panel for each value of these
+    reference: str | None = None
+    log_x: bool = False
+    log_y: bool = False
+
+    def charts(self, rows: Sequence[Row]) -> list[Chart]:
+        panels = defaultdict(list)
+        for row in rows:
+            panels[", ".join(f"{column} = {row[column]}" for column in self.per)].append(row)
+        columns = [*self.y, *([self.reference] if self.reference else [])]
+        return [
+            Chart(
+                [self._curve(column, own, is_named=len(columns) > 1) for column in columns],
+                self.x_label,
+                self.y_label,
+                title,
+                self.log_x,
+                self.log_y,
+            )
+            for title, own in panels.items()
+        ]
+
+    def _curve(self, column: str, rows: Sequence[Row], is_named: bool) -> Curve:
+        known = [row for row in rows if row[column] is not None]
+
+        def values(name: str) -> list[float]:
+            return [row[name] for row in known]
+
+        has_bars = f"{column}_low" in rows[0]
+        return Curve(
+            column.replace("_", " ") if is_named else "",
+            values(self.x),
+            values(column),
+            values(f"{column}_low") if has_bars else None,
+            values(f"{column}_high") if has_bars else None,
+            is_reference=column == self.reference,
+        )
