@@ -76,7 +76,8 @@ def _draw(axes: Any, chart: Chart, labels: list[str]) -> None:
     if chart.hollow_means and any(any(curve.hollow or ()) for curve in chart.curves):
         handles += axes.plot([], [], "o", color="0.3", markerfacecolor="white", markersize=4.5)
         names.append(chart.hollow_means)
-    axes.set(xlabel=chart.x_label, ylabel=fill(chart.y_label, 44), title=fill(chart.title, 64))
+    y_label = chart.y_label if len(chart.y_label) < 44 else chart.y_label.replace(" (", "\n(", 1)
+    axes.set(xlabel=chart.x_label, ylabel=y_label, title=fill(chart.title, 64))
     _set_scales(axes, chart)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
