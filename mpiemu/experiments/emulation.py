@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mpiemu.checks.broadcast import BroadcastChecker
 from mpiemu.checks.buses import ONE_PAIR, BusWatch
@@ -26,9 +26,11 @@ from mpiemu.engine.rounds import Observer, Observers
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.experiments.plan import Plan
-from mpiemu.experiments.recorder import Recorder
 from mpiemu.model import Broadcast, Case, Routing, RunOutcome, Setup
 from mpiemu.network.hyperbus import Hyperbus
+
+if TYPE_CHECKING:
+    from mpiemu.experiments.recorder import Recorder
 
 
 @dataclass
@@ -95,7 +97,7 @@ def emulate(
     progress: Progress = no_progress,
     advice: Sequence[Mapping[str, Any]] | None = None,
     observer: Observer | None = None,
-    recorder: Recorder | None = None,
+    recorder: "Recorder | None" = None,
 ) -> Evidence:
     """Only the driver needs the trials, and the advice if it has been asked for. Only it gets the
     evidence. An observer watches the protocol's own phase, and a recorder all of them.

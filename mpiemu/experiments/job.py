@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mpiemu.checks.findings import Breach, Findings
 from mpiemu.checks.promises import Promise
@@ -14,12 +14,14 @@ from mpiemu.engine.world import Progress, World
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
 from mpiemu.experiments.options import require_memory
 from mpiemu.experiments.plan import Plan, Request
-from mpiemu.experiments.recorder import Recorder
 from mpiemu.model import RunOutcome
 from mpiemu.model.fields import Each
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.network.faults import NEVER, FaultSet
+
+if TYPE_CHECKING:
+    from mpiemu.experiments.recorder import Recorder
 
 
 def run_job(
@@ -28,7 +30,7 @@ def run_job(
     plan: Plan,
     trial: Trial | None,
     progress: Progress,
-    recorder: Recorder | None = None,
+    recorder: "Recorder | None" = None,
 ) -> Evidence:
     """Only the driver has the trial, and gets the evidence. The fault-free run is not recorded."""
     single = replace(plan, brief=replace(plan.brief, is_single=True))
@@ -58,7 +60,7 @@ def _run_to_the_end(
     plan: Plan,
     trial: Trial | None,
     progress: Progress,
-    recorder: Recorder | None,
+    recorder: "Recorder | None",
 ) -> tuple[Program, Evidence, int]:
     """A job that restarts runs until the next fault. Once that is noticed, it starts anew without it."""
     starts = [outage.start for outage in trial.faults.outages] if trial else []
@@ -91,7 +93,7 @@ def _run_once(
     trial: Trial | None,
     changes: Mapping[str, Any],
     progress: Progress,
-    recorder: Recorder | None = None,
+    recorder: "Recorder | None" = None,
 ) -> tuple[Program, Evidence]:
     program, trials = request.program(plan.shape), [trial] if trial else []
     vars(program.protocol).update(changes)

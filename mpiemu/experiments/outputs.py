@@ -1,4 +1,7 @@
-"""`--replay`, `--draw` and `--trace`: checking them before the run, and writing their files."""
+"""`--replay`, `--draw` and `--trace`: checking them before the run, and writing their files.
+
+The writers load only when used, so that other runs start no later.
+"""
 
 import os
 import re
@@ -6,21 +9,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mpiemu.engine.world import World
 from mpiemu.errors import InputError
 from mpiemu.experiments.plan import Plan
-from mpiemu.experiments.recorder import Recorder
 from mpiemu.network.graph import Graph
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
-from mpiemu.report.replay.caption import caption_of
-from mpiemu.report.replay.frames import Caption, Sink
-from mpiemu.report.replay.perfetto import Perfetto
-from mpiemu.report.replay.picture import Picture
-from mpiemu.report.replay.story import Page
-from mpiemu.report.replay.traces import Filter, JsonLines
 from mpiemu.report.run import RunResult
+
+if TYPE_CHECKING:
+    from mpiemu.experiments.recorder import Recorder
+    from mpiemu.report.replay.frames import Caption, Sink
+    from mpiemu.report.replay.traces import Filter
 
 MOST_PROCESSORS, MOST_DRAWN = 4096, 16_384
 LINKS_PER_PROCESSOR = 8  # at those limits
@@ -39,7 +41,7 @@ class Outputs:
     trace: FilePath | None = None
     trace_packet: tuple[str | int, ...] = ()
     trace_processor: tuple[str | int, ...] = ()
-    edit_caption: Callable[[Caption], Caption] | None = None
+    edit_caption: Callable[["Caption"], "Caption"] | None = None
     may_be_cut: bool = False  # show the first rounds of a run with too many packets, and do not refuse it
 
     @classmethod
@@ -95,12 +97,17 @@ class Outputs:
             )
         return plan if self.replay is None else replace(plan, dense=True)  # the page asks about everyone
 
-    def filter(self, shape: Topology) -> Filter:
+    def filter(self, shape: Topology) -> "Filter":
+        from mpiemu.report.replay.traces import Filter
+
         packets = tuple(_packet(shape, given) for given in self.trace_packet)
         return Filter(packets, tuple(map(shape.address, self.trace_processor)))
 
     @contextmanager
-    def recorder(self, world: World, protocol: str, shape: Topology) -> Iterator[Recorder]:
+    def recorder(self, world: World, protocol: str, shape: Topology) -> Iterator["Recorder"]:
+        from mpiemu.experiments.recorder import Recorder
+        from mpiemu.report.replay.traces import Filter
+
         sinks = [*self._sinks(protocol, shape)] if world.rank == 0 else []
         # Where nothing else needs the rest, each rank filters its own events.
         wanted = self.filter(shape) if self.replay is None and self.draw is None else Filter()
@@ -110,8 +117,10 @@ class Outputs:
             for sink in sinks:
                 sink.close()
 
-    def finish(self, recorder: Recorder, result: RunResult, shape: Topology) -> RunResult:
+    def finish(self, recorder: "Recorder", result: RunResult, shape: Topology) -> RunResult:
         """Complete the files, and say in the result's notes where they are."""
+        from mpiemu.report.replay.caption import caption_of
+
         caption = caption_of(result, shape)
         caption = self.edit_caption(caption) if self.edit_caption else caption
         return replace(result, notes=[*result.notes, *(sink.finish(caption) for sink in recorder.sinks)])
@@ -120,7 +129,12 @@ class Outputs:
     def _is_for_perfetto(self) -> bool:
         return str(self.trace).lower().endswith(_PERFETTO)
 
-    def _sinks(self, protocol: str, shape: Topology) -> Iterator[Sink]:
+    def _sinks(self, protocol: str, shape: Topology) -> Iterator["Sink"]:
+        from mpiemu.report.replay.perfetto import Perfetto
+        from mpiemu.report.replay.picture import Picture
+        from mpiemu.report.replay.story import Page
+        from mpiemu.report.replay.traces import JsonLines
+
         if self.replay is not None:
             yield Page(Path(self.replay), shape)
         if self.draw is not None:

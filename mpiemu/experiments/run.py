@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mpiemu.checks.packet_table import PacketTable
 from mpiemu.checks.scenario import Scenario
@@ -19,13 +19,15 @@ from mpiemu.experiments.job import run_job
 from mpiemu.experiments.options import parse_settings, rank_count
 from mpiemu.experiments.outputs import Names, Outputs
 from mpiemu.experiments.plan import Plan, Request, plan_run
-from mpiemu.experiments.recorder import Recorder
 from mpiemu.experiments.storage.recording import Recording
 from mpiemu.experiments.summary import reason_names, summarize
 from mpiemu.model import Protocol
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.text_files import FilePath
 from mpiemu.report.run import RunResult, Seconds
+
+if TYPE_CHECKING:
+    from mpiemu.experiments.recorder import Recorder
 
 
 def run(
@@ -140,7 +142,7 @@ def _run_one(
     plan: Plan,
     trial: Trial | None,
     progress: Progress,
-    recorder: Recorder | None,
+    recorder: "Recorder | None",
 ) -> Evidence:
     """A single trial is spread over the ranks."""
     if program.is_job:

@@ -32,15 +32,13 @@ def explain(search: Search, failure: Failure, outputs: Outputs | None) -> tuple[
         return found, []
 
     def as_counterexample(caption: Caption) -> Caption:
-        facts = dict(caption.facts) | {
-            "Broken": f"{found.broken} But {found.example}.",
-            "Repeat": found.replay,
-        }
+        facts = [("Broken", f"{found.broken} But {found.example}."), ("Repeat", found.replay)]
+        facts += [(label, text) for label, text in caption.facts if label not in ("Broken", "Kept")]
         return replace(
             caption,
             title=f"Counterexample: {caption.title}",
             verdict="fail",
-            facts=[*facts.items()],
+            facts=facts,
             cycle=cycle_links(search.plan.shape, found.cycle) or caption.cycle,
         )
 

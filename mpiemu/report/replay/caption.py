@@ -17,14 +17,16 @@ def caption_of(result: RunResult, shape: Topology) -> Caption:
         result.verdict,
         result.digest,
         [*_facts(result)],
-        None if source is None else shape.address(source),
-        None if dest is None else shape.address(dest),
+        None if source is None else shape.parse_address(source),
+        None if dest is None else shape.parse_address(dest),
         cycle_links(shape, result.deadlock_cycle),
     )
 
 
 def cycle_links(shape: Topology, cycle: Sequence[Mapping[str, Any]] | None) -> list[tuple[int, int]]:
-    return [(shape.address(channel["from"]), shape.address(channel["to"])) for channel in cycle or ()]
+    return [
+        (shape.parse_address(channel["from"]), shape.parse_address(channel["to"])) for channel in cycle or ()
+    ]
 
 
 def _facts(result: RunResult) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ _MOST_IN_A_ROW = 16  # more endpoints than this hang in racks below their switch
 _PITCH, _RACK_PITCH, _SHELF, _RACK_OFFSET = 1.15, 1.45, 0.56, 0.7
 _TALLEST_RACK = 18
 _PIVOTS = 30
+_ROOM = np.array([1.2, 0.75])  # across and down, between processors in a free layout
 
 
 def draw_graph(shape: Topology) -> Drawing:
@@ -63,7 +64,7 @@ def _in_tiers(shape: Topology, tier: Ints, neighbors: list[list[int]], ends: End
             places[leaf, 0] = width + span / 2 * (not has_racks)
             width += span + pitch + 0.25 * (not has_racks)
     middle, extent = places[leaves, 0].mean(), width
-    rise = max(1.8, extent / (2.2 * max(1, int(tier.max()) - 1) + 2))
+    rise = max(1.8, extent / (1.8 * max(1, int(tier.max()) - 1) + 1))
     for level in range(2, int(tier.max()) + 1):
         row = np.flatnonzero(tier == level).tolist()
         if not isinstance(shape, FatTree):
@@ -101,6 +102,21 @@ def _by_distance(shape: Topology) -> Points:
         push = inverse / np.maximum(np.hypot(x[:, None] - x, y[:, None] - y), 1e-4)
         pulled = (weights - push) @ places + push.sum(axis=1, keepdims=True) * places
         places = (places + pulled / weights.sum(axis=1, keepdims=True)) / 2
-    x, y = places.T
-    gaps = np.hypot(x[:, None] - x, y[:, None] - y) + np.diag(np.full(size, np.inf, np.float32))
-    return np.asarray(places.astype(float) * max(2.0, 1.05 / max(np.quantile(gaps.min(axis=1), 0.1), 0.02)))
+    area = max(1.0, float(np.prod(4 * places.std(axis=0))))
+    return _spread(places.astype(float) * np.clip(np.sqrt(2.4 * size / area), 1.5, np.sqrt(size) + 1.5))
+
+
+def _spread(places: Points) -> Points:
+    """Push apart the processors that would overlap."""
+    from scipy.spatial import KDTree
+
+    cells = places / _ROOM
+    for _ in range(200):
+        first, second = KDTree(cells).query_pairs(0.97, output_type="ndarray").T
+        if not len(first):
+            break
+        apart = cells[first] - cells[second] + 1e-3
+        push = apart * (0.4 / np.hypot(*apart.T) - 0.4)[:, None]
+        np.add.at(cells, first, push)
+        np.add.at(cells, second, -push)
+    return np.asarray(cells * _ROOM)

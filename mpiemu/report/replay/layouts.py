@@ -23,7 +23,9 @@ from mpiemu.report.replay.graph_layouts import draw_graph
 
 _CUBE_EDGES = ((2.1, 0.0), (0.0, 1.9), (1.0, -0.7))  # what each of the last three bits adds
 _PAGE_ASPECT = 1.5
+_TESSERACT = (4.6, 0.95)  # what a fourth and last bit adds; no link then meets a third corner
 _GRID = np.array([1.35, 1.05])
+_SPOTS = np.array([0.5, 0.42, 0.58, 0.35, 0.65, 0.28, 0.72, 0.2, 0.8])  # along a hyperbus's edge, best first
 _STUB = 0.7  # of a torus's wrap link, in grid steps
 
 
@@ -37,21 +39,27 @@ def draw_network(shape: Topology) -> Drawing:
     return _hyperbus(shape) if isinstance(shape, Hyperbus) else draw_graph(shape)
 
 
-def _cube_corners(dimensions: int) -> Points:
+def _cube_corners(dimensions: int, gap: float = 1.3) -> Points:
     """A 3-cube in perspective. Each further bit adds a copy of it all, to the right or below."""
     corners = np.zeros((1, 2))
     for bit in range(dimensions):
         width, height = np.ptp(corners, axis=0)
-        beside, below = (width + 1.7, 0.35 * (bit == 3)), (0.0, height + 1.3)
+        beside, below = _TESSERACT if dimensions == 4 else (width + gap + 0.3, 0.0), (0.0, height + gap)
         step = _CUBE_EDGES[bit] if bit < 3 else beside if bit % 2 else below
         corners = np.concatenate([corners, corners + step])
     return corners
 
 
 def _hypercube(shape: Hypercube) -> Drawing:
-    places = _cube_corners(shape.dimensions)
+    places = _cube_corners(shape.dimensions, 1.5) * [1, 1.25 if shape.dimensions <= 6 else 1]
     links = clear_links(shape, places, [*link_ends(shape)])
-    return Drawing(shape, places, [link._replace(is_faint=link.a ^ link.b >= 8) for link in links])
+    if shape.dimensions <= 4:
+        return Drawing(shape, places, links)
+    groups = [
+        box_around(places[first : first + 8], f"{shape.format_address(first)[:-3]}***")
+        for first in range(0, shape.size, 8)
+    ]
+    return Drawing(shape, places, [link._replace(is_faint=link.a ^ link.b >= 8) for link in links], groups)
 
 
 def _dual_cube(shape: DualCube) -> Drawing:
@@ -110,13 +118,8 @@ def _array(shape: Mesh) -> Drawing:
 
 def _hyperbus(shape: Hyperbus) -> Drawing:
     """Buses are the corners of a cube, and each processor sits on the edge between its two buses."""
-    hubs, address = 2.1 * _cube_corners(shape.dimensions), np.arange(shape.size)
-    taken = hubs.copy()
-    for first, second in zip(hubs[shape.bus(address, 0)], hubs[shape.bus(address, 1)], strict=True):
-        spots = first + np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78])[:, None] * (second - first)
-        room = (np.abs(spots[:, None] - taken) / [1.1, 0.6]).max(axis=2).min(axis=1)
-        taken = np.vstack([taken, spots[np.minimum(room, 1).argmax()]])
-    places = taken[len(hubs) :]
+    hubs, address = _cube_corners(shape.dimensions) * [1.9, 2.3], np.arange(shape.size)
+    places = _clear_spots(hubs, hubs[shape.bus(address, 0)], hubs[shape.bus(address, 1)])
     links = [
         Link(a, a_port, b, b_port, np.array([places[a], hubs[shape.bus(a, shape.side(a_port))], places[b]]))
         for a, a_port, b, b_port in link_ends(shape)
@@ -127,3 +130,17 @@ def _hyperbus(shape: Hyperbus) -> Drawing:
         for bus, (x, y) in enumerate(hubs.tolist())
     ]
     return Drawing(shape, places, links, buses=buses)
+
+
+def _clear_spots(hubs: Points, starts: Points, ends: Points) -> Points:
+    """A place on each edge: above all clear of buses and processors, and if possible of other edges."""
+    taken, along = hubs, ends - starts
+    for edge, start in enumerate(starts):
+        spots = start + _SPOTS[:, None] * along[edge]
+        room = (np.abs(spots[:, None] - taken) / [1.1, 0.6]).max(axis=2).min(axis=1)
+        offsets = spots[:, None] - starts
+        shares = ((offsets * along).sum(axis=2) / (along**2).sum(axis=1)).clip(0, 1)
+        gaps = np.delete(np.linalg.norm(offsets - shares[..., None] * along, axis=2), edge, axis=1)
+        merit = 10 * np.minimum(room, 1) + np.minimum(gaps.min(axis=1), 0.45)
+        taken = np.vstack([taken, spots[merit.round(3).argmax()]])
+    return taken[len(hubs) :]

@@ -96,10 +96,11 @@ class Perfetto(Trace):
                 label = f"to {line['at']}" if is_sent else f"from {line['from']}" if "from" in line else None
                 kind = "send" if is_sent else line["event"]
                 yield _event("X", label or kind, kind, thread, time, dur=round(0.9 * width, 3), args=line)
+                middle = round(time + 0.45 * width, 3)  # a flow binds to the slice that is open then
                 if is_sent:
-                    sends.append((key, (thread, time)))
+                    sends.append((key, (thread, middle)))
                 elif key in self.under_way:
-                    yield from self._flow(key, thread, time)
+                    yield from self._flow(key, thread, middle)
         for key, send in sends:
             self.under_way[key].append(send)
         for line in endings:
@@ -113,7 +114,7 @@ class Perfetto(Trace):
             del self.under_way[key]
         self.flows += 1
         yield _event("s", "hop", "flow", sender, sent, id=self.flows)
-        yield _event("f", "hop", "flow", thread, time, id=self.flows, bp="e")  # binds to the enclosing slice
+        yield _event("f", "hop", "flow", thread, time, id=self.flows, bp="e")
 
 
 def _event(phase: str, name: str, category: str, thread: int, time: float, **more: Any) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from pathlib import Path
-from textwrap import shorten
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _INK, _WIRE, _BLUE, _RED, _GREEN, _AMBER = "#1c2433", "#b9c2d0", "#0072B2", "#D5
 _LINES = ("#CC79A7", "#56B4E9", "#009E73", "#E69F00")
 _STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "mpiemu", "font.size": 9}
 _MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
-_MOST_ARROWS = 300
+_MOST_BOLD, _MOST_ARROWS = 30, 300
 _NO_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}  # the same run gives the same file
 
 
@@ -76,10 +76,10 @@ class _Painter:
         self._dead_links()
         self._nodes()
         facts = dict(self.caption.facts)
-        outcome = shorten(facts.get("Broken") or facts["Outcome"], 130)
+        outcome = fill(facts.get("Broken") or facts["Outcome"], 80, max_lines=3)
         self.axes.set_title(f"{self.caption.title}\n{outcome}", color=_INK, linespacing=1.5)
         if self.legend:
-            place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4, "frameon": False}
+            place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 5, "frameon": False}
             self.axes.legend(self.legend.values(), self.legend.keys(), **place)
         return self.figure
 
@@ -105,7 +105,7 @@ class _Painter:
     def _traffic(self) -> None:
         crossings = self.seen.crossings
         arcs, most = sorted(crossings), max(crossings.values(), default=1)
-        widest = 0.03 if self.seen.attempt.subarray else 0.06 if most == 1 else 0.1
+        widest = 0.03 if self.seen.attempt.subarray or (most == 1 and len(arcs) > _MOST_BOLD) else 0.07
         widths = np.array([widest * (0.25 + 0.75 * crossings[arc] / most) for arc in arcs])
         label = "messages" if most == 1 else f"messages (widest: {most:,})"
         self._strokes([self.arcs[arc] for arc in arcs], _BLUE, widths, label)
@@ -115,7 +115,7 @@ class _Painter:
         cycle = [self.arcs[a, self.drawing.shape.ports_between(a, b)[0]] for a, b in self.caption.cycle]
         self._strokes(cycle, _AMBER, 0.11, "deadlock cycle")
         for link in cycle:
-            self._arrow(link, _AMBER)
+            self._arrow(link, _AMBER, 0.18)
 
     def _dead_links(self) -> None:
         for faults, colour, label in (
@@ -151,16 +151,17 @@ class _Painter:
         )
         across, down = drawing.node_width / 2, NODE_HEIGHT / 2
         for address, (x, y) in enumerate(drawing.places.tolist()):
-            role, fill, edge, _ = next((r for r in roles if address in r[3]), ("", "white", "#8793a6", None))
+            role, face, edge, _ = next((r for r in roles if address in r[3]), ("", "white", "#8793a6", None))
             if role:
-                self.legend.setdefault(role, Patch(facecolor=fill, edgecolor=edge))
+                self.legend.setdefault(
+                    role, Patch(facecolor=face, edgecolor=edge, linestyle="--" if "dead" in role else "-")
+                )
             corner = 0.05 if address >= shape.size - shape.switches else down
-            style = {"facecolor": fill, "edgecolor": edge, "linewidth": self.unit * (0.03 if role else 0.018)}
+            style = {"facecolor": face, "edgecolor": edge, "linewidth": self.unit * (0.03 if role else 0.018)}
+            is_dead = role.startswith("dead")
+            style["linestyle"] = (0, (2, 1.2)) if is_dead else "solid"
             self._rectangle(x - across, y - down, x + across, y + down, corner, zorder=5, **style)
-            self._text(x, y, drawing.labels[address], drawing.font, color=_INK)
-            if role == "dead":
-                slash = [x - across * 0.7, x + across * 0.7], [y + down * 1.25, y - down * 1.25]
-                self.axes.plot(*slash, color=_RED, linewidth=self.unit * 0.02, zorder=6)
+            self._text(x, y, drawing.labels[address], drawing.font, color=_RED if is_dead else _INK)
 
     def _strokes(self, links: list[Link], colour: str, width: Any, label: str = "", **style: Any) -> None:
         from matplotlib.collections import LineCollection
@@ -175,10 +176,10 @@ class _Painter:
         if label:
             self.legend.setdefault(label, Line2D([], [], color=colour, linewidth=2, **style))
 
-    def _arrow(self, link: Link, colour: str) -> None:
+    def _arrow(self, link: Link, colour: str, size: float = 0.1) -> None:
         tip, heading = _point_on(link.pieces()[0], 0.9 if link.wraps else 0.7 if self.drawing.buses else 0.6)
         side = np.array([-heading[1], heading[0]])
-        corners = np.array([tip + 0.1 * heading, *(tip - 0.12 * heading + s * side for s in (0.1, -0.1))])
+        corners = np.array([heading, side - 1.2 * heading, -side - 1.2 * heading]) * size + tip
         self.axes.fill(*corners.T, color=colour, linewidth=0, zorder=4)
 
     def _rectangle(
@@ -191,7 +192,8 @@ class _Painter:
 
     def _text(self, x: float, y: float, text: str, size: float, **style: Any) -> None:
         if size * self.unit >= 3.5:  # smaller print is only a smudge
-            style = {"ha": "center", "va": "center_baseline", "family": "monospace", "zorder": 7} | style
+            style.setdefault("ha", "center")
+            style |= {"va": "center_baseline", "family": "monospace", "zorder": 7}
             self.axes.text(x, y, text, fontsize=size * self.unit, **style)
 
 

@@ -8,7 +8,8 @@ const wires = wiresOf(story), lastFrame = story.frames.length - 1;
 const view = { frame: 0, selected: null, packet: null, isPlaying: false, share: AT_REST };
 
 byId("verdict").textContent = byId("verdict").className = story.verdict;
-byId("outcome").textContent = new Map(story.facts).get("Outcome");
+const facts = new Map(story.facts);
+byId("outcome").textContent = facts.get("Broken") ?? facts.get("Outcome");
 Object.assign(byId("notice"), { textContent: story.notice, hidden: !story.notice });
 byId("names").append(...story.names.map((name) => element("option", { value: name })));
 byId("legend").append(...legendOf(story, wires));

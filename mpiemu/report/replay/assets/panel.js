@@ -14,6 +14,11 @@ const value = (text, kind = "") => element("span", { className: `value ${kind}` 
 const remark = (...parts) => element("p", {}, ...parts);
 const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
 
+// Browsers would break a line inside A->B.
+function words(text) {
+  return text.split(" ").flatMap((word) => [element("span", { className: "word" }, word), " "]);
+}
+
 function row(label, ...cells) {
   const made = cells.map((cell) => element("td", {}, ...[cell].flat()));
   return element("tr", {}, element("th", {}, label), ...made);
@@ -51,13 +56,13 @@ class Panel {
       "Lost": lost,
     };
     const keys = [[["Space"], "play or pause"], [["←", "→"], "step; with Shift, by ten"],
-      [["Home", "End"], "first and last round"], [["+", "−", "0"], "zoom, as the wheel does"], [["Esc"], "let go"]];
+      [["Home", "End"], "first and last round"], [["+", "−", "0"], "zoom, as the wheel does"], [["Esc"], "select nothing"]];
     const keyRows = keys.map(([names, does]) =>
       row(element("span", {}, ...names.flatMap((name) => [element("kbd", {}, name), " "])), does));
     return [
       element("h2", {}, "The run"),
       remark("Click a processor to see exactly what it knew."),
-      section("facts", "Result", ...table(story.facts.map(([label, text]) => row(label, text)))),
+      section("facts", "Result", ...table(story.facts.map(([label, text]) => row(label, words(text))))),
       section("now", "In this round", ...table(Object.entries(counts).map(([label, count]) => row(label, count)))),
       section("keys", "Keys", ...table(keyRows)),
     ];

@@ -3,7 +3,7 @@
 const COLOURS = ["paper", "card", "shade", "ink", "muted", "wire", "outline", "bus", "blue", "blue-wash",
   "green", "green-wash", "red", "red-wash", "amber", "pink", "sky", "mono"];
 const LINE_COLOURS = ["pink", "sky", "green", "amber"]; // of the virtual lines, by dimension
-const LEAST_FONT_PIXELS = 6, MOST_FITTED_SCALE = 105, MOST_ARROWS = 300, MOST_TAILS = 400;
+const LEAST_FONT_PIXELS = 6, MOST_FITTED_SCALE = 105, MOST_BOLD = 30, MOST_TAILS = 400;
 
 function theme() {
   const style = getComputedStyle(document.documentElement);
@@ -88,8 +88,10 @@ class Stage {
     pen.drawImage(this.below, 0, 0, ...size);
     pen.save();
     this.use(pen);
-    if (this.flying.size <= MOST_TAILS) this.stroke(this.flying.keys(), "blue", this.width(0.05, 1.5), { share });
-    const radius = this.width(0.085, 2.2), hasCounts = this.scale > 45;
+    const tail = this.flying.size <= MOST_BOLD ? this.width(0.05, 1.5) : this.width(0.025, 1);
+    const isSwarm = this.flying.size > MOST_TAILS;
+    if (!isSwarm) this.stroke(this.flying.keys(), "blue", tail, { share });
+    const radius = this.width(0.085, isSwarm ? 0.8 : 2.4), hasCounts = this.scale > 45;
     for (const [wire, count] of this.flying) {
       const { x, y, angle } = wire.at(share);
       // Two that meet on a link pass each other on the right.
@@ -97,7 +99,7 @@ class Stage {
       const centre = [x - aside * Math.sin(angle), y + aside * Math.cos(angle)];
       pen.beginPath();
       pen.arc(...centre, radius * (count > 1 ? 1.45 : 1.1), 0, 2 * Math.PI);
-      this.finish("blue", "paper", radius / 4);
+      this.finish("blue", !isSwarm && "paper", radius / 4);
       if (count > 1 && hasCounts) this.write(count, ...centre, 0.14, "card");
     }
     pen.restore();
@@ -113,9 +115,9 @@ class Stage {
   }
 
   paintLinks() {
-    const crowding = Math.min(1, Math.max(0.3, 20 / Math.sqrt(this.links.length)));
+    const crowding = Math.min(1, Math.max(0.12, 16 / Math.sqrt(this.links.length)));
     const faint = this.links.filter((wire) => wire.isFaint);
-    this.stroke(faint, "wire", this.width(0.012, 0.7), { alpha: 0.65 * crowding });
+    this.stroke(faint, "wire", this.width(0.012, 0.7), { alpha: 0.8 * crowding });
     this.stroke(this.links.filter((wire) => !wire.isFaint), "wire", this.width(0.022, 0.9));
     for (const dimension of this.subarray?.sides.keys() ?? []) {
       const line = this.subarray.lines.filter((step) => step[2] === dimension);
@@ -132,16 +134,18 @@ class Stage {
     const used = [...crossings.keys()].map((arc) => this.wires.get(arc));
     const isOneStory = view.packet || (story.source !== null && story.phaseOf(view.frame).name === "run");
     if (isOneStory) {
-      this.stroke(used, "blue", this.width(0.05, 1.8), { alpha: used.length > MOST_ARROWS ? 0.4 : 0.9 });
-      if (used.length <= MOST_ARROWS) used.forEach((wire) => this.arrow(wire, "blue"));
+      const isBold = used.length <= MOST_BOLD;
+      this.stroke(used, "blue", isBold ? this.width(0.05, 1.8) : this.width(0.025, 1), { alpha: isBold ? 1 : 0.45 });
+      if (isBold) used.forEach((wire) => this.arrow(wire, "blue"));
     } else if (!this.subarray) {
       const most = [...crossings.values()].reduce((a, b) => Math.max(a, b), 4), byLoad = new Map();
       for (const [arc, count] of crossings) pushTo(byLoad, Math.ceil(5 * count / most), this.wires.get(arc));
-      for (const [load, wires] of byLoad) this.stroke(wires, "blue", 0.022 * load, { alpha: 0.18 });
+      const alpha = used.length > 10 * MOST_TAILS ? 0.04 : 0.18;
+      for (const [load, wires] of byLoad) this.stroke(wires, "blue", 0.022 * load, { alpha });
     }
     const cycle = story.cycle.map(([a, b]) => portsOf(story, this.wires, a).find((wire) => wire.to === b));
     this.stroke(cycle, "amber", this.width(0.1, 3), { alpha: 0.85 });
-    cycle.forEach((wire) => this.arrow(wire, "amber", 1.5));
+    cycle.forEach((wire) => this.arrow(wire, "amber", 1.5, 0.32));
   }
 
   paintDeadLinks() {
@@ -228,9 +232,9 @@ class Stage {
     pen.restore();
   }
 
-  arrow(wire, colour, larger = 1) {
+  arrow(wire, colour, larger = 1, share = this.drawing.buses.length ? 0.75 : 0.55) {
     const { pen } = this, size = larger * this.width(0.095, 4);
-    const { x, y, angle } = wire.at(wire.wraps ? 0.45 : this.drawing.buses.length ? 0.75 : 0.55);
+    const { x, y, angle } = wire.at(wire.wraps ? 0.45 : share);
     pen.beginPath();
     for (const turn of [0, 2.35, -2.35]) {
       pen.lineTo(x + 1.25 * size * Math.cos(angle + turn), y + 1.25 * size * Math.sin(angle + turn));
