@@ -6,6 +6,7 @@ from mpiemu.experiments.auditing import audit
 from mpiemu.experiments.doctor import doctor
 from mpiemu.experiments.info import info
 from mpiemu.experiments.listing import catalog
+from mpiemu.experiments.papers import reproduce
 from mpiemu.experiments.plotting import plot
 from mpiemu.experiments.run import run
 from mpiemu.experiments.sweeping import sweep
@@ -70,6 +71,7 @@ __all__ = [
     "each",
     "info",
     "plot",
+    "reproduce",
     "run",
     "sweep",
     "tolerance",

@@ -127,7 +127,12 @@ def test_ctrl_c_ends_even_an_endless_handler(tmp_path, backend):
     (tmp_path / "spin.py").write_text(SPINNING)
     line = [sys.executable, "-u", "-m", "mpiemu", "run", "spin.py", "hypercube:2", "--backend", backend]
     with subprocess.Popen(
-        line, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        line,
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background shell ignores it.
     ) as running:
         try:
             assert running.stdout.readline() == "spinning\n"

@@ -23,6 +23,7 @@ from mpiemu.cli.options import (
     option,
 )
 from mpiemu.cli.output import answer, call
+from mpiemu.cli.reproduce import reproduce
 from mpiemu.cli.run import run
 from mpiemu.cli.sweep import plot, sweep
 from mpiemu.cli.tolerance import tolerance
@@ -48,6 +49,7 @@ app.command()(tolerance)
 app.command()(allocate)
 app.command()(sweep)
 app.command()(plot)
+app.command()(reproduce)
 
 
 @app.callback(invoke_without_command=True)

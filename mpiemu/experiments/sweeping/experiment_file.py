@@ -46,7 +46,7 @@ def find_experiment(given: FilePath) -> Path:
 def read_experiment(path: Path) -> Experiment:
     text = read_text(path)
     try:
-        return _experiment(tomllib.loads(text), path.parent)
+        return _experiment(tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " ")), path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
@@ -119,7 +119,7 @@ def _typed(name: str, value: Any, kind: type) -> Any:
         kind in (int, float) and is_number and kind(value) == value
     ):
         return kind(value)
-    raise InputError(f"{name} cannot be {str(value)[:60]}. Give {_EXAMPLES[kind]}, or a list of such.")
+    raise InputError(f"{name} cannot be {repr(value)[:60]}. Give {_EXAMPLES[kind]}, or a list of such.")
 
 
 def _counts_in(text: str) -> list[str]:
