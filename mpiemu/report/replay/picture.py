@@ -20,6 +20,7 @@ _INK, _WIRE, _BLUE, _RED, _GREEN, _AMBER = "#1c2433", "#b9c2d0", "#0072B2", "#D5
 _LINES = ("#CC79A7", "#56B4E9", "#009E73", "#E69F00")
 _STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "mpiemu", "font.size": 9}
 _MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
+_LEAST_FONT = 3.5  # in points; smaller print is only a smudge
 _MOST_BOLD, _MOST_ARROWS = 30, 300
 _NO_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}  # the same run gives the same file
 
@@ -62,6 +63,7 @@ class _Painter:
         left, top, right, bottom, _ = drawing.bounds
         inches = min(_INCHES_PER_UNIT, _MOST_INCHES / max(right - left, bottom - top))
         self.unit = 72 * inches  # in points
+        self.has_labels = drawing.font * self.unit >= _LEAST_FONT  # without them, colour has to tell it all
         self.figure = Figure(figsize=(inches * (right - left), inches * (bottom - top)))
         self.axes = self.figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
         self.axes.set_axis_off()
@@ -108,7 +110,11 @@ class _Painter:
         widest = 0.03 if self.seen.attempt.subarray or (most == 1 and len(arcs) > _MOST_BOLD) else 0.07
         widths = np.array([widest * (0.25 + 0.75 * crossings[arc] / most) for arc in arcs])
         label = "messages" if most == 1 else f"messages (widest: {most:,})"
-        self._strokes([self.arcs[arc] for arc in arcs], _BLUE, widths, label)
+        links = [self.arcs[arc] for arc in arcs]
+        if self.has_labels or len(arcs) > _MOST_ARROWS:
+            self._strokes(links, _BLUE, widths, label)
+        else:  # a few routes would be lost in a large network
+            self._strokes(links, _BLUE, 2 / self.unit, label, zorder=6)
         is_directed = self.caption.source is not None and len(arcs) <= _MOST_ARROWS
         for arc in arcs if is_directed else ():
             self._arrow(self.arcs[arc], _BLUE)
@@ -152,6 +158,8 @@ class _Painter:
         across, down = drawing.node_width / 2, NODE_HEIGHT / 2
         for address, (x, y) in enumerate(drawing.places.tolist()):
             role, face, edge, _ = next((r for r in roles if address in r[3]), ("", "white", "#8793a6", None))
+            if not self.has_labels and edge in (_RED, _AMBER, _BLUE, _GREEN) and face != "white":
+                face = edge
             if role:
                 self.legend.setdefault(
                     role, Patch(facecolor=face, edgecolor=edge, linestyle="--" if "dead" in role else "-")
@@ -191,7 +199,7 @@ class _Painter:
         self.axes.add_artist(FancyBboxPatch((left, top), right - left, bottom - top, outline, **style))
 
     def _text(self, x: float, y: float, text: str, size: float, **style: Any) -> None:
-        if size * self.unit >= 3.5:  # smaller print is only a smudge
+        if size * self.unit >= _LEAST_FONT:
             style.setdefault("ha", "center")
             style |= {"va": "center_baseline", "family": "monospace", "zorder": 7}
             self.axes.text(x, y, text, fontsize=size * self.unit, **style)
