@@ -12,9 +12,9 @@ from mpiemu.experiments.papers import reproduce as measure
 
 def reproduce(
     paper: Annotated[
-        str | None, typer.Argument(metavar="[PAPER]", help=f"One of {', '.join(PAPERS)}; else all five.")
+        str | None, typer.Argument(metavar="PAPER", help=f"One of {', '.join(PAPERS)}; else all five.")
     ] = None,
-    full: Annotated[bool, option("--full", help="Use the papers' sample sizes, which takes hours.")] = False,
+    full: Annotated[bool, option("--full", help="Use the papers' sample sizes, which is slow.")] = False,
     out: Annotated[
         str, option("--out", metavar="DIR", help="The folder for the report.", default=True)
     ] = "reproduction",

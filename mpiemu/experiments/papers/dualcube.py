@@ -94,7 +94,7 @@ def headline(lab: Lab) -> Finding:
 
 @paper.claim("emulation")
 def adaptive_routes_more(lab: Lab) -> Finding:
-    """Adaptive subcubes route more pairs than fixed ones."""
+    """Adaptive subcubes route more pairs than fixed ones (implied)."""
     rows = lab.rows(grid)
     gain = fmean(row["adaptive"] - row["fixed"] for row in rows)
     clear_losses = sum(row["adaptive_high"] < row["fixed_low"] for row in rows)
@@ -113,7 +113,7 @@ def adaptive_routes_more(lab: Lab) -> Finding:
 
 @paper.claim("emulation")
 def adaptive_is_shorter(lab: Lab) -> Finding:
-    """Adaptive subcubes give shorter paths than fixed ones."""
+    """Adaptive subcubes give shorter paths than fixed ones (implied)."""
     rows = [row for row in lab.rows(grid) if row["adaptive_stretch"] and row["fixed_stretch"]]
     adaptive, fixed = (fmean(row[f"{mode}_stretch"] for row in rows) for mode in _MODES)
     return Finding(

@@ -17,6 +17,7 @@ paper = Paper(
         "The O(n) cost of finding the partition as a count of operations. The paper gives no procedure.",
         "Other ways to break routing's ties, and partitions other than the first valid one.",
         "The exact worst case of paths and broadcasts in large cubes, which needs an adversary's search.",
+        "More than n-1 faults, where the paper promises nothing.",
         "The most processors that can be taken over for each n; one witness beats the paper's figure.",
     ],
 )

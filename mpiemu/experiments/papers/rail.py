@@ -21,6 +21,7 @@ paper = Paper(
     not_covered=[
         "The paper's figures, which we did not have. The tables here are our own.",
         "Limits as n grows. A claim of 1+o(1) is judged by its exact formula, or by its trend, at finite n.",
+        "CET on a torus, which the paper does not claim, and phase synchronisation of routed words.",
         "The optimal sort that the paper cites. Shearsort stands in for it.",
         "The self-simulation of Cole, Maggs and Sitaraman, for which the paper gives no construction.",
         "The paper's own subarrays, redistribution and X'Y' rules. It spells none out, so ours are measured.",
@@ -106,7 +107,7 @@ def three_dimensions(lab: Lab) -> Finding:
     )
 
 
-@paper.claim("emulation")
+@paper.claim("emulation", is_ours=True)
 def stepwise_emulation(lab: Lab) -> Finding:
     """Forwarding each message along its line (SET) slows a program by no more than the dilation."""
     rows = lab.rows(slowdown)
@@ -157,9 +158,11 @@ def one_fault_costs_little(lab: Lab) -> Finding:
     )
 
 
-@paper.claim("emulation")
+@paper.claim("emulation", is_ours=True)
 def priority_queues(lab: Lab) -> Finding:
-    """Serving words in their fault-free order keeps the delay within the width overhead."""
+    """Serving words in their fault-free order (the paper's priorities) keeps a convoy's delay within
+    the width overhead.
+    """
     convoy = {"program": variant("rivals.py", "Convoy"), **_ON_HOSTS}
     priority, fcfs = (_rail(lab, "mesh:3x34", "(0,1),(1,2)", **convoy, queue=q) for q in ("priority", "fcfs"))
     width = max(priority.width_overhead)
