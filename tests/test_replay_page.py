@@ -127,6 +127,7 @@ def test_a_click_shows_what_a_processor_knew_and_not_what_was_so(show):
     assert page.inner_text("#view p").strip() == "11"
 
 
+@pytest.mark.slow
 def test_following_a_packet_hides_the_others(show):
     page = show("ecube", "hypercube:3", traffic="all-pairs")
     assert page.evaluate("stage.flying.size") == 24
@@ -147,6 +148,7 @@ def test_names_stay_text(show):
     assert page.evaluate("[window.hit, document.querySelector('img, b')]") == [None, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "topology", "options", "legend"),
     [
