@@ -55,7 +55,7 @@ def path_lengths(lab: Lab) -> Iterator[Row]:
     """Paths of f-routing in a 6-cube with 5 random faults, under the paper's bound of 2H+2."""
     for distance in lab.share(range(1, 7)):
         ends = {"source": "0" * 6, "dest": ("1" * distance).zfill(6)}
-        trials = lab.size(1000, 100_000)
+        trials = lab.size(1000, 10_000)
         ran = lab.run("f-routing", "hypercube:6", node_faults=5, **ends, trials=trials, settings=_INSTALLED)
         yield {
             "distance": distance,
