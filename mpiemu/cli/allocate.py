@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from mpiemu.cli.options import Faults, FaultsFile, FaultShape, Json, NodeFaults, Ranks, Seed, Topology, option
+from mpiemu.cli.options import (
+    Faults,
+    FaultsFile,
+    FaultShape,
+    Json,
+    Launcher,
+    NodeFaults,
+    Ranks,
+    Seed,
+    Topology,
+    option,
+)
 from mpiemu.cli.output import call
 from mpiemu.experiments.allocate import allocate as allocate_subcubes
 
@@ -50,6 +61,7 @@ def allocate(
     ] = None,
     seed: Seed = 0,
     ranks: Ranks = None,
+    launcher: Launcher = None,
     as_json: Json = False,
 ) -> None:
     """Which subcubes are left, and how fast do jobs finish on them?"""

@@ -7,6 +7,7 @@ from mpiemu.cli.options import (
     FaultsFile,
     FaultShape,
     Json,
+    Launcher,
     LinkFaults,
     NodeFaults,
     Protocol,
@@ -50,6 +51,7 @@ def audit(
     radius: Radius = 1,
     seed: Seed = 0,
     ranks: Ranks = None,
+    launcher: Launcher = None,
     as_json: Json = False,
 ) -> None:
     """Is it really local? Find what leaks between processors, and measure what they need to know."""

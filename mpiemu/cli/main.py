@@ -16,6 +16,7 @@ from mpiemu.cli.options import (
     FaultsFile,
     FaultShape,
     Json,
+    Launcher,
     LinkFaults,
     NodeFaults,
     Seed,
@@ -98,10 +99,11 @@ def doctor(
     ranks: Annotated[
         int | None, option("--ranks", metavar="R", help="Ranks in the ring test; 2 if not given.")
     ] = None,
+    launcher: Launcher = None,
     as_json: Json = False,
 ) -> None:
     """Is my MPI sound? Shows library, launcher and hosts, and passes words round a ring of ranks."""
-    answer(lambda _: examine_mpi(ranks=ranks), as_json)
+    answer(lambda _: examine_mpi(ranks=ranks, launcher=launcher), as_json)
 
 
 def main() -> None:

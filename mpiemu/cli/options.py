@@ -51,6 +51,14 @@ Ranks = Annotated[
     str | None,
     option("--ranks", metavar="R|all", help="Start this many MPI ranks; all gives one per processor."),
 ]
+Launcher = Annotated[
+    str | None,
+    option(
+        "--launcher",
+        metavar="COMMAND",
+        help="What starts the ranks, with any options; srun in a Slurm job, else mpiexec.",
+    ),
+]
 Json = Annotated[bool, option("--json", help="Print one JSON object.")]
 Protocol = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name, or file.py:Class.")]
 Radius = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mpiemu.cli.options import Json, option
+from mpiemu.cli.options import Json, Launcher, option
 from mpiemu.cli.output import answer
 from mpiemu.experiments.papers import PAPERS
 from mpiemu.experiments.papers import reproduce as measure
@@ -21,7 +21,13 @@ def reproduce(
     ranks: Annotated[
         int | None, option("--ranks", metavar="R", help="Deal the work out to this many MPI ranks.")
     ] = None,
+    launcher: Launcher = None,
     as_json: Json = False,
 ) -> None:
     """Do the papers' claims hold? Measures them again, and writes a report with figures."""
-    answer(lambda progress: measure(paper, full=full, out=out, ranks=ranks, progress=progress), as_json)
+    answer(
+        lambda progress: measure(
+            paper, full=full, out=out, ranks=ranks, launcher=launcher, progress=progress
+        ),
+        as_json,
+    )

@@ -10,6 +10,7 @@ from mpiemu.cli.options import (
     FaultShape,
     HopLimit,
     Json,
+    Launcher,
     LinkFaults,
     NodeFaults,
     Promise,
@@ -93,6 +94,7 @@ def run(
     seed: Seed = 0,
     backend: Backend = "auto",
     ranks: Ranks = None,
+    launcher: Launcher = None,
     hop_limit: HopLimit = None,
     round_limit: Annotated[
         int | None, option("--round-limit", metavar="N", panel=LIMITS, help="The last round.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mpiemu.cli.options import Json, option
+from mpiemu.cli.options import Json, Launcher, option
 from mpiemu.cli.output import call
 from mpiemu.experiments import plotting, sweeping
 
@@ -23,6 +23,7 @@ def sweep(
         int, option("--ranks-per-point", metavar="K", help="Spread each point over K ranks.")
     ] = 1,
     ranks: Annotated[str | None, option("--ranks", metavar="R", help="Start this many MPI ranks.")] = None,
+    launcher: Launcher = None,
     as_json: Json = False,
 ) -> None:
     """Run an experiment: a grid of runs, dealt out to ranks, that can be stopped and resumed."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mpiemu.cli.options import Faults, FaultsFile, FaultShape, Json, Ranks, Seed, Topology, option
+from mpiemu.cli.options import Faults, FaultsFile, FaultShape, Json, Launcher, Ranks, Seed, Topology, option
 from mpiemu.cli.output import call
 from mpiemu.experiments.tolerance import tolerance as judge
 
@@ -46,6 +46,7 @@ def tolerance(
     ] = None,
     seed: Seed = 0,
     ranks: Ranks = None,
+    launcher: Launcher = None,
     as_json: Json = False,
 ) -> None:
     """How many faults can this network stand? Judge combinations of faults, or one case, or rank failures."""

@@ -10,6 +10,7 @@ from mpiemu.cli.options import (
     FaultShape,
     HopLimit,
     Json,
+    Launcher,
     Promise,
     Protocol,
     Radius,
@@ -56,6 +57,7 @@ def verify(
     seed: Seed = 0,
     backend: Backend = "auto",
     ranks: Ranks = None,
+    launcher: Launcher = None,
     replay: Annotated[
         str | None,
         option(

@@ -77,6 +77,7 @@ def allocate(
     trials: int | None = None,
     seed: int = 0,
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> AllocateResult:
     """Cut a faulty hypercube into subcubes, and serve a queue of tasks on them.
@@ -103,7 +104,9 @@ def allocate(
         None if trials is None else whole_number("--trials", trials, 1),
     )
     _check(plan)
-    result: AllocateResult = on_ranks(partial(_execute, plan), rank_count(ranks, cube.size), progress)
+    result: AllocateResult = on_ranks(
+        partial(_execute, plan), rank_count(ranks, cube.size), progress, launcher
+    )
     return result
 
 

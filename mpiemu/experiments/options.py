@@ -1,11 +1,11 @@
 """Reading the options that several commands share."""
 
 import contextlib
-import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
+from mpiemu.engine.mpi.resources import memory_limit, ranks_on_this_host
 from mpiemu.errors import InputError, suggest
 
 
@@ -55,10 +55,15 @@ def parse_settings(given: Mapping[str, Any] | Iterable[str] | None) -> dict[str,
 
 
 def require_memory(needed: float, what: str, fix: str) -> None:
-    """Refuse at once what this machine could never hold."""
-    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > available:
+    """Refuse at once if this host could never hold `needed` bytes for each of its ranks."""
+    limit, ranks = memory_limit(), ranks_on_this_host()
+    if needed * ranks > limit.bytes:
+        together = f", or {_amount(needed * ranks)} for the {ranks} ranks on this host" if ranks > 1 else ""
         raise InputError(
-            f"{what} would take about {needed / 1e9:,.0f} GB,"
-            f" and this machine has {available / 1e9:.0f} GB. {fix}"
+            f"{what} would take about {_amount(needed)}{together},"
+            f" and {limit.source} {_amount(limit.bytes)}. {fix}"
         )
+
+
+def _amount(size: float) -> str:
+    return f"{size / 1e6:.0f} MB" if size < 1e9 else f"{size / 1e9:,.{int(size < 1e11)}f} GB"

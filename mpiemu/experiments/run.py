@@ -71,6 +71,7 @@ def run(
     trace_packet: Names = None,
     trace_processor: Names = None,
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> RunResult:
     """Run a protocol on a faulty network, and judge it from outside.
@@ -85,11 +86,12 @@ def run(
         raise InputError("--per-packet adds a file to the result folder. Add --out DIR.")
     outputs = Outputs.of(replay, draw, trace, trace_packet, trace_processor)
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
-    if count and launched_size() == 1:
-        _plan(request, count, per_packet, outputs)  # bad input should not have to wait for MPI to start
+    # Bad input should not have to wait for MPI to start. But a launcher's hosts may have more memory.
+    if count and launched_size() == 1 and launcher is None:
+        _plan(request, count, per_packet, outputs)
     recording = None if out is None else Recording(out, request)
     job = partial(execute, request, recording=recording, per_packet=per_packet, outputs=outputs)
-    result: RunResult = on_ranks(job, count, progress)
+    result: RunResult = on_ranks(job, count, progress, launcher)
     return result
 
 

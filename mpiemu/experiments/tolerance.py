@@ -36,6 +36,7 @@ def tolerance(
     seed: int = 0,
     threads: int | None = None,
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> Any:
     """Judge combinations of some numbers of faults, or one listed case, and return a ToleranceResult.
@@ -98,7 +99,7 @@ def tolerance(
     )
     count = rank_count(ranks, shape.size)
     return on_ranks(
-        partial(survey_all, study, is_alone=count is None and launched_size() == 1), count, progress
+        partial(survey_all, study, is_alone=count is None and launched_size() == 1), count, progress, launcher
     )
 
 

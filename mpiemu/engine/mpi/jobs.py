@@ -25,14 +25,21 @@ def jobs_going_to(runner: Runner) -> Iterator[None]:
         _runner.reset(token)
 
 
-def on_ranks(job: Callable[[World, Progress], T], ranks: int | None, progress: Progress = no_progress) -> T:
+def on_ranks(
+    job: Callable[[World, Progress], T],
+    ranks: int | None,
+    progress: Progress = no_progress,
+    launcher: str | None = None,
+) -> T:
     """Call `job(world, progress)` on every rank, and return the driver's result.
 
     Under a launcher the job runs in the world found there, and every rank returns the result.
-    Otherwise `ranks` new MPI ranks run it, or this process does if `ranks` is None.
+    Otherwise `ranks` new MPI ranks run it, or this process does if `ranks` is None. `launcher` is the
+    command line that starts them, if not the usual one.
     """
     if runner := _runner.get():
         return cast(T, runner(job))
+    check_launcher(launcher, ranks)
     if launched_size() > 1:
         return _in_launched_world(job, ranks, progress)
     if ranks is None:
@@ -42,7 +49,15 @@ def on_ranks(job: Callable[[World, Progress], T], ranks: int | None, progress: P
 
     from mpiemu.engine.mpi.spawn import on_new_ranks  # Its imports would slow every one-process run.
 
-    return on_new_ranks(job, ranks, progress)
+    return on_new_ranks(job, ranks, progress, launcher)
+
+
+def check_launcher(launcher: str | None, ranks: int | None) -> None:
+    """Refuse a launcher that would have nothing to start."""
+    if launcher is not None and launched_size() > 1:
+        raise InputError("A launcher has already started the ranks. Leave out --launcher.")
+    if launcher is not None and ranks is None:
+        raise InputError("--launcher says how to start ranks. Add --ranks to say how many.")
 
 
 def _in_launched_world(job: Callable[[World, Progress], T], ranks: int | None, progress: Progress) -> T:

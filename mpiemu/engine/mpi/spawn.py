@@ -11,6 +11,7 @@ from typing import cast
 from mpiemu.engine.mpi.environment import SLURM_LAUNCHER
 from mpiemu.engine.mpi.guardian import guarded
 from mpiemu.engine.mpi.launcher import Launcher, find_launcher, rank_environment
+from mpiemu.engine.mpi.library import MpiSetupError
 from mpiemu.engine.mpi.mailbox import Mailbox, collect, post
 from mpiemu.engine.world import Progress, T, World
 from mpiemu.errors import InputError, MpiemuError
@@ -19,8 +20,10 @@ _POLL_SECONDS = 0.02
 _LOG_LINES_SHOWN = 20
 
 
-def on_new_ranks(job: Callable[[World, Progress], T], ranks: int, progress: Progress) -> T:
-    launcher = find_launcher()
+def on_new_ranks(
+    job: Callable[[World, Progress], T], ranks: int, progress: Progress, launcher_line: str | None
+) -> T:
+    launcher = find_launcher(launcher_line)
     with _shared_folder(launcher) as folder:
         mailbox = Mailbox(folder)
         try:
@@ -51,7 +54,7 @@ def on_new_ranks(job: Callable[[World, Progress], T], ranks: int, progress: Prog
 def _shared_folder(launcher: Launcher) -> "TemporaryDirectory[str]":
     """A folder that every rank can see. On a cluster, each host has a temporary folder of its own."""
     try:
-        if launcher.name == SLURM_LAUNCHER:
+        if launcher.may_leave_this_host:
             return TemporaryDirectory(prefix=".mpiemu-", dir=Path.cwd(), ignore_cleanup_errors=True)
         return TemporaryDirectory(prefix="mpiemu-", ignore_cleanup_errors=True)
     except OSError as error:
@@ -62,6 +65,12 @@ def _shared_folder(launcher: Launcher) -> "TemporaryDirectory[str]":
 
 def _sudden_end(launcher: Launcher, exit_status: int, log: str) -> MpiemuError:
     """No rank left a word, so the launcher's own account is the best that there is."""
+    plugin = launcher.slurm_plugin if launcher.name == SLURM_LAUNCHER else None
+    if plugin and (offered := launcher.slurm_plugins()) >= {"none"} and plugin not in offered:
+        return MpiSetupError(
+            f"This Slurm has no `--mpi={plugin}`.",
+            "Add `--launcher mpiexec`, or load an MPI that suits one of `srun --mpi=list`.",
+        )
     lines = [f"  {line}" for line in log.splitlines() if line.strip("-= ")]
     headline = (
         f"The ranks ended without a result, and {launcher.name} with status {exit_status}. "

@@ -1,9 +1,10 @@
 """The program that each rank runs when mpiemu has started the ranks itself."""
 
+import socket
 import sys
 
 from mpiemu.engine.mpi.environment import launched_rank
-from mpiemu.engine.mpi.failure import ending_together
+from mpiemu.engine.mpi.failure import ending_together, print_error
 from mpiemu.engine.mpi.mailbox import Mailbox, collect, post
 from mpiemu.engine.mpi.startup import join_world
 from mpiemu.engine.world import no_progress
@@ -14,6 +15,8 @@ def serve(mailbox: Mailbox) -> None:
     try:
         world = join_world()
         with ending_together(world, report=lambda error: post(mailbox.error, error)):
+            blind = world.gather(None if mailbox.job.exists() else socket.gethostname())
+            world.on_driver(lambda: _require_shared(mailbox, blind))
             mailbox.capture_output()
             job = collect(mailbox.job)
             result = job(world, mailbox.post_progress if world.rank == 0 else no_progress)
@@ -21,8 +24,18 @@ def serve(mailbox: Mailbox) -> None:
             if world.rank == 0:
                 post(mailbox.result, result)
     except InputError as error:
-        if launched_rank() == 0:
+        if launched_rank() == 0 and mailbox.job.exists():
             post(mailbox.error, error)
+        elif launched_rank() == 0:
+            print_error(error)  # The caller shows the end of the launcher's output.
+
+
+def _require_shared(mailbox: Mailbox, blind_hosts: list[str | None]) -> None:
+    if host := next(filter(None, blind_hosts), None):
+        raise InputError(
+            f"The ranks on {host} cannot see {mailbox.job.parent.parent}. "
+            "Run from a folder that all hosts share, or start mpiemu under the launcher yourself."
+        )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mpiemu.engine.mpi import launched_size
+from mpiemu.engine.mpi import check_launcher, launched_size
 from mpiemu.engine.program import HOOKS, Program
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError, ProtocolError
@@ -50,6 +50,7 @@ def audit(
     delay: int = 0,
     detect_after: int = 0,
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> AuditResult:
     """Look for ways in which a protocol's processors learn what no message has told them.
@@ -63,6 +64,7 @@ def audit(
     kind, shape = type(program.protocol), plan.shape
     if count := rank_count(ranks, shape.size):
         plan_run(request, count)
+    check_launcher(launcher, count)
     # A file is loaded once, so that what is watched is what runs.
     loaded = request if BUILT_IN.get(program.name) is kind else replace(request, protocol=kind)
     cases = choose_cases(replace(loaded, topology=shape), kind, shape)
@@ -94,7 +96,7 @@ def audit(
         digest = imprint.digest
         if overrides(program.protocol, "restart"):  # the bench runs a job's last attempt only
             digest = int(execute(case, World()).digest, 16)
-        if not _agrees_on_ranks(replace(case, protocol=protocol), count, digest):
+        if not _agrees_on_ranks(replace(case, protocol=protocol), count, launcher, digest):
             differences["ranks"] = f"{count or launched_size()} MPI ranks"
 
     failed = {*differences, *(["watch"] if leaks.listed() else [])}
@@ -126,9 +128,9 @@ def _variations(bench: Bench, program: Program) -> Iterator[tuple[str, str, Arra
         yield "interference", how, Intercepting, faults
 
 
-def _agrees_on_ranks(case: Request, count: int | None, digest: int) -> bool:
+def _agrees_on_ranks(case: Request, count: int | None, launcher: str | None, digest: int) -> bool:
     try:
-        result = run(**vars(case), ranks=count)
+        result = run(**vars(case), ranks=count, launcher=launcher)
     except ProtocolError:
         return False
     return result is None or int(result.digest, 16) == digest

@@ -27,6 +27,7 @@ def reproduce(
     full: bool = False,
     out: FilePath = "reproduction",
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> ReproduceResult:
     """Measure the claims of one paper, or of all five, and write a report into the folder `out`.
@@ -41,7 +42,9 @@ def reproduce(
         from mpiemu.report.reproduce_folder import prepare_folder
 
         prepare_folder(folder)  # bad input should not have to wait for MPI to start
-    result: ReproduceResult = on_ranks(partial(_execute, names, bool(full), folder), count, progress)
+    result: ReproduceResult = on_ranks(
+        partial(_execute, names, bool(full), folder), count, progress, launcher
+    )
     return result
 
 

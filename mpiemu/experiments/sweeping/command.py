@@ -30,6 +30,7 @@ def sweep(
     shard: str | None = None,
     ranks_per_point: int = 1,
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> SweepResult:
     """Run the grid of an experiment file into the folder `out`, or go on with it there.
@@ -49,7 +50,7 @@ def sweep(
     job = _Sweep(find_experiment(file), ResultFolder(out), _parse_shard(shard), each)
     if count and launched_size() == 1:
         read_experiment(job.file)  # a misspelt key should not have to wait for MPI to start
-    result: SweepResult = on_ranks(job.execute, count, progress)  # type: ignore[assignment]
+    result: SweepResult = on_ranks(job.execute, count, progress, launcher)  # type: ignore[assignment]
     return result
 
 

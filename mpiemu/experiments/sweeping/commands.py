@@ -61,7 +61,7 @@ class Command:
 
 
 def _is_not_of_the_sweep(keyword: str) -> bool:
-    return keyword not in ("ranks", "progress")
+    return keyword not in ("ranks", "launcher", "progress")
 
 
 COMMANDS = {

@@ -67,6 +67,7 @@ def verify(
     replay: FilePath | None = None,
     draw: FilePath | None = None,
     ranks: int | str | None = None,
+    launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> VerifyResult:
     """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol."""
@@ -86,7 +87,7 @@ def verify(
     count = None if ranks is None else rank_count(ranks, load_topology(topology).size)
     if count and launched_size() == 1:
         _prepare(request, scope)  # bad input should not have to wait for MPI to start
-    result: VerifyResult = on_ranks(partial(_verify, request, scope), count, progress)
+    result: VerifyResult = on_ranks(partial(_verify, request, scope), count, progress, launcher)
     return result
 
 
