@@ -25,7 +25,9 @@ def request(protocol, topology, **options):
 def comparable(result):
     """All of a result that must not depend on placement or backend."""
     return {
-        key: value for key, value in result.to_dict().items() if key not in ("seconds", "backend", "ranks")
+        key: value
+        for key, value in result.to_dict().items()
+        if key not in ("seconds", "mpi", "backend", "ranks")
     }
 
 

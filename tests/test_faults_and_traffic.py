@@ -15,6 +15,7 @@ import mpiemu
 from mpiemu import InputError
 from mpiemu.checks.patterns import Permutation, Uniform
 from mpiemu.checks.traffic import Trial
+from mpiemu.engine.block import Block
 from mpiemu.network.connectivity import component_sizes, is_connected
 from mpiemu.network.fault_draw import Amount, draw_faults
 from mpiemu.network.fault_table import FaultTable
@@ -89,7 +90,7 @@ def test_one_seed_gives_every_protocol_the_same_case():
 
 def test_uniform_traffic_is_uniform_among_healthy_others():
     faults = drawn(1)
-    packets = Uniform(600).packets([Trial(0, 5, faults)], FaultTable([faults]), range(16))
+    packets = Uniform(600).packets([Trial(0, 5, faults)], FaultTable([faults]), Block.of_range(0, 16))
     healthy, pairs = sorted(graph_of(faults)), Counter(zip(packets.source, packets.dest, strict=True))
     assert set(pairs) == {(a, b) for a in healthy for b in healthy if a != b}
     assert chisquare(list(pairs.values())).pvalue > 0.001
@@ -99,10 +100,13 @@ def test_uniform_traffic_is_uniform_among_healthy_others():
 def test_a_permutation_is_one_and_blocks_draw_their_own_parts(seed, n):
     faults = draw_faults(FaultSet(cube := Hypercube(n)), Amount(rate=0.3), Amount(), seed, (0, 1))
     arguments = [Trial(0, seed, faults)], FaultTable([faults])
-    whole = Permutation().packets(*arguments, range(cube.size))
+    whole = Permutation().packets(*arguments, Block.of_range(0, cube.size))
     assert sorted(whole.dest) == whole.source.tolist() == sorted(graph_of(faults))
     assert (whole.source != whole.dest).all()
-    parts = [Permutation().packets(*arguments, block).dest for block in (range(5), range(5, cube.size))]
+    parts = [
+        Permutation().packets(*arguments, block).dest
+        for block in (Block.of_range(0, 5), Block.of_range(5, cube.size))
+    ]
     assert np.concatenate(parts).tolist() == whole.dest.tolist()
 
 

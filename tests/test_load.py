@@ -11,6 +11,7 @@ import mpiemu
 from mpiemu.checks.patterns import PATTERNS
 from mpiemu.checks.traffic import Trial
 from mpiemu.engine import flits
+from mpiemu.engine.block import Block
 from mpiemu.engine.wormhole import WormholeTiming
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.fault_table import FaultTable
@@ -132,14 +133,20 @@ def test_steady_traffic_on_plain_links():
 )
 def test_fixed_patterns(pattern, topology, source, dest):
     faults = FaultSet(shape := load_topology(topology))
-    packets = PATTERNS[pattern]().packets([Trial(0, 0, faults)], FaultTable([faults]), range(shape.size))
+    packets = PATTERNS[pattern]().packets(
+        [Trial(0, 0, faults)], FaultTable([faults]), Block.of_range(0, shape.size)
+    )
     assert packets.dest[packets.source == shape.address(source)].tolist() == [shape.address(dest)]
     assert sorted(packets.dest) == packets.source.tolist()
 
 
 def test_a_hotspot_draws_a_tenth():
     faults = FaultSet(load_topology("hypercube:8"))
-    dests = PATTERNS["hotspot"](40).packets([Trial(0, 3, faults)], FaultTable([faults]), range(256)).dest
+    dests = (
+        PATTERNS["hotspot"](40)
+        .packets([Trial(0, 3, faults)], FaultTable([faults]), Block.of_range(0, 256))
+        .dest
+    )
     assert np.bincount(dests).max() / len(dests) == pytest.approx(0.1035, abs=0.012)
 
 

@@ -9,7 +9,6 @@ from mpiemu.checks.findings import Findings
 from mpiemu.checks.promises import DELIVERY
 from mpiemu.engine.figures import DELIVERED
 from mpiemu.engine.layout import Event
-from mpiemu.engine.placement import Placement
 from mpiemu.engine.rows import Rows
 from mpiemu.model import BroadcastOutcome
 from mpiemu.network.connectivity import reachable
@@ -36,7 +35,7 @@ class BroadcastChecker(Checker):
         sources = [(case, trial.source) for case, trial in enumerate(self.trials) if trial.source >= 0]
         case, source = np.array(sources if self.world.rank == 0 else [], np.int64).reshape(-1, 2).T
         rows = Rows.blank(layout, len(case), at=source, port=Event.PACKET, case=case, source=source, dest=-1)
-        return self._redistribute(layout, rows, source, Placement(self.shape.size, self.world.size))
+        return self._hand_out(rows)
 
     def ended(self, endings: Rows) -> None:
         keys = self.machine.processors.key(endings.ints("case"), endings.ints("at"))

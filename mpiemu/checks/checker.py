@@ -1,7 +1,7 @@
 """What all checkers share. A protocol's base class decides which one judges it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +11,10 @@ from mpiemu.checks.promises import Promise
 from mpiemu.checks.traffic import Traffic, Trial
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.placement import Placement, place
 from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.model import Case
-from mpiemu.network.topology import Ints
 
 ONCE = "Each packet is delivered at most once on a processor."
 ONLY_PACKETS = "Only the workload's packets are delivered."
@@ -34,13 +33,13 @@ class Brief:
     load: Load | None = None  # for steady traffic
 
 
-def judges_for(processors: int, ranks: int) -> Placement:
+def judges_for(placement: Placement) -> Placement:
     """Which rank draws and checks whose packets, and so needs to know the faults.
 
     Each rank judges its own block. But a rank that is a single processor is told nothing beyond its
     neighbours, so where there are such ranks, the driver judges for all.
     """
-    return Placement(processors, 1 if processors < 2 * ranks else ranks)
+    return place(placement.shape, 1) if placement.shape.size < 2 * placement.ranks else placement
 
 
 class Checker(Observer, ABC):
@@ -48,7 +47,7 @@ class Checker(Observer, ABC):
         """`trials` is empty on a rank that is no judge."""
         self.machine, self.world, self.trials, self.brief = machine, machine.world, trials, brief
         self.shape, self.promise = machine.program.shape, Promise(machine.program)
-        self.judges = judges_for(self.shape.size, self.world.size)
+        self.judges = judges_for(machine.placement)
         self.findings = Findings()
         self.progress = 0, 0  # how much of this rank's work is done, of how much
 
@@ -64,15 +63,15 @@ class Checker(Observer, ABC):
     def finish(self) -> Findings:
         """This rank's part of the findings."""
 
-    def _redistribute(self, layout: Layout, rows: Rows, address: Ints, to: Placement) -> Rows:
-        if self.world.size == 1:
-            return rows
-        parts = dict(rows.split(to.owner(address)))
-        shares = [
-            (parts[rank].words, parts[rank].pool) if rank in parts else None
-            for rank in range(self.world.size)
-        ]
-        return Rows.join(layout, [Rows(layout, *share) for share in self.world.all_to_all(shares) if share])
+    def _hand_out(self, packets: Rows) -> Rows:
+        """Send packets to the ranks of their sources."""
+        parts = dict(packets.split(self.machine.placement.owner(packets.ints("source"))))
+        return Rows.join(packets.layout, self._trade(packets.layout, parts))
+
+    def _trade(self, layout: Layout, parts: Mapping[int, Rows]) -> list[Rows]:
+        """Hand each part to the rank that keys it. Returns those for this rank, in the order of ranks."""
+        arrived = self.world.share_out({rank: part.parcel() for rank, part in parts.items()})
+        return [Rows.from_parcel(layout, parcel) for parcel in arrived.values()]
 
     def _breach(self, rule: str, count: int, case: int, example: str, *order: int) -> None:
         number = self.trials[case].number

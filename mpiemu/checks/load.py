@@ -9,6 +9,7 @@ import numpy as np
 
 from mpiemu.checks.findings import Findings
 from mpiemu.checks.traffic import Packets, Pattern, Trial, senders, traffic_keys
+from mpiemu.engine.block import Block
 from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.network.fault_table import FaultTable
@@ -35,7 +36,7 @@ class Load:
         return (rounds >= self.warmup) & (rounds < self.warmup + self.measure)
 
     def packets(
-        self, pattern: Pattern, trials: Sequence[Trial], oracle: FaultTable, block: range
+        self, pattern: Pattern, trials: Sequence[Trial], oracle: FaultTable, block: Block
     ) -> tuple[Packets, Ints]:
         """The packets and their rounds of creation: the rate's whole part in each round, and one more by
         chance.
@@ -81,18 +82,18 @@ def latencies(rounds: Any) -> Counter[int]:
 class LinkWatch(Observer):
     """Counts the messages that arrive over each of a rank's links during the window."""
 
-    def __init__(self, shape: Topology, block: range, load: Load) -> None:
+    def __init__(self, shape: Topology, block: Block, load: Load) -> None:
         self.shape, self.block, self.load = shape, block, load
         self.counts = np.zeros(len(block) * shape.degree, np.int64)
 
     def handling(self, round_: int, events: Rows) -> None:
         if self.load.is_measured(round_):
-            links = (events.ints("at") - self.block.start) * self.shape.degree + events["port"]
+            links = self.block.offset(events.ints("at")) * self.shape.degree + events["port"]
             np.add.at(self.counts, links[events["port"] >= 0], 1)
 
     def busiest(self) -> Findings:
         findings = Findings()
         for link in np.argsort(-self.counts, kind="stable")[:BUSIEST].tolist():
-            at, port = divmod(link + self.block.start * self.shape.degree, self.shape.degree)
-            findings.link_messages[at, port] = int(self.counts[link])
+            offset, port = divmod(link, self.shape.degree)
+            findings.link_messages[int(self.block.address(offset)), port] = int(self.counts[link])
         return findings

@@ -1,20 +1,21 @@
 """Judging routing: each packet delivered once, at its destination, by a path that exists."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mpiemu.checks.checker import ONCE, ONLY_PACKETS, Checker
-from mpiemu.checks.endings import Endings
 from mpiemu.checks.findings import Findings
+from mpiemu.checks.ledger import MISDELIVERED, Ledger
 from mpiemu.checks.load import latencies
 from mpiemu.checks.paths import HopLog, flawed_paths
 from mpiemu.checks.promises import DELIVERY
 from mpiemu.checks.traffic import Packets, Pair, Pattern, senders
 from mpiemu.engine.figures import DEADLOCK, DELIVERED, UNSENT, name_code
 from mpiemu.engine.layout import ENDING, Event
-from mpiemu.engine.placement import Placement
 from mpiemu.engine.rows import Rows
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
@@ -23,33 +24,32 @@ from mpiemu.network.topology import Flags, Ints
 AT_DESTINATION = "A packet is delivered at its destination only."
 REAL_PATH = "A reported path leads from source to destination over healthy links."
 
-# The reasons that the checker gives: a handler did nothing with the packet, or delivered it wrongly.
-VANISHED, MISDELIVERED = "vanished", "misdelivered"
+_BATCH = 1 << 15  # packets judged at a time, so that their columns stay in the processor's cache
+Columns = dict[str, Any]  # the fields of PacketOutcome
 
 
 class RoutingChecker(Checker):
     def packets(self) -> Rows:
-        traffic, layout = self.brief.traffic, self.machine.program.main.message
+        traffic, load, layout = self.brief.traffic, self.brief.load, self.machine.program.main.message
         self.block = self.judges.block(self.world.rank)
-        self.endings, self.reports = [Endings.of(Rows.blank(ENDING))], list[Rows]()
         self.log = HopLog() if self.brief.is_single and traffic == Pair() else None
         self.sent = Packets(*np.zeros((4, 0), np.int64))
         self.births = self.sent.index
         if traffic and self.trials:
             self.oracle = FaultTable([trial.faults.at(0) for trial in self.trials])
-            if self.brief.load and isinstance(traffic, Pattern):
-                self.sent, self.births = self.brief.load.packets(
-                    traffic, self.trials, self.oracle, self.block
-                )
+            if load and isinstance(traffic, Pattern):
+                self.sent, self.births = load.packets(traffic, self.trials, self.oracle, self.block)
             else:
                 self.sent = traffic.packets(self.trials, self.oracle, self.block)
+        self.ledger = Ledger(self.sent, self.block, len(self.trials), self.machine.backend)
+        self.held: dict[int, list[Rows]] = defaultdict(list)  # endings, by the rank that judges their source
         self.progress = 0, len(self.sent.case)
         rows = Rows.blank(
             layout, len(self.sent.case), at=self.sent.source, port=Event.PACKET, **self.sent._asdict()
         )
-        if self.brief.load:
+        if load:
             rows["hops"][:] = self.births
-        return self._redistribute(layout, rows, self.sent.source, Placement(self.shape.size, self.world.size))
+        return rows if self.judges is self.machine.placement else self._hand_out(rows)
 
     def handling(self, round_: int, events: Rows) -> None:
         if self.log:
@@ -57,214 +57,158 @@ class RoutingChecker(Checker):
 
     def ended(self, endings: Rows) -> None:
         self.progress = self.progress[0] + len(endings), self.progress[1]
-        has_path = endings["port"] != 0
-        # A message of the protocol's own concerns the checker only if it is delivered.
-        is_plain = ~has_path & ((endings["index"] >= 0) | (endings["reason"] == DELIVERED))
-        self.endings.append(Endings.of(endings if is_plain.all() else endings.take(is_plain)))
-        if has_path.any():
-            self.reports.append(endings.take(has_path))
+        if len(rest := self.ledger.enter_usual(endings)):
+            for rank, part in rest.split(self.judges.owner(rest.ints("source"))):
+                self.held[rank].append(part)
 
     def finish(self) -> Findings:
-        """Every ending goes to the judge of its source, who knows what was sent."""
-        reports, endings = Rows.join(ENDING, self.reports), Endings.joined(self.endings)
-        reports = self._redistribute(ENDING, reports, reports.ints("source"), self.judges)
+        held = {rank: Rows.join(ENDING, parts) for rank, parts in self.held.items()}
+        self.held.clear()
+        unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in self._trade(ENDING, held)])
         ranks = range(self.world.size)
-        if self.world.size > 1:
-            order = np.argsort(judge := self.judges.owner(endings.source.astype(np.int64)), kind="stable")
-            shares = np.split(order, np.searchsorted(judge[order], ranks[1:]))
-            endings = Endings.joined(self.world.all_to_all([endings.take(share) for share in shares]))
-        logs = (
-            self.world.all_to_all([self.log if self.judges.block(r) else HopLog() for r in ranks])
-            if self.log
-            else []
+        logs = self.log and self.world.all_to_all(
+            [self.log if r < self.judges.ranks else HopLog() for r in ranks]
         )
         if not self.trials:
             return self.findings
-
-        endings = self._without_forgeries(
-            Endings.joined([endings, self._checked(reports)]) if len(reports) else endings
-        )
-        fates = self._fates(endings)
-        columns = self._outcomes(fates)
-        self._tally(fates, columns)
-        unsent, stuck = (fates.reason == name_code(reason) for reason in (UNSENT, DEADLOCK))
-        self._time(fates, columns["delivered"], unsent, stuck)
-        self._judge(columns, unsent, stuck)
-        if self.brief.wants_packets:
-            self._list_packets(fates, columns["distance"])
-        if logs and len(fates.at):
-            self._trace(HopLog.joined(logs), fates, reports)
+        if len(unusual):
+            self._enter(unusual)
+        if self.brief.load:
+            self.findings.sums["senders"] = len(senders(self.oracle, self.block)[0])
+        for first in range(0, len(self.sent.case), _BATCH):
+            self._judge(slice(first, first + _BATCH))
+        if logs and len(self.sent.case):
+            self._trace(HopLog.joined(logs), unusual.take(unusual["port"] != 0))
         return self.findings
 
-    def _checked(self, reports: Rows) -> Endings:
-        """Deliveries that came with a path, marked if it is flawed."""
-        endings = Endings.of(reports)
-        flawed, has_outages = np.zeros(len(reports), bool), any(trial.faults.outages for trial in self.trials)
-        for round_ in np.unique(until := endings.round * has_outages).tolist():
-            oracle = FaultTable([trial.faults.throughout(round_) for trial in self.trials])
-            flawed[until == round_] = flawed_paths(reports.take(until == round_), oracle)
-        flawed &= (endings.index >= 0) & (endings.at == endings.dest)  # the rest break other rules
-        self._note(
-            REAL_PATH, self._packet_of(endings.take(flawed)), lambda i: "reported a path that does not"
-        )
-        endings.reason[flawed] = name_code(MISDELIVERED)
-        return endings
-
-    def _without_forgeries(self, endings: Endings) -> Endings:
-        if endings.index.min(initial=0) >= 0:
-            return endings
-        forged = endings.take(endings.index < 0)
-        case, at = min(zip(forged.case.tolist(), forged.at.tolist(), strict=True))
-        example = f"{self.shape.format_address(at)} delivered a message from new_message()"
-        self._breach(ONLY_PACKETS, len(forged.at), case, example, at)
-        return endings.take(endings.index >= 0)
-
-    def _packet_of(self, endings: Endings) -> Ints:
-        """The place in `self.sent` of each ending's packet."""
-        firsts, span = np.flatnonzero(self.sent.index == 0), np.int64(len(self.block))
-        keys = self.sent.case[firsts] * span + self.sent.source[firsts] - self.block.start
-        wanted = endings.source - self.block.start + (endings.case * span if len(self.trials) > 1 else 0)
-        if len(self.trials) * span > 4 * len(wanted):
-            places: Ints = firsts[np.searchsorted(keys, wanted)]
-        else:
-            table = np.zeros(len(self.trials) * span, np.int64)
-            table[keys] = firsts
-            places = table.take(wanted)
-        places += endings.index
-        return places
-
-    def _fates(self, endings: Endings) -> Endings:
-        """For each packet, the ending that decides its fate: its first delivery, or else its last loss."""
-        packet, reason = self._packet_of(endings), endings.reason
-        astray = np.flatnonzero((reason == DELIVERED) & (endings.at != endings.dest))
+    def _enter(self, endings: Rows) -> None:
+        """The endings that may break a rule: forged, astray, with a reported path, or not the first."""
+        if (is_forged := endings["index"] < 0).any():
+            case, at = min(
+                zip(endings["case"][is_forged].tolist(), endings["at"][is_forged].tolist(), strict=True)
+            )
+            example = f"{self.shape.format_address(at)} delivered a message from new_message()"
+            self._breach(ONLY_PACKETS, int(is_forged.sum()), case, example, at)
+            endings = endings.take(~is_forged)
+        packets = self.ledger.packet_of(endings)
+        is_astray = (endings["reason"] == DELIVERED) & (endings["at"] != endings["dest"])
+        is_flawed = self._have_flawed_paths(endings) & ~is_astray
 
         def where(i: int) -> str:
-            return self.shape.format_address(int(endings.at[astray][packet[astray] == i].min()))
+            return self.shape.format_address(int(endings["at"][is_astray & (packets == i)].min()))
 
-        self._note(AT_DESTINATION, packet[astray], lambda i: f"was delivered at {where(i)}")
-        reason[astray] = name_code(MISDELIVERED)
+        self._note(AT_DESTINATION, packets[is_astray], lambda i: f"was delivered at {where(i)}")
+        self._note(REAL_PATH, packets[is_flawed], lambda _: "reported a path that does not")
+        endings["reason"][is_astray | is_flawed] = name_code(MISDELIVERED)
+        repeats = self.ledger.enter(endings)
+        self.findings.sums["duplicates"] = len(repeats)
+        blamed = [i for i in repeats.tolist() if not self._dest_restarts(i)]
+        self._note(ONCE, np.array(blamed, np.int64), lambda _: "was delivered again")
 
-        has_ended = np.zeros(len(self.sent.case), bool)
-        has_ended[packet] = True
-        if np.count_nonzero(has_ended) < len(packet):  # some packets were copied
-            delivered = reason == DELIVERED
-            lateness = np.where(delivered, -endings.round, endings.round)
-            order = np.lexsort(
-                (endings.at, reason, -endings.walk, -endings.hops, lateness, delivered, packet)
-            )
-            final = order[np.diff(packet[order], append=-1) != 0]
-            delivered[final] = False
-            self.findings.sums["duplicates"] = int(delivered.sum())
-            repeats = [i for i in packet[delivered].tolist() if not self._dest_restarts(i)]
-            self._note(ONCE, np.array(repeats, np.int64), lambda i: "was delivered again")
-            endings, packet = endings.take(final), packet[final]
+    def _have_flawed_paths(self, endings: Rows) -> Flags:
+        flawed, has_path = np.zeros(len(endings), bool), endings["port"] != 0
+        until = endings["round"] * any(trial.faults.outages for trial in self.trials)
+        for round_ in np.unique(until[has_path]).tolist():
+            oracle = FaultTable([trial.faults.throughout(round_) for trial in self.trials])
+            chosen = has_path & (until == round_)
+            flawed[chosen] = flawed_paths(endings.take(chosen), oracle)
+        return flawed
 
-        fates = Endings._make(np.zeros(len(has_ended), column.dtype) for column in endings)
-        fates.reason[~has_ended] = name_code(VANISHED)
-        for name in ("at", "walk", "hops", "round", "reason"):  # the rest is in `self.sent`
-            getattr(fates, name)[packet] = getattr(endings, name)
-        return fates
-
-    def _outcomes(self, fates: Endings) -> dict[str, Any]:
-        """The fields of PacketOutcome, for every packet."""
-        delivered = fates.reason == DELIVERED
-        return {
-            "case": self.sent.case,
-            "source": self.sent.source,
-            "dest": self.sent.dest,
-            "distance": self.shape.distance(self.sent.source, self.sent.dest),
+    def _judge(self, batch: slice) -> None:
+        fates, (case, source, dest, index) = self.ledger.fates[batch], (column[batch] for column in self.sent)
+        reason = fates["reason"].copy()
+        delivered, unsent, stuck = (
+            reason == code for code in (DELIVERED, name_code(UNSENT), name_code(DEADLOCK))
+        )
+        columns = {
+            "case": case,
+            "source": source,
+            "dest": dest,
+            "distance": self.shape.distance(source, dest),
             "delivered": delivered,
-            "hops": fates.hops * delivered,
-            "walk": fates.walk,
-            "round": fates.round,
+            "hops": fates["hops"] * delivered,
+            "walk": fates["walk"],
+            "round": fates["round"],
         }
+        self._tally(columns, reason)
+        if load := self.brief.load:
+            load.tally(self.findings, self.births[batch], fates["round"], delivered, unsent, ~unsent & ~stuck)
+        elif self.brief.timing != "free":
+            self.findings.latencies += latencies(fates["round"][delivered])
+        # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
+        self._hold_to_promise(columns, ~(unsent | stuck), batch.start)
+        if self.brief.must_deliver or self.brief.wants_ceiling:
+            self._compare_with_connectivity(delivered, unsent, batch.start)
+        if self.brief.wants_packets:
+            trial = np.array([trial.number for trial in self.trials])[case]
+            created = self.births[batch] if load else np.zeros_like(case)
+            ending = fates["round"], reason, fates["hops"], fates["walk"]
+            self.findings.packets.append(
+                np.column_stack([trial, source, index, dest, columns["distance"], created, *ending])
+            )
 
-    def _tally(self, fates: Endings, columns: dict[str, Any]) -> None:
-        findings, delivered = self.findings, columns["delivered"]
+    def _tally(self, columns: Columns, reason: Any) -> None:
+        findings, delivered, hops, distance = (
+            self.findings,
+            columns["delivered"],
+            columns["hops"],
+            columns["distance"],
+        )
         findings.sums.update(
             sent=len(delivered),
             delivered=int(np.count_nonzero(delivered)),
-            hops=int(columns["hops"].sum()),
-            walk=int((fates.walk * delivered).sum()),
-            moved=int(np.count_nonzero(delivered & (columns["distance"] > 0))),
+            hops=int(hops.sum()),
+            walk=int((columns["walk"] * delivered).sum()),
+            moved=int(np.count_nonzero(delivered & (distance > 0))),
         )
-        findings.maxima["hops"] = int(columns["hops"].max(initial=0))
-        by_distance = np.bincount(columns["distance"], columns["hops"])
-        findings.hops_by_distance.update({far: int(hops) for far, hops in enumerate(by_distance) if far})
-        codes, counts = np.unique(fates.reason[~delivered], return_counts=True)
-        findings.undelivered.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
-
-    def _time(self, fates: Endings, delivered: Flags, unsent: Flags, stuck: Flags) -> None:
-        if load := self.brief.load:
-            self.findings.sums["senders"] = len(senders(self.oracle, self.block)[0])
-            load.tally(self.findings, self.births, fates.round, delivered, unsent, ~unsent & ~stuck)
-        elif self.brief.timing != "free":
-            self.findings.latencies += latencies(fates.round[delivered])
-
-    def _judge(self, columns: dict[str, Any], unsent: Flags, stuck: Flags) -> None:
-        """A promise is about routes. It does not cover a packet that never entered, or that a deadlock
-        held.
-        """
-        delivered, case = columns["delivered"], self.sent.case
-
-        def fate(i: int) -> str:
-            if not delivered[i]:
-                return f"was not delivered, after {_hops(columns['walk'][i])}"
-            return f"took {_hops(columns['hops'][i])} over a distance of {columns['distance'][i]}"
-
-        promised = (
-            np.array([self.promise.applies(each) for each in self.cases])[case]
-            if self.promise.exists
-            else case < 0
+        findings.maxima["hops"] = max(findings.maxima["hops"], int(hops.max()))
+        by_distance = np.bincount(distance, hops).tolist()
+        findings.hops_by_distance.update(
+            {far: int(total) for far, total in enumerate(by_distance) if far and total}
         )
-        promised &= self.oracle.is_healthy(case, self.sent.dest) & ~unsent & ~stuck
-        if promised.any():
+        if not delivered.all():
+            codes, counts = np.unique(reason[~delivered], return_counts=True)
+            findings.undelivered.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+
+    @cached_property
+    def _is_promised(self) -> Flags:
+        return np.array([self.promise.applies(case) for case in self.cases])
+
+    def _hold_to_promise(self, columns: Columns, is_covered: Flags, first: int) -> None:
+        if not self._is_promised.any():
+            return
+        promised = is_covered & self.oracle.is_healthy(columns["case"], columns["dest"])
+        if not self._is_promised.all():
+            promised &= self._is_promised[columns["case"]]
+        if count := int(np.count_nonzero(promised)):
             chosen = (
                 columns if promised.all() else {name: column[promised] for name, column in columns.items()}
             )
-            self._note(
-                self.promise.text,
-                np.flatnonzero(promised)[~self.promise.holds_for_each(chosen, self.cases)],
-                fate,
-            )
-            self.findings.sums["promised"] = int(promised.sum())
-        if self.brief.must_deliver or self.brief.wants_ceiling:
-            missed = np.flatnonzero(~delivered)
-            connected = missed[np.array([self._is_connected(i) for i in missed.tolist()], bool)]
-            self.findings.sums["connected"] = int(delivered.sum()) + len(connected)
-            self._note(
-                DELIVERY, connected[~unsent[connected]] if self.brief.must_deliver else connected[:0], fate
-            )
+            if not (kept := self.promise.holds_for_each(chosen, self.cases)).all():
+                self._note(self.promise.text, first + np.flatnonzero(promised)[~kept], self._describe_fate)
+            self.findings.sums["promised"] += count
 
-    def _list_packets(self, fates: Endings, distance: Ints) -> None:
-        case, source, dest, index = self.sent
-        trial = np.array([trial.number for trial in self.trials])[case]
-        created = self.births if self.brief.load else np.zeros_like(case)
-        columns = (
-            trial,
-            source,
-            index,
-            dest,
-            distance,
-            created,
-            fates.round,
-            fates.reason,
-            fates.hops,
-            fates.walk,
-        )
-        self.findings.packets.append(np.column_stack(columns))
+    def _compare_with_connectivity(self, delivered: Flags, unsent: Flags, first: int) -> None:
+        missed = np.flatnonzero(~delivered)
+        connected = missed[np.array([self._is_connected(first + i) for i in missed.tolist()], bool)]
+        self.findings.sums["connected"] += int(delivered.sum()) + len(connected)
+        if self.brief.must_deliver:
+            self._note(DELIVERY, first + connected[~unsent[connected]], self._describe_fate)
 
-    def _trace(self, log: HopLog, fates: Endings, reports: Rows) -> None:
+    def _trace(self, log: HopLog, reports: Rows) -> None:
         """The walk and the path of a run's one packet."""
-        end = int(fates.round[0]), int(fates.at[0]), int(fates.walk[0])
-        walk = log.walk(
-            self.shape, int(self.sent.source[0]), None if fates.reason[0] == name_code(VANISHED) else end
-        )
-        is_final = (reports["round"] == end[0]) & (reports["at"] == end[1]) & (reports["hops"] == end[2])
+        at, walked, _, round_, reason = self.ledger.fates[0].item()
+        walk = log.walk(self.shape, int(self.sent.source[0]), None if at < 0 else (round_, at, walked))
+        is_final = (reports["round"] == round_) & (reports["at"] == at) & (reports["hops"] == walked)
         reported = reports.take(np.flatnonzero(is_final)[:1]).pool.view(np.int64).tolist()
-        self.findings.single.update(
-            walk=walk, path=(reported or walk) if fates.reason[0] == DELIVERED else None
-        )
+        self.findings.single.update(walk=walk, path=(reported or walk) if reason == DELIVERED else None)
+
+    def _describe_fate(self, i: int) -> str:
+        _, walk, hops, _, reason = self.ledger.fates[i].item()
+        if reason != DELIVERED:
+            return f"was not delivered, after {_hops(walk)}"
+        distance = self.shape.distance(int(self.sent.source[i]), int(self.sent.dest[i]))
+        return f"took {_hops(hops)} over a distance of {distance}"
 
     def _is_connected(self, i: int) -> bool:
         faults = self.trials[self.sent.case[i]].faults.at_any_time()

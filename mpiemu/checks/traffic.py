@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiemu.engine.block import Block
 from mpiemu.errors import InputError
 from mpiemu.model import Case
 from mpiemu.network.fault_table import FaultTable
@@ -54,10 +55,10 @@ class Traffic(ABC):
         return self.each * len(shape.endpoints)
 
     @abstractmethod
-    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
         """The case, source and destination of the packets that start in a block, by case and source."""
 
-    def packets(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> Packets:
+    def packets(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> Packets:
         case, source, dest = self.pairs(trials, oracle, block)
         starts = np.ones(len(case), bool)
         starts[1:] = (case[1:] != case[:-1]) | (source[1:] != source[:-1])
@@ -75,9 +76,11 @@ class Pair(Traffic):
     def expected(self, shape: Topology) -> int:
         return self.each
 
-    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
         here = [
-            (case, trial.source, trial.dest) for case, trial in enumerate(trials) if trial.source in block
+            (case, trial.source, trial.dest)
+            for case, trial in enumerate(trials)
+            if trial.source >= 0 and trial.source in block
         ]
         return self._repeated(*np.array(here, np.int64).reshape(-1, 3).T)
 
@@ -91,7 +94,7 @@ class Pattern(Traffic):
     ) -> Ints:
         """-1 for all packets of a source that has nobody to send to."""
 
-    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
         case, source = (np.repeat(column, self.each) for column in senders(oracle, block))
         dest = self.dests(trials, oracle, case, source, np.arange(len(case)) % self.each)
         return (
@@ -109,7 +112,7 @@ class AllPairs(Traffic):
     def expected(self, shape: Topology) -> int:
         return self.each * len(shape.endpoints) * (len(shape.endpoints) - 1)
 
-    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
         case, source = senders(oracle, block)
         everyone = np.arange(len(oracle.shape.endpoints))
         healthy = oracle.is_healthy(*np.broadcast_arrays(np.arange(len(trials))[:, None], everyone.copy()))
@@ -127,8 +130,8 @@ class Listed(Traffic):
     def expected(self, shape: Topology) -> int:
         return self.each * int(self.rows[:, 2].sum())
 
-    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: range) -> tuple[Ints, Ints, Ints]:
-        rows = self.rows[slice(*np.searchsorted(self.rows[:, 0], [block.start, block.stop]))]
+    def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
+        rows = self.rows[block.holds(self.rows[:, 0])]
         case = np.repeat(np.arange(len(trials)), len(rows))
         source, dest, count = np.tile(rows.T, len(trials))
         count *= oracle.is_healthy(case, source) & oracle.is_healthy(case, dest)
@@ -166,13 +169,12 @@ def _is_heading(shape: Topology, line: str) -> bool:
     return is_prose(line, shape)
 
 
-def senders(oracle: FaultTable, block: range) -> tuple[Ints, Ints]:
+def senders(oracle: FaultTable, block: Block) -> tuple[Ints, Ints]:
     """Each case with each healthy endpoint of the block, if it has anyone to send to."""
     case, offset = np.divmod(np.arange(len(oracle.cases) * len(block)), len(block))
-    healthy = oracle.is_healthy(case, offset + block.start) & (
-        offset + block.start < len(oracle.shape.endpoints)
-    )
-    case, source = case[healthy], offset[healthy] + block.start
+    address = block.address(offset)
+    healthy = oracle.is_healthy(case, address) & (address < len(oracle.shape.endpoints))
+    case, source = case[healthy], address[healthy]
     for lone in np.flatnonzero(np.bincount(case) == 1):
         if sum(oracle.is_healthy(lone, everyone).sum() for everyone in chunks(oracle.shape.endpoints)) == 1:
             case, source = case[case != lone], source[case != lone]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiemu.engine.block import Block
 from mpiemu.engine.layout import column_of
 from mpiemu.engine.program import Program
 from mpiemu.engine.records import Codec
@@ -26,12 +27,12 @@ class Advice:
     node_stride: int = 0
     bits: int = 0  # of the largest share
 
-    def share(self, block: range) -> "Advice":
+    def share(self, block: Block) -> "Advice":
         """What one rank is handed."""
         if not self.node_stride or len(block) == self.case_stride:
             return self
         starts = np.arange(0, len(self.rows), self.case_stride)
-        chosen = starts[:, None] + np.arange(block.start, block.stop)
+        chosen = starts[:, None] + block.address(np.arange(len(block)))
         return Advice(self.rows.take(chosen.ravel()), len(block), 1, self.bits)
 
 

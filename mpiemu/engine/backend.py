@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
-from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.processors import Processors
@@ -27,6 +26,7 @@ class Round:
     hop_limit: int
     message_limit: int
     random_keys: Words  # one for each case
+    salts: Words  # of the digest, likewise
     queued: NDArray[np.int32] | None  # by slot and port; None if links have no queues
 
 
@@ -38,6 +38,7 @@ class Actions(NamedTuple):
     timers: Rows
     due: Ints
     endings: Rows
+    digest: int  # of the events and the endings
 
 
 class NotCompilable(Exception):
@@ -77,6 +78,11 @@ class Backend(ABC):
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
         """Call a plain loop of the engine's, over flat arrays and integers, at this backend's speed."""
 
+    @property
+    def seconds_compiling(self) -> float:
+        """Spent so far on the loops that `run_loop` met for the first time."""
+        return 0.0
+
     def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
         """The events of all parts by processor, and otherwise as they come."""
         rows = Rows.join(layout, parts)
@@ -84,8 +90,10 @@ class Backend(ABC):
         narrow = keys.astype(np.min_scalar_type(self.processors.cases * len(self.processors.block) - 1))
         return Rows(layout, rows.words.take(np.argsort(narrow, kind="stable"), axis=0), rows.pool)
 
-    def digest(self, digest: Digest, rows: Rows, salts: Words) -> int:
-        return digest.of(rows, salts)
+    def sift(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows for this rank's processors, and those for others. The given ones are used up."""
+        is_own = self.processors.block.holds(rows["at"])
+        return rows.take(is_own), rows.take(~is_own)
 
     def failure(
         self, error: BaseException, address: int, round_: Round, line: Line | None = None

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.backend import Actions
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.link_timing import FIRST, PRIORITY, LinkTiming
+from mpiemu.engine.placement import place
 from mpiemu.engine.rows import Rows
-from mpiemu.engine.timing import LinkTiming
 from mpiemu.network.topology import Ints
 
 
@@ -20,15 +20,16 @@ class BusTiming(LinkTiming):
     is_collective = True
 
     def release(self, actions: Actions) -> Rows:
-        fresh = self._admit(actions.sent, actions.tickets) if len(actions.sent) else self.busy[:0]
+        self._advance(actions, lets_go=False)
+        fresh, lanes = actions.tickets[:, 2], self._busy_lanes(self.busy)
         shape: Any = self.processors.shape
-        slots, port = np.divmod(self.busy, self.degree)
+        slots, port = np.divmod(lanes, self.degree)
         case, address = self.processors.locate(self.processors.keys_of(slots))
         bus, pair = case * shape.buses + shape.bus(address, shape.side(port)), shape.pair_id(address, port)
-        best = _best(np.column_stack([bus, self.priority[self.first[self.busy]], pair]))
+        best = _best(np.column_stack([bus, self.notes[self.lanes[lanes, FIRST], PRIORITY], pair]))
         winners = _best(np.concatenate([best, *self._trade(best)]))
-        granted = self.busy[winners[np.searchsorted(winners[:, 0], bus), 2] == pair]
-        self.waited += len(fresh) - int(np.isin(self.first[granted], fresh).sum())
+        granted = lanes[winners[np.searchsorted(winners[:, 0], bus), 2] == pair]
+        self.waited += len(fresh) - int(np.isin(self.lanes[granted, FIRST], fresh).sum())
         return self._pop(granted)
 
     def _trade(self, requests: Ints) -> list[Ints]:
@@ -36,7 +37,7 @@ class BusTiming(LinkTiming):
         if self.world.size == 1:
             return []
         on_bus = shape.processor(requests[:, :1] % shape.buses, np.arange(shape.dimensions))
-        ranks = Placement(shape.size, self.world.size).owner(on_bus)
+        ranks = place(shape, self.world.size).owner(on_bus)
         others = set(np.unique(ranks).tolist()) - {self.world.rank}
         outgoing = {rank: [requests[(ranks == rank).any(axis=1)].ravel().view(np.uint64)] for rank in others}
         return [

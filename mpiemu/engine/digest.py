@@ -37,10 +37,10 @@ class Digest:
                 )
         self.columns = tuple(word for word in range(1, layout.words) if word not in skipped)
         self.lists = [field for field in layout.spans if field.kind is Kind.LIST and field.item.kind == "i"]
-        self.list_columns = np.array([layout.word_of(field) for field in self.lists], np.int64)
+        self.list_columns = tuple(layout.word_of(field) for field in self.lists)
 
     def of(self, rows: Rows, salts: Words) -> int:
-        """The sum over rows that are grouped by processor. `compiled.loops.digest` is this as a loop."""
+        """The sum over rows that are grouped by processor. `compiled.digest` is this as a loop."""
         first, index = rows.words[:, 0], np.arange(len(rows))
         starts_turn = np.ones(len(rows), bool)
         starts_turn[1:] = (first[1:] ^ first[:-1]) & np.uint64(PROCESSOR_BITS) != 0

@@ -16,6 +16,11 @@ NO_CHANNEL, UNHANDLED = -1, -2  # in CHANNEL; the latter between a head's arriva
 # A signal is a channel, numbered at its receiver, above one of these. CREDITS + n stands for n credits.
 HEAD, BODY, CREDITS, CODE_BITS = 0, 1, 1, 16
 
+# So that the loops can pass over what is idle, each processor counts its worms that drain away, that wait
+# for a channel, and that have one.
+CHORES = 3
+DRAINING, WAITING, MOVING = range(CHORES)
+
 Ints = MutableSequence[int]
 
 
@@ -27,7 +32,7 @@ def take_in(
     first: Ints,
     last: Ints,
     credits: Ints,
-    load: Ints,
+    chores: Ints,
     out: Ints,
     done: Ints,
     degree: int,
@@ -51,7 +56,8 @@ def take_in(
             else:
                 first[queue] = worm
             last[queue] = worm
-            load[link // degree] += 1
+            if worms[worm * FIELDS + LINK] == BOUND:
+                chores[link // degree * CHORES + DRAINING] += 1
         if code <= BODY:
             worms[last[queue] * FIELDS + ARRIVED] += 1
         else:
@@ -59,8 +65,8 @@ def take_in(
             if credits[channel] > buffer:
                 raise AssertionError("more credits came back than flits were sent")
     sent = finished = 0
-    for slot in range(len(load)):
-        for link in range(slot * degree, (slot + 1) * degree if load[slot] else 0):
+    for slot in range(len(chores) // CHORES):
+        for link in range(slot * degree, (slot + 1) * degree if chores[slot * CHORES + DRAINING] else 0):
             for number in range(channels):
                 queue, drained = link * (channels + 1) + number, 0
                 while first[queue] and worms[first[queue] * FIELDS + LINK] < 0:
@@ -73,7 +79,7 @@ def take_in(
                         break
                     done[finished], first[queue] = first[queue], worms[at + BEHIND]
                     finished += 1
-                    load[slot] -= 1
+                    chores[slot * CHORES + DRAINING] -= 1
                 if drained:
                     out[sent] = far[link] * channels + number << CODE_BITS | CREDITS + drained
                     sent += 1
@@ -88,6 +94,8 @@ def lead_on(
     fresh: Sequence[int],
     heads: Ints,
     worms: Ints,
+    chores: Ints,
+    degree: int,
     channels: int,
     length: int,
 ) -> int:
@@ -106,8 +114,12 @@ def lead_on(
         at = worm * FIELDS
         worms[at + LINK], worms[at + CLASS] = links[i], classes[i]
         worms[at + CHANNEL], worms[at + OUT_ROW] = NO_CHANNEL, place
+        chores[links[i] // degree * CHORES + WAITING] += 1
     for link in fresh:  # the worms that were not led on drain away
-        worms[heads[link] * FIELDS + CHANNEL], heads[link] = NO_CHANNEL, 0
+        at, heads[link] = heads[link] * FIELDS, 0
+        if worms[at + CHANNEL] == UNHANDLED:
+            worms[at + CHANNEL] = NO_CHANNEL
+            chores[link // degree * CHORES + DRAINING] += 1
     return started
 
 
@@ -120,7 +132,8 @@ def move_on(
     credits: Ints,
     owner: Ints,
     turn: Ints,
-    load: Ints,
+    queued: Ints,
+    chores: Ints,
     out: Ints,
     heads: Ints,
     done: Ints,
@@ -143,13 +156,13 @@ def move_on(
         else:
             first[queue] = worm
         last[queue] = worm
-        load[queue // inputs] += 1
     left = finished = 0
     offset = round_ % inputs  # the inputs take turns at being first
-    for slot in range(len(load)):
-        if not load[slot]:
-            continue
+    for slot in range(len(chores) // CHORES):
+        waiting, moving = slot * CHORES + WAITING, slot * CHORES + MOVING
         for i in range(offset, offset + inputs):
+            if not chores[waiting]:
+                break
             worm = first[slot * inputs + (i if i < inputs else i - inputs)]
             at = worm * FIELDS
             if worm and worms[at + LINK] >= 0 and worms[at + CHANNEL] == NO_CHANNEL:
@@ -162,10 +175,10 @@ def move_on(
                         best = channel
                 if best != NO_CHANNEL:
                     owner[best], worms[at + CHANNEL] = worm, best
-        for link in range(slot * degree, (slot + 1) * degree):
-            for i in range(
-                turn[link], turn[link] + channels
-            ):  # a worm keeps the link for as long as it can use it
+                    chores[waiting], chores[moving] = chores[waiting] - 1, chores[moving] + 1
+        for link in range(slot * degree, (slot + 1) * degree if chores[moving] else 0):
+            # A worm keeps the link for as long as it can use it.
+            for i in range(turn[link], turn[link] + channels if queued[link] else 0):
                 number = i if i < channels else i - channels
                 channel = link * channels + number
                 worm = owner[channel]
@@ -188,6 +201,6 @@ def move_on(
                     owner[channel], first[queue], done[finished] = 0, worms[at + BEHIND], worm
                     turn[link] = (number + 1) % channels
                     finished += 1
-                    load[slot] -= 1
+                    chores[moving], queued[link] = chores[moving] - 1, queued[link] - 1
                 break
     return sent, left, finished

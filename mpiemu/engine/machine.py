@@ -9,9 +9,10 @@ import numpy as np
 
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.backend import Backend
+from mpiemu.engine.block import Block
 from mpiemu.engine.figures import name_code
 from mpiemu.engine.outages import Outages
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.placement import place
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase
 from mpiemu.engine.rounds import Limits, Observer, Rounds
@@ -42,7 +43,7 @@ class Share:
         random_keys = np.array([stream(seed, Purpose.PROCESSOR) for seed in seeds], np.uint64)
         return cls(faults, advice, random_keys, draw(stream(0, Purpose.DIGEST), np.array(trials, np.uint64)))
 
-    def for_block(self, block: range) -> "Share":
+    def for_block(self, block: Block) -> "Share":
         return replace(
             self, faults=[case.seen_from(block) for case in self.faults], advice=self.advice.share(block)
         )
@@ -52,7 +53,8 @@ class Machine:
     def __init__(self, world: World, backend: Backend, share: Share, limits: Limits, dense: bool) -> None:
         self.world, self.backend, self.share, self.limits = world, backend, share, limits
         self.program = backend.program
-        block = Placement(self.program.shape.size, world.size).block(world.rank)
+        self.placement = place(self.program.shape, world.size)
+        block = self.placement.block(world.rank)
         self.processors = Processors(block, share.faults, dense or self.program.visits_everyone)
         self.totals = Totals(advice_bits=share.advice.bits)
         self.was_cut_short = False  # the protocol's own phase, by the round limit

@@ -37,4 +37,5 @@ class Noise:
 def by_sender(rows: Rows, shape: Topology) -> Rows:
     """By sender, then sender's port, and otherwise as they come."""
     at, port = rows.ints("at"), rows.ints("port")
-    return rows.take(np.lexsort((shape.arrival_port(at, port), shape.neighbor(at, port), rows["case"])))
+    sender = rows.ints("case") * shape.size + shape.neighbor(at, port)
+    return rows.take(np.argsort(sender * shape.degree + shape.arrival_port(at, port), kind="stable"))

@@ -1,20 +1,183 @@
-"""Which rank holds which processors."""
+"""Which rank holds which processors. Neighbours are kept together, so that few links cross between ranks."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import prod
 from typing import Any
 
+import numpy as np
 
-@dataclass(frozen=True)
+from mpiemu.engine.block import Block
+from mpiemu.network.dualcube import DualCube
+from mpiemu.network.hypercube import Hypercube
+from mpiemu.network.mesh import Mesh
+from mpiemu.network.topology import Topology, chunks
+
+_MOST_PORTS_SCANNED = 1 << 24
+_MOST_ROWS = 1 << 22
+_MOST_IMBALANCE = 1.5  # the largest share against the mean
+
+
+@lru_cache(maxsize=4)
+def place(shape: Topology, ranks: int) -> "Placement":
+    """Every rank works out the same answer for itself."""
+    ranges = Placement(shape, ranks)
+    if ranks in (1, shape.size):
+        return ranges
+    if isinstance(shape, DualCube) and (clusters := Clusters(shape, ranks)).is_balanced:
+        return clusters
+    if isinstance(shape, Mesh):
+        tilings = (Tiles(shape, grid) for grid in _grids(shape.sides.tolist(), ranks))
+        usable = (tiles for tiles in tilings if tiles.is_usable)
+        return min([ranges, *usable], key=lambda placement: placement.cut_links() or 0)
+    return ranges
+
+
 class Placement:
-    """Consecutive blocks of nearly equal size. So rank order is address order, which delivery relies on."""
+    """Ranges of addresses, of nearly equal size. In a hypercube, those are subcubes or runs of them."""
 
-    processors: int
-    ranks: int
+    is_in_address_order = True
 
-    def block(self, rank: int) -> range:
+    def __init__(self, shape: Topology, ranks: int) -> None:
+        self.shape, self.ranks = shape, ranks
+
+    @property
+    def name(self) -> str:
+        is_subcubes = isinstance(self.shape, Hypercube) and self.shape.size % self.ranks == 0
+        return "subcubes" if is_subcubes else "address ranges"
+
+    def block(self, rank: int) -> Block:
         """Empty for a rank beyond the last."""
-        start, stop = (min(-(-r * self.processors // self.ranks), self.processors) for r in (rank, rank + 1))
-        return range(start, stop)
+        return Block.of_range(*_part(self.shape.size, self.ranks, rank))
 
     def owner(self, address: Any) -> Any:
-        return address * self.ranks // self.processors
+        return address * self.ranks // self.shape.size
+
+    def cut_links(self) -> int | None:
+        """The links between processors of different ranks; None if counting would take long."""
+        shape = self.shape
+        if self.ranks == 1:
+            return 0
+        if isinstance(shape, Mesh):
+            return shape.links - self._kept_in_array(shape.sides.tolist(), shape.wraps)
+        if isinstance(shape, Hypercube):
+            return shape.links - self._kept_in_array([2] * shape.dimensions, wraps=False)
+        if shape.size * shape.degree > _MOST_PORTS_SCANNED:
+            return None
+        ends = 0
+        for addresses in chunks(range(shape.size)):
+            here, port = np.broadcast_arrays(addresses[:, None], np.arange(shape.degree))
+            is_cut = self.owner(shape.neighbor(here, port)) != self.owner(here)
+            ends += int(np.count_nonzero(is_cut & shape.has_port(here, port)))
+        return ends // 2
+
+    def _kept_in_array(self, sides: Sequence[int], wraps: bool) -> int:
+        """A link joins x to x + step, for each x whose coordinate is below some bound."""
+        edges = -(-np.arange(self.ranks + 1) * self.shape.size // self.ranks)
+        starts, kept, stride = edges[:-1], 0, 1
+        for side in reversed(sides):
+            for step, bound in [(stride, side - 1), *[(stride * (side - 1), 1)] * wraps]:
+                periods, rest = np.divmod([starts, np.maximum(starts, edges[1:] - step)], stride * side)
+                below = periods * stride * bound + np.minimum(rest, stride * bound)
+                kept += int((below[1] - below[0]).sum())
+            stride *= side
+        return kept
+
+
+class Tiles(Placement):
+    """Boxes of a mesh or torus: `grid` of them along each dimension."""
+
+    shape: Mesh
+    is_in_address_order = False
+
+    def __init__(self, shape: Mesh, grid: Sequence[int]) -> None:
+        super().__init__(shape, prod(grid))
+        self.grid, self.sides = grid, shape.sides.tolist()
+        self.last_cut = max(dimension for dimension, count in enumerate(grid) if count > 1)
+
+    @property
+    def name(self) -> str:
+        return "x".join(map(str, self.grid)) + " tiles"
+
+    @property
+    def is_usable(self) -> bool:
+        largest = prod(-(-side // count) for side, count in zip(self.sides, self.grid, strict=True))
+        is_balanced = largest * self.ranks <= _MOST_IMBALANCE * self.shape.size
+        return is_balanced and prod(self.sides[: self.last_cut]) <= _MOST_ROWS
+
+    def block(self, rank: int) -> Block:
+        corner, strides, last = np.unravel_index(rank, self.grid), self.shape.strides, self.last_cut
+        rows = np.zeros(1, np.int64)
+        for dimension in range(last):
+            own = np.arange(*_part(self.sides[dimension], self.grid[dimension], int(corner[dimension])))
+            rows = np.add.outer(rows, own * strides[dimension]).ravel()
+        start, stop = strides[last] * np.array(_part(self.sides[last], self.grid[last], int(corner[last])))
+        return Block(rows + start, rows + stop, int(strides[last]) * self.sides[last], self.shape.size)
+
+    def owner(self, address: Any) -> Any:
+        rank = 0
+        for dimension, count in enumerate(self.grid):
+            if count > 1:
+                rank = (
+                    rank * count + self.shape.coordinate(address, dimension) * count // self.sides[dimension]
+                )
+        return rank
+
+    def cut_links(self) -> int:
+        cuts = [count - 1 + (self.shape.wraps and count > 1) for count in self.grid]
+        return sum(count * self.shape.size // side for count, side in zip(cuts, self.sides, strict=True))
+
+
+class Clusters(Placement):
+    """Whole clusters of a dual-cube, so that only cross links are cut. If it can, a rank has both classes."""
+
+    shape: DualCube
+    is_in_address_order = False
+
+    def __init__(self, shape: DualCube, ranks: int) -> None:
+        super().__init__(shape, ranks)
+        self.side = 1 << shape.m  # clusters in a class, and processors in a cluster
+        self.has_one_class = ranks > self.side
+        self.groups = ranks // 2 if self.has_one_class else ranks
+
+    @property
+    def name(self) -> str:
+        return "clusters"
+
+    @property
+    def is_balanced(self) -> bool:
+        if self.has_one_class and (self.ranks % 2 or self.groups > self.side):
+            return False
+        return -(-self.side // self.groups) * self.groups <= _MOST_IMBALANCE * self.side
+
+    def block(self, rank: int) -> Block:
+        side, (first, last) = self.side, _part(self.side, self.groups, rank % self.groups)
+        whole_rows, all_rows = np.arange(first, last) * side, (side + np.arange(side)) * side
+        classes = [[whole_rows, whole_rows + side], [all_rows + first, all_rows + last]]
+        starts, stops = np.hstack([classes[rank // self.groups]] if self.has_one_class else classes)
+        return Block(starts, stops, side, self.shape.size)
+
+    def owner(self, address: Any) -> Any:
+        group = self.shape.cluster_id(address) * self.groups // self.side
+        return group + self.shape.class_of(address) * self.groups * self.has_one_class
+
+    def cut_links(self) -> int:
+        """One cross link joins each cluster of class 0 to each of class 1."""
+        shares = (len(range(*_part(self.side, self.groups, group))) for group in range(self.groups))
+        return self.side**2 - (0 if self.has_one_class else sum(share**2 for share in shares))
+
+
+def _part(total: int, parts: int, number: int) -> tuple[int, int]:
+    """The ends of one of several nearly equal parts. Item i is in part i * parts // total."""
+    return min(-(-number * total // parts), total), min(-(-(number + 1) * total // parts), total)
+
+
+def _grids(sides: Sequence[int], ranks: int, most: int | None = None) -> Iterator[tuple[int, ...]]:
+    """The ways to write `ranks` as a product with a factor for each side. Equal sides count as alike."""
+    if not sides:
+        yield from [()] * (ranks == 1)
+        return
+    for count in range(min(ranks, sides[0], most or ranks), 0, -1):
+        if ranks % count == 0:
+            bound = count if sides[1:2] == sides[:1] else None
+            yield from ((count, *rest) for rest in _grids(sides[1:], ranks // count, bound))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mpiemu.engine.block import Block
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Ints, chunks
@@ -14,7 +15,7 @@ from mpiemu.network.topology import Ints, chunks
 class Processors:
     """Dense: every processor of the block has its slot from the start. Sparse: only once it is met."""
 
-    def __init__(self, block: range, faults: Sequence[FaultSet], dense: bool) -> None:
+    def __init__(self, block: Block, faults: Sequence[FaultSet], dense: bool) -> None:
         self.block, self.dense, self.cases = block, dense, len(faults)
         # What is dead now, and what has been noticed to be.
         self.faults = self.noticed = FaultTable([case.at(0) for case in faults])
@@ -23,21 +24,21 @@ class Processors:
         self.capacity = self.cases * len(block) if dense else 16
         self.status = np.zeros((self.capacity, self.shape.degree), np.uint8)
         self._slots: dict[int, int] = {}
-        self._keys = np.zeros(0 if dense else self.capacity, np.int64)
+        self.keys = np.zeros(0 if dense else self.capacity, np.int64)  # by slot, if sparse
         if dense:
             self._fill_status()
 
     def key(self, case: Any, address: Any) -> Any:
         """A number that orders processors by case, then address. In a dense run it is the slot."""
-        return case * len(self.block) + (address - self.block.start)
+        return case * len(self.block) + self.block.offset(address)
 
     def keys_of(self, slots: Ints) -> Ints:
-        return slots if self.dense else self._keys[slots]
+        return slots if self.dense else self.keys[slots]
 
     def locate(self, keys: Ints) -> tuple[Ints, Ints]:
         """The cases and addresses of keys."""
         case, offset = np.divmod(keys, len(self.block))
-        return case, offset + self.block.start
+        return case, self.block.address(offset)
 
     def slots_of(self, keys: Ints) -> Ints:
         if self.dense:
@@ -46,11 +47,11 @@ class Processors:
         slots = np.array([index.setdefault(key, len(index)) for key in keys.tolist()], np.int64)
         if len(index) > self.capacity:
             self.capacity = 2 * len(index)
-            self.status, self._keys = grown(self.status, self.capacity), grown(self._keys, self.capacity)
+            self.status, self.keys = grown(self.status, self.capacity), grown(self.keys, self.capacity)
         if len(index) > known:
-            self._keys[slots] = keys
+            self.keys[slots] = keys
             self.status[known : len(index)] = self.noticed.port_status(
-                *self.locate(self._keys[known : len(index)])
+                *self.locate(self.keys[known : len(index)])
             )
         return slots
 
@@ -67,7 +68,7 @@ class Processors:
             batches = list(chunks(range(self.capacity)))
         else:  # the other rows stay zero, and so take no memory
             case, address = touched
-            batches = [self.key(case, address)[(address >= self.block.start) & (address < self.block.stop)]]
+            batches = [self.key(case, address)[self.block.holds(address)]]
         for keys in batches:
             self.status[keys] = self.faults.port_status(*self.locate(keys))
 

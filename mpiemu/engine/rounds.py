@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mpiemu.engine.backend import Backend, Round
+from mpiemu.engine.border import Border
 from mpiemu.engine.calendar import Calendar
-from mpiemu.engine.digest import Digest
 from mpiemu.engine.feed import Feed
 from mpiemu.engine.figures import (
     DEADLOCK,
@@ -22,7 +22,6 @@ from mpiemu.engine.figures import (
 from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.noise import Noise
 from mpiemu.engine.outages import Outages
-from mpiemu.engine.placement import Placement
 from mpiemu.engine.program import Phase
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.timing import Flow, Timing
@@ -32,8 +31,6 @@ from mpiemu.errors import ProtocolError
 from mpiemu.network.faults import NEVER, Conditions, PortStatus
 from mpiemu.network.hashing import WORD, draw
 from mpiemu.network.topology import Ints
-
-_ENDINGS_DIGEST = Digest(ENDING)
 
 
 @dataclass(frozen=True)
@@ -92,8 +89,8 @@ class Rounds:
 
     def __post_init__(self) -> None:
         self.layout, self.processors = self.phase.message, self.backend.processors
-        self.placement = Placement(self.processors.shape.size, self.world.size)
-        self.timers, self.digest, self.totals = Calendar(self.layout), Digest(self.layout), Totals()
+        self.border = Border(self.world, self.backend, self.layout)
+        self.timers, self.totals = Calendar(self.layout), Totals()
         conditions = Conditions() if self.phase.name else self.processors.conditions
         self.noise = Noise(self.processors.shape, self.layout, conditions, self.random_keys)
         self.now, self.was_cut_short = 0, False
@@ -107,6 +104,7 @@ class Rounds:
             )
         events += self.feed.pop(0) if self.feed else [packets] if packets else []
         while True:
+            self.world.doing = f"{self.phase.name} round {self.now}".strip()
             leaving = self._handle(events)
             self.observer.round_ended(self.now, leaving, self.timing)
             arriving, upcoming = self._exchange(leaving)
@@ -143,20 +141,23 @@ class Rounds:
         events = [part for part in events if len(part)]
         if not (events or self.timing.waiting or self.timing.is_collective):
             return Rows.blank(self.layout)
-        inbox = backend.order(self.layout, events)
+        is_in_order = self.now == 0 and len(events) == 1 and not self.feed  # starts, or packets
+        inbox = events[0] if is_in_order else backend.order(self.layout, events)
+        self.border.restore_order(inbox)
         self.observer.handling(self.now, inbox)
-        self._add_to_digest(self.digest, inbox)
         slots = (
             None
             if processors.dense
             else processors.slots_of(processors.key(inbox.ints("case"), inbox.ints("at")))
         )
-        limits, queued = self.limits, self.timing.queue_lengths()
+        limits, queued, salts = self.limits, self.timing.queue_lengths(), self._salts()
         actions = backend.handle(
-            inbox, slots, Round(self.phase, self.now, limits.hops, limits.messages, self.random_keys, queued)
+            inbox,
+            slots,
+            Round(self.phase, self.now, limits.hops, limits.messages, self.random_keys, salts, queued),
         )
+        self.totals.digest = self.totals.digest + actions.digest & WORD
         if len(actions.endings):
-            self._add_to_digest(_ENDINGS_DIGEST, actions.endings)
             self._end(actions.endings)
         self.timers.add(actions.timers, actions.due)
         leaving = self.timing.release(actions)
@@ -168,6 +169,10 @@ class Rounds:
             )
         return leaving
 
+    def _salts(self) -> Words:
+        keys = self.digest_keys  # Python is quicker than numpy for a single case.
+        return draw(keys, self.now) if len(keys) > 1 else np.array([draw(keys.item(), self.now)], np.uint64)
+
     def _exchange(self, leaving: Rows) -> tuple[list[Rows], int]:
         """Send messages to their ranks. Returns those for this one, by sender, and the next busy round."""
         if len(leaving) or self.timing.waiting:
@@ -175,19 +180,7 @@ class Rounds:
         else:
             upcoming = min(self.timers.next_round, self.outages.next_round, self.noise.delayed.next_round)
             upcoming = min(upcoming, self.feed.next_round(self.now)) if self.feed else upcoming
-        if self.world.size == 1:
-            return [leaving], upcoming
-        parts = dict(leaving.split(self.placement.owner(leaving.ints("at"))))
-        outgoing = {
-            rank: [part.words.reshape(-1), part.pool] if self.layout.spans else [part.words.reshape(-1)]
-            for rank, part in parts.items()
-            if rank != self.world.rank
-        }
-        incoming, (vote,) = self.world.exchange(outgoing, [-upcoming])
-        arriving = {rank: part for rank, part in parts.items() if rank == self.world.rank}
-        for rank, (words, *pool) in incoming.items():
-            arriving[rank] = Rows(self.layout, words.reshape(-1, self.layout.words), *pool)
-        return [arriving[rank] for rank in sorted(arriving)], -vote
+        return ([leaving], upcoming) if self.world.size == 1 else self.border.cross(leaving, upcoming)
 
     def _receive(self, arriving: list[Rows]) -> list[Rows]:
         if self.noise.exists:
@@ -246,8 +239,3 @@ class Rounds:
             codes, counts = np.unique(reasons[reasons != DELIVERED], return_counts=True)
             self.totals.lost.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
         self.observer.ended(endings)
-
-    def _add_to_digest(self, digest: Digest, rows: Rows) -> None:
-        self.totals.digest = (
-            self.totals.digest + self.backend.digest(digest, rows, draw(self.digest_keys, self.now)) & WORD
-        )

@@ -15,6 +15,11 @@ Words = NDArray[np.uint64]
 _NO_WORDS = np.empty(0, np.uint64)
 
 
+def copy_words(to: Any, at: int, source: Any, start: int, count: int) -> None:
+    """For the engine's loops. The compiled backend has a quicker form."""
+    to[at : at + count] = source[start : start + count]
+
+
 @dataclass(slots=True)
 class Rows:
     layout: Layout
@@ -35,11 +40,23 @@ class Rows:
         if not parts:
             return cls.blank(layout)
         joined = cls(layout, np.concatenate([part.words for part in parts]))
-        if layout.spans:
+        if layout.spans and any(len(part.pool) for part in parts):
             joined.pool = np.concatenate([part.pool for part in parts])
             shifts = np.cumsum([0, *(len(part.pool) for part in parts[:-1])])
             joined.shift_spans(np.repeat(shifts, [len(part) for part in parts]))
         return joined
+
+    @classmethod
+    def from_parcel(cls, layout: Layout, parcel: Sequence[Words]) -> "Rows":
+        return cls(layout, parcel[0].reshape(-1, layout.words), *parcel[1:])
+
+    def parcel(self) -> list[Words]:
+        """The rows as MPI carries them."""
+        return (
+            [self.words.reshape(-1), self.pool]
+            if len(self.pool) and self.layout.spans
+            else [self.words.reshape(-1)]
+        )
 
     def __len__(self) -> int:
         return len(self.words)
@@ -72,15 +89,22 @@ class Rows:
         places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         return self.pool[np.repeat(span["start"], counts) + places], places, counts
 
+    def copy(self) -> "Rows":
+        return self._with_own_pool(self.words.copy())
+
     def take(self, chosen: NDArray[Any]) -> "Rows":
         """A copy of some rows, given by index or mask, with just their own items in its pool."""
         indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        taken = Rows(self.layout, self.words.take(indices, axis=0), self.pool)
-        pools = [_NO_WORDS]
+        return self._with_own_pool(self.words.take(indices, axis=0))
+
+    def _with_own_pool(self, words: Words) -> "Rows":
+        if not (self.layout.spans and len(self.pool)):
+            return Rows(self.layout, words)
+        taken, pools = Rows(self.layout, words, self.pool), list[Words]()
         for listed in self.layout.spans:
-            words, _, counts = taken.items(listed)
+            items, _, counts = taken.items(listed)
             taken.span(listed)["start"] = np.cumsum(counts) - counts + sum(map(len, pools))
-            pools.append(words)
+            pools.append(items)
         taken.pool = np.concatenate(pools)
         return taken
 
@@ -88,8 +112,11 @@ class Rows:
         """Copies of the rows of each key, in their order."""
         if not len(keys):
             return
-        least = keys.min()
-        narrow = (keys - least).astype(np.min_scalar_type(keys.max() - least))  # sorts by radix
+        least, most = (keys[0], keys[0]) if len(keys) == 1 else (keys.min(), keys.max())
+        if least == most:
+            yield int(least), self.copy()
+            return
+        narrow = (keys - least).astype(np.min_scalar_type(most - least))  # sorts by radix
         order = np.argsort(narrow, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(narrow[order])) + 1):
             yield int(keys[group[0]]), self.take(group)

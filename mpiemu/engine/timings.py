@@ -1,7 +1,8 @@
 """The timing models, by the names that users type."""
 
 from mpiemu.engine.bus_timing import BusTiming
-from mpiemu.engine.timing import LinkTiming, OnePortTiming, Timing
+from mpiemu.engine.link_timing import LinkTiming, OnePortTiming
+from mpiemu.engine.timing import Timing
 from mpiemu.engine.wormhole import WormholeTiming
 
 TIMINGS: dict[str, type[Timing]] = {

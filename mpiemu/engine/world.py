@@ -19,6 +19,9 @@ class World:
 
     rank = 0
     size = 1
+    bytes_sent = 0
+    seconds_waited = 0.0
+    doing = "set-up"  # what to call this stage if a rank stalls in it
 
     def broadcast(self, value: T) -> T:
         """The driver's value, on every rank."""
@@ -35,6 +38,10 @@ class World:
     def all_to_all(self, shares: Sequence[T]) -> list[T]:
         """Hand item r to rank r; return what each rank handed to this one, in rank order."""
         return list(shares)
+
+    def share_out(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
+        """`all_to_all` for bulk data, of which most ranks get none. Returns parcels by sender."""
+        return dict(outgoing)
 
     def exchange(
         self, outgoing: Mapping[int, Parcel], votes: Sequence[int]

@@ -23,13 +23,15 @@ from mpiemu.engine.flits import (
 )
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.noise import by_sender
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.placement import place
 from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.store import Store
 from mpiemu.engine.timing import Flow, Timing
 from mpiemu.engine.world import World
 from mpiemu.network.topology import Ints
+
+_WORM = np.dtype(f"V{4 * flits.FIELDS}")  # numpy clears rows faster as single items
 
 
 class WormholeTiming(Timing):
@@ -46,12 +48,13 @@ class WormholeTiming(Timing):
         self.far = (case * shape.size + shape.neighbor(address, port)) * self.degree + shape.arrival_port(
             address, port
         )
-        self.store, self.worms = Store(layout), np.zeros((1, flits.FIELDS), np.int64)
-        self.first, self.last = np.zeros((2, links * (flow.channels + 1)), np.int64)
-        self.credits = np.full(links * flow.channels, flow.buffer)
-        self.owner = np.zeros(links * flow.channels, np.int64)
+        self.store, self.worms = Store(layout), np.zeros((1, flits.FIELDS), np.int32)
+        self.first, self.last = np.zeros((2, links * (flow.channels + 1)), np.int32)
+        self.credits = np.full(links * flow.channels, flow.buffer, np.int32)
+        self.owner = np.zeros(links * flow.channels, np.int32)
         self.turn, self.head_on, self.heads = np.zeros((3, links), np.int64)
-        self.load, self.queued = np.zeros(slots, np.int64), np.zeros((slots, self.degree), np.int32)
+        self.chores = np.zeros(slots * flits.CHORES, np.int32)
+        self.queued = np.zeros((slots, self.degree), np.int32)
         self.out = np.zeros(links * (flow.channels + 2), np.int64)
         self.signals, self.fresh, self.signalled, self.round = self.out[:0], self.out[:0], 0, 0
 
@@ -60,7 +63,7 @@ class WormholeTiming(Timing):
 
     def room(self, slots: Ints) -> Ints:
         """One packet enters at a time."""
-        starting = self.first.reshape(len(self.load), self.degree, -1)[slots, :, -1]
+        starting = self.first.reshape(*self.queued.shape, -1)[slots, :, -1]
         return np.asarray(~starting.any(axis=1), np.int64)
 
     def arrive(self, arriving: list[Rows], round_: int) -> list[Rows]:
@@ -72,7 +75,16 @@ class WormholeTiming(Timing):
         self.worms[worms, LINK] = np.where(is_bound, BOUND, ABSORBED)
         self.worms[worms, CHANNEL] = np.where(is_bound, NO_CHANNEL, flits.UNHANDLED)
         done = np.empty(self.store.count, np.int64)
-        tables = self.far, self.worms.ravel(), self.first, self.last, self.credits, self.load, self.out, done
+        tables = (
+            self.far,
+            self.worms.ravel(),
+            self.first,
+            self.last,
+            self.credits,
+            self.chores,
+            self.out,
+            done,
+        )
         self.signalled, finished = self.backend.run_loop(
             flits.take_in,
             self.signals,
@@ -103,7 +115,8 @@ class WormholeTiming(Timing):
             self.credits,
             self.owner,
             self.turn,
-            self.load,
+            self.queued.reshape(-1),
+            self.chores,
             self.out,
             self.heads,
             done,
@@ -111,7 +124,6 @@ class WormholeTiming(Timing):
         sizes = self.signalled, self.round, self.degree, flow.channels, flow.classes, flow.length
         sent, left, finished = self.backend.run_loop(flits.move_on, started, *tables, *sizes)
         leaving, done = self.store.rows.take(self.worms[self.heads[:left], OUT_ROW]), done[:finished]
-        self.queued.reshape(-1)[self.worms[done, LINK]] -= 1
         out_rows = self.worms[done, OUT_ROW]
         self.store.free(np.concatenate([done, out_rows[out_rows != done]]))
         # After a round in which nothing moved or was handled, nothing can: what is left is deadlocked.
@@ -143,7 +155,8 @@ class WormholeTiming(Timing):
             if number < channels and wanted >= 0:
                 ahead = channel % channels if channel >= 0 else kind * channels // self.flow.classes
                 packet = int(self.store.rows["source"][worm]), int(self.store.rows["dest"][worm])
-                waits[link + self.processors.block.start * self.degree, number] = (
+                slot, port = divmod(link, self.degree)
+                waits[int(self.processors.block.address(slot)) * self.degree + port, number] = (
                     (int(self.far[wanted]), ahead),
                     packet,
                 )
@@ -177,7 +190,7 @@ class WormholeTiming(Timing):
     def _new_worms(self, rows: Rows) -> Ints:
         worms = self.store.put(rows)
         self.worms = grown(self.worms, self.store.capacity)
-        self.worms.view(f"V{8 * flits.FIELDS}")[worms] = np.zeros((), f"V{8 * flits.FIELDS}")
+        self.worms.view(_WORM)[worms] = np.zeros((), _WORM)
         return worms
 
     def _route(self, actions: Actions) -> Ints:
@@ -196,8 +209,11 @@ class WormholeTiming(Timing):
             self.fresh,
             self.head_on,
             self.worms.ravel(),
+            self.chores,
         )
-        count = self.backend.run_loop(flits.lead_on, *tables, self.flow.channels, self.flow.length)
+        count = self.backend.run_loop(
+            flits.lead_on, *tables, self.degree, self.flow.channels, self.flow.length
+        )
         self.fresh = self.fresh[:0]
         return places[:count]
 
@@ -206,7 +222,7 @@ class WormholeTiming(Timing):
         if self.world.size == 1:
             return np.array(signals)
         per_processor = self.degree * self.flow.channels << CODE_BITS
-        ranks = Placement(self.processors.shape.size, self.world.size).owner(signals // per_processor)
+        ranks = place(self.processors.shape, self.world.size).owner(signals // per_processor)
         parcels = {
             rank: [signals[ranks == rank].view(np.uint64)]
             for rank in np.unique(ranks).tolist()
@@ -214,5 +230,6 @@ class WormholeTiming(Timing):
         }
         incoming = [words.view(np.int64) for (words,) in self.world.exchange(parcels, [0])[0].values()]
         own: Ints = np.concatenate([signals[ranks == self.world.rank], *incoming])
-        own -= self.processors.block.start * per_processor
+        address = own // per_processor
+        own -= (address - self.processors.block.offset(address)) * per_processor
         return own

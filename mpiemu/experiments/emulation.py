@@ -20,7 +20,7 @@ from mpiemu.engine.advice import ask_for_advice, encode_advice
 from mpiemu.engine.backend import Backend
 from mpiemu.engine.choice import choose_backend
 from mpiemu.engine.machine import Machine, Share
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.placement import place
 from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Observer, Observers
 from mpiemu.engine.totals import Totals
@@ -41,6 +41,8 @@ class Evidence:
     findings: Findings = field(default_factory=Findings)
     seconds: float = 0.0  # from the first round to the last check
     compiling: float = 0.0
+    mpi_bytes: int = 0  # of all ranks
+    waiting: float = 0.0  # seconds, summed over the ranks
     backends: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
     was_cut_short: bool = False  # by the round limit; every rank knows this
@@ -69,6 +71,8 @@ class Evidence:
             self.findings + other.findings,
             self.seconds + other.seconds,
             self.compiling + other.compiling,
+            self.mpi_bytes + other.mpi_bytes,
+            self.waiting + other.waiting,
             self.backends | other.backends,
             self.notes | other.notes,
             self.was_cut_short or other.was_cut_short,
@@ -110,7 +114,9 @@ def emulate(
     checker = _checker_for(program)(machine, trials, plan.brief)
     packets = checker.packets()
 
+    world.share_out({})  # so that no rank's drawing of traffic counts as another's waiting
     start, agreement, timing = perf_counter(), Findings(), plan.brief.timing
+    compiled, sent, waited = backend.seconds_compiling, world.bytes_sent, world.seconds_waited
     watch = BusWatch(plan.shape) if isinstance(plan.shape, Hyperbus) else None
     links = (
         LinkWatch(plan.shape, machine.processors.block, plan.brief.load)
@@ -140,13 +146,18 @@ def emulate(
             break
         if isinstance(phase.handlers, Setup):
             agreement = _agreement(machine, plan.brief.is_single)
+    world.doing = "the final checks"
     findings = checker.finish() + agreement + (links.busiest() if links else Findings())
     if watch and (double_booked := watch.double_bookings(world)):
         findings.sums["double bookings"] = double_booked
         if timing == "bus":
             findings.note(ONE_PAIR, Breach(double_booked, (), "two pairs shared one"))
-    evidence = sum(world.gather(Evidence(machine.totals, findings)), Evidence())
-    evidence.seconds, evidence.was_cut_short = perf_counter() - start, machine.was_cut_short
+    own = Evidence(
+        machine.totals, findings, mpi_bytes=world.bytes_sent - sent, waiting=world.seconds_waited - waited
+    )
+    evidence = sum(world.gather(own), Evidence())
+    evidence.compiling, evidence.was_cut_short = backend.seconds_compiling - compiled, machine.was_cut_short
+    evidence.seconds = perf_counter() - start - evidence.compiling
     return evidence
 
 
@@ -166,10 +177,10 @@ def _deal(
         advice = ask_for_advice(program, (trial.case(plan.brief.timing) for trial in trials))
     faults, seeds, numbers = zip(*((trial.faults, trial.seed, trial.number) for trial in trials), strict=True)
     whole = Share.of(faults, encode_advice(program, advice), seeds, numbers)
-    placement, judges = Placement(plan.shape.size, ranks), judges_for(plan.shape.size, ranks)
+    placement = place(plan.shape, ranks)
+    judges = judges_for(placement).ranks
     return [
-        (whole.for_block(placement.block(rank)), trials if judges.block(rank) else [])
-        for rank in range(ranks)
+        (whole.for_block(placement.block(rank)), trials if rank < judges else []) for rank in range(ranks)
     ]
 
 

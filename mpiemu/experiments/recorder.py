@@ -64,7 +64,7 @@ class Recorder(Observer):
             [field.name for field in program.state.fields],
             self.knowledge.blank if self.knowledge else [],
             [field.name for field in program.advice.fields],
-            [*chain.from_iterable(advice)],
+            [share for _, share in sorted(chain.from_iterable(advice))],
         )
         for sink in self.sinks:
             if not sink.is_full:
@@ -110,17 +110,21 @@ class Recorder(Observer):
             self.knowledge = None
 
     def _frame(self, parts: Sequence[_Part]) -> Frame:
-        """In an order that does not depend on the ranks. Events have it already."""
+        """In an order that does not depend on the ranks."""
 
         def joined(place: int, layout: Layout) -> Rows:
             return Rows.join(layout, [Rows(layout, *part.rows[place]) for part in parts])
 
-        leaving, endings = joined(1, self.phase.message), joined(2, ENDING)
+        events, leaving, endings = (
+            joined(0, self.phase.message),
+            joined(1, self.phase.message),
+            joined(2, ENDING),
+        )
         ending_keys = [endings[column] for column in ("reason", "hops", "dest", "index", "source", "at")]
         return Frame(
             self.phase.name or MAIN,
             self.round,
-            joined(0, self.phase.message),
+            events.take(np.argsort(events["at"], kind="stable")),
             leaving.take(np.lexsort(senders(self.machine.program.shape, leaving)[::-1])),
             endings.take(np.lexsort(ending_keys)),
             {code: name for part in parts for code, name in part.reasons.items()},
@@ -149,25 +153,28 @@ class _Knowledge:
         self.tables = {item: np.zeros(self.processors.status.shape, np.int64) for item in (PORTS, QUEUES)}
         self.healthy = self._healthy()
 
-    def advice(self) -> list[list[str]]:
+    def advice(self) -> list[tuple[int, list[str]]]:
         advice = self.machine.share.advice
         shares = [[*map(as_text, values)] for values in field_values(advice.rows)]
-        return [shares[slot * advice.node_stride] for slot in self.slots.tolist()]
+        return [
+            (address, shares[slot * advice.node_stride]) for slot, address in enumerate(self.processors.block)
+        ]
 
     def changes(self, events: Rows, timing: Timing) -> list[Change]:
-        first, changes = self.processors.block.start, []
+        block, changes = self.processors.block, []
+        addresses = list(block)
         queued = timing.queue_lengths()
         for item, table in ((PORTS, self.processors.status), (QUEUES, 0 if queued is None else queued)):
             known = self.tables[item]
             changed = np.flatnonzero((known != table).any(axis=1))
             known[:] = table
-            changes += [Change(first + slot, item, str(known[slot].tolist())) for slot in changed.tolist()]
+            changes += [Change(addresses[slot], item, str(known[slot].tolist())) for slot in changed.tolist()]
         was_healthy, self.healthy = self.healthy, self._healthy()
-        slots = np.union1d(events.ints("at") - first, np.flatnonzero(was_healthy != self.healthy))
+        slots = np.union1d(block.offset(events.ints("at")), np.flatnonzero(was_healthy != self.healthy))
         for slot, state in zip(slots.tolist(), self.machine.backend.states(slots), strict=True):
             old, new = self.states[slot], state_texts(self.layout, state)
             changes += [
-                Change(first + slot, item, text) for item, text in enumerate(new) if text != old[item]
+                Change(addresses[slot], item, text) for item, text in enumerate(new) if text != old[item]
             ]
             self.states[slot] = new
         return changes

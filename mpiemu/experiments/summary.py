@@ -7,11 +7,12 @@ from itertools import islice
 from math import sqrt
 from typing import Any
 
+from mpiemu.checks.ledger import MISDELIVERED, VANISHED
 from mpiemu.checks.load import BUSIEST
 from mpiemu.checks.promises import Promise
-from mpiemu.checks.routing import MISDELIVERED, VANISHED
 from mpiemu.checks.scenario import Scenario
 from mpiemu.engine.figures import HOP_LIMIT, ROUND_LIMIT, name_code
+from mpiemu.engine.placement import place
 from mpiemu.engine.program import Program
 from mpiemu.experiments.emulation import Evidence
 from mpiemu.experiments.plan import Plan
@@ -26,6 +27,7 @@ from mpiemu.report.rates import Rate
 from mpiemu.report.run import (
     BroadcastResult,
     Broken,
+    MpiCost,
     PromiseStatus,
     RoutingResult,
     RunResult,
@@ -87,6 +89,7 @@ def summarize(
         "lost": lost,
         "setup": SetupCost(totals.setup_rounds, totals.setup_messages, totals.advice_bits),
         "seconds": seconds,
+        "mpi": _mpi_cost(plan, evidence, ranks),
         "promise": PromiseStatus(promise.text, findings.sums["promised"]) if promise.exists else None,
         "broken": [Broken(rule, each.count, each.example) for rule, each in sorted(findings.broken.items())],
         "figures": totals.figure_values(),
@@ -137,6 +140,13 @@ def summarize(
             ceiling=Rate.of(sums["connected"], plan.trials) if plan.brief.wants_ceiling else None,
         )
     return RunResult(**common)
+
+
+def _mpi_cost(plan: Plan, evidence: Evidence, ranks: int) -> MpiCost:
+    if plan.trials > 1 or ranks == 1:
+        return MpiCost("whole networks", 0, 0, 0.0)
+    placement = place(plan.shape, ranks)
+    return MpiCost(placement.name, placement.cut_links(), evidence.mpi_bytes, evidence.waiting / ranks)
 
 
 def _under_load(plan: Plan, evidence: Evidence) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The faults of one case, and the oracle that answers questions about them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -155,7 +155,7 @@ class FaultSet:
         arcs = {(outage.address, outage.port) for outage in outages if outage.port != NO_PORT}
         return replace(self, nodes=self.nodes | nodes, arcs=self.arcs | arcs, outages=())
 
-    def seen_from(self, block: range) -> "FaultSet":
+    def seen_from(self, block: Collection[int]) -> "FaultSet":
         """The listed faults that a block of processors can see.
 
         A small block gets its percentage faults as a list too, as their seed would tell of all others.
@@ -166,7 +166,6 @@ class FaultSet:
             return self
 
         def is_seen(address: int, port: int = NO_PORT) -> bool:
-            address = int(address)  # a range looks for a numpy integer item by item
             if port != NO_PORT:
                 return address in block or int(shape.neighbor(address, port)) in block
             return (

@@ -23,6 +23,19 @@ class Seconds:
 
 
 @dataclass(frozen=True)
+class MpiCost:
+    placement: str
+    cut_links: int | None  # between processors of different ranks; None if too many to count
+    bytes: int  # that all ranks sent, from the first round to the last check
+    seconds_waiting: float  # of a rank, on average
+
+    def __str__(self) -> str:
+        cut = "" if self.cut_links is None else f", {counted(self.cut_links, 'cut link')}"
+        sent = counted(self.bytes, "byte")
+        return f"{self.placement}{cut}; {sent} sent, {self.seconds_waiting:.3f} s of waiting"
+
+
+@dataclass(frozen=True)
 class SetupCost:
     rounds: int
     messages: int
@@ -63,6 +76,7 @@ class RunResult(Result):
     lost: dict[str, int]  # copies of messages, by reason
     setup: SetupCost
     seconds: Seconds
+    mpi: MpiCost
     promise: PromiseStatus | None
     broken: list[Broken]
     figures: dict[str, Any]
@@ -133,6 +147,8 @@ class RunResult(Result):
         compiling = f" after {self.seconds.compile:.2f} s of compiling" if self.seconds.compile else ""
         where = f"{counted(self.ranks, 'rank')}, {self.backend} backend"
         yield "Run", styled(f"digest {self.digest}; {where}, {self.seconds.run:.3f} s{compiling}", "dim")
+        if self.ranks > 1 and self.trials == 1:
+            yield "MPI", styled(str(self.mpi), "dim")
 
 
 @dataclass(frozen=True, repr=False)

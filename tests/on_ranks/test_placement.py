@@ -6,7 +6,7 @@ from sample_protocols import Everything, Greedy, Lookout, Wanderer, Watcher
 from support import comparable, request
 
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.placement import place
 from mpiemu.engine.world import World
 from mpiemu.experiments.run import execute
 from mpiemu.network.faults import FaultSet
@@ -54,6 +54,7 @@ CASES = {
         {"node_faults": 2, "timing": "wormhole", "channels": 2, "buffer": 3, **STEADY},
     ),
     "deadlock": (Greedy, "torus:16", {"timing": "wormhole", "buffer": 2, **STEADY}),
+    "tiles": (Wanderer, "torus:8x8", {"packets": 3, "timing": "link", "faults": "(4,4)@3..6"}),
     "steady": ("ecube", "hypercube:4", {"traffic": "hotspot", **STEADY}),
     "trials": ("f-routing", "hypercube:5", {"node_faults": 6, "trials": 40}),
 }
@@ -72,14 +73,14 @@ def test_python_backend(world, name):
     assert_same_as_one_process(world, *CASES[name], "python")
 
 
-@pytest.mark.parametrize("name", ["one route", "broadcast", "traffic", "random walks"])
+@pytest.mark.parametrize("name", ["one route", "broadcast", "traffic", "random walks", "tiles"])
 def test_compiled_backend(world, name):
     assert_same_as_one_process(world, *CASES[name], "compiled")
 
 
 def test_data_passes_only_between_ranks_with_adjacent_processors(world):
     execute(request("ecube", "hypercube:4", traffic="all-pairs"), world)
-    placement = Placement(16, world.size)
+    placement = place(Hypercube(4), world.size)
     adjacent = {
         placement.owner(address ^ bit) for address in placement.block(world.rank) for bit in (1, 2, 4, 8)
     }

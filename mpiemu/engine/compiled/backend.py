@@ -16,10 +16,9 @@ from mpiemu.engine.backend import Actions, Backend, NotCompilable, Round
 from mpiemu.engine.compiled.cache import is_cached
 from mpiemu.engine.compiled.explain import explain
 from mpiemu.engine.compiled.kernel import Kernel
-from mpiemu.engine.compiled.loops import RowLoops, run_compiled
+from mpiemu.engine.compiled.loops import Loops, RowLoops
 from mpiemu.engine.compiled.memory import CONTEXT, NAME, Buffer, Halt
 from mpiemu.engine.compiled.pipeline import error_site, file_number
-from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import ENDING, SPAN, WORD, Layout, column_of
 from mpiemu.engine.processors import Processors, grown
@@ -48,7 +47,8 @@ class CompiledBackend(Backend):
         self._context: Any = _Context.from_buffer(self._memory)  # type: ignore[attr-defined]
         self._cursors = self._memory["buffers"][0]  # each buffer's start, next free byte and end
         self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
-        self._inbox = np.empty(0, np.uint64)
+        self._inbox = self._foreign = np.empty(0, np.uint64)  # kept, as fresh memory is slow to touch
+        self._loops = Loops()
         self._all_ports = np.arange(program.shape.degree)
         self._ports_span = np.array([(_address(self._all_ports), program.shape.degree, 0)], SPAN)
         self._context.all_ports = _address(self._ports_span)
@@ -72,11 +72,6 @@ class CompiledBackend(Backend):
                     kernel.compile()
             except Exception as error:  # numba refuses code with errors of many kinds
                 raise NotCompilable(explain(error, self._files())) from None
-        for layout in (ENDING, *(phase.message for phase in self._kernels)):  # so that no round has to wait
-            nothing, digest = Rows.blank(layout), Digest(layout)
-            self.digest(digest, nothing, nothing.pool)
-            if layout is not ENDING:
-                self._counting_sort(layout, [nothing], 1, range(1))
 
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
@@ -91,7 +86,7 @@ class CompiledBackend(Backend):
             )
         context = self._context
         context.degree = processors.shape.degree
-        context.first = processors.block.start
+        context.rows, context.width = _address(processors.block.rows), processors.block.width
         context.block = len(processors.block)
         context.advices = _address(self._advice.words)
         context.case_stride = advice.case_stride
@@ -113,6 +108,7 @@ class CompiledBackend(Backend):
         context.slots = _address(slots)
         context.queued = _address(round_.queued)
         context.random_keys = _address(round_.random_keys)
+        context.salts = _address(round_.salts)
         context.statuses, context.states = _address(self.processors.status), _address(self._all_states())
         for buffer in (Buffer.SENT, Buffer.TIMERS):
             self._cursors[buffer, 2] = self._cursors[buffer, 0] + min(
@@ -139,20 +135,29 @@ class CompiledBackend(Backend):
             Rows(layout, timers.reshape(-1, layout.words), pool),
             due.view(np.int64),
             Rows(ENDING, endings.reshape(-1, ENDING.words), pool),
+            context.digest,
         )
 
     def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
         processors = self.processors
         if not processors.dense or processors.capacity > 16 * sum(map(len, parts)):
             return super().order(layout, parts)  # counting would cost what the network costs
-        return self._counting_sort(layout, parts, processors.capacity, processors.block)
+        return self._counting_sort(layout, parts)
 
-    def digest(self, digest: Digest, rows: Rows, salts: Words) -> int:
-        loops = _row_loops(rows.layout.words, digest.columns)
-        return int(run_compiled(loops.digest, rows.words, rows.pool, digest.list_columns, salts))
+    def sift(self, rows: Rows) -> tuple[Rows, Rows]:
+        layout, block = rows.layout, self.processors.block
+        self._foreign = _with_room(self._foreign, rows.words.size)
+        arguments = rows.words.reshape(-1), block.rows.ravel(), block.width, self._foreign
+        own = self.run_loop(_row_loops(layout.words).sift, *arguments)
+        foreign = self._foreign[: (len(rows) - own) * layout.words].reshape(-1, layout.words)
+        return Rows(layout, rows.words[:own], rows.pool), Rows(layout, foreign, rows.pool)
 
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
-        return run_compiled(loop, *arguments)
+        return self._loops.run(loop, *arguments)
+
+    @property
+    def seconds_compiling(self) -> float:
+        return self._loops.seconds_compiling
 
     def states(self, slots: Ints) -> list[Any]:
         layout, states = self.program.state, []
@@ -180,17 +185,16 @@ class CompiledBackend(Backend):
             for _, *numbers, length, text in self._names[: self._context.name_count].tolist()
         }
 
-    def _counting_sort(self, layout: Layout, parts: Sequence[Rows], keys: int, block: range) -> Rows:
+    def _counting_sort(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
         parts = [Rows.join(layout, parts)] if layout.spans else parts
-        loops, size = _row_loops(layout.words, (0,)), sum(map(len, parts)) * layout.words
-        if len(self._inbox) < size:  # kept between rounds, as fresh memory is slow to touch
-            self._inbox = np.empty(2 * size, np.uint64)
-        starts = np.zeros(keys + 1, np.uint32)
+        loops, size = _row_loops(layout.words), sum(map(len, parts)) * layout.words
+        block, starts = self.processors.block, np.zeros(self.processors.capacity + 1, np.uint32)
+        self._inbox, where = _with_room(self._inbox, size), (block.rows.ravel(), block.width, len(block))
         for part in parts:
-            run_compiled(loops.count, part.words, starts[1:], block.start, len(block))
+            self.run_loop(loops.count, part.words.reshape(-1), starts[1:], *where)
         np.cumsum(starts, out=starts)
         for part in parts:
-            run_compiled(loops.place, part.words, starts, block.start, len(block), self._inbox)
+            self.run_loop(loops.place, part.words.reshape(-1), starts, *where, self._inbox)
         return Rows(layout, self._inbox[:size].reshape(-1, layout.words), parts[0].pool)
 
     def _all_states(self) -> Words:
@@ -233,6 +237,11 @@ class CompiledBackend(Backend):
     def _error_line(self) -> Line | None:
         number, line = divmod(error_site.value, 1 << 32)
         return next(((file, line) for file in self._files() if file_number(file) == number), None)
+
+
+def _with_room(buffer: Words, size: int) -> Words:
+    """What lies beyond `size` is not touched, and so takes no memory."""
+    return buffer if len(buffer) >= size else np.empty(2 * size, np.uint64)
 
 
 def _address(array: NDArray[Any] | None) -> int:

@@ -35,6 +35,11 @@ def cache_key(*parts: object) -> str:
 
 
 @cache
+def source_hash(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+@cache
 def _toolchain() -> tuple[object, ...]:
     engine = Path(__file__).parents[1]
     sources = sorted(

@@ -3,19 +3,33 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 
+from mpiemu.engine.block import SHIFT
 from mpiemu.engine.compiled.buffers import buffer_of
 from mpiemu.engine.compiled.cache import cache_key, compile_cached
 from mpiemu.engine.compiled.constants import Constants
-from mpiemu.engine.compiled.memory import Buffer, buffer_at, context_at, envelope_at, read_int, span_at, whole
+from mpiemu.engine.compiled.digest import digest_endings, row_hasher
+from mpiemu.engine.compiled.memory import (
+    Buffer,
+    buffer_at,
+    context_at,
+    envelope_at,
+    read_int,
+    read_word,
+    span_at,
+    whole,
+)
 from mpiemu.engine.compiled.node import add_members, list_places
 from mpiemu.engine.compiled.survey import Survey
 from mpiemu.engine.compiled.translate import Translator
 from mpiemu.engine.compiled.views import viewer
+from mpiemu.engine.digest import Digest
 from mpiemu.engine.layout import WORD, Event
 from mpiemu.engine.program import HOOKS, Phase, Program
 from mpiemu.network import hashing
+from mpiemu.network.hashing import GOLDEN
 
 _USED_BY_NODE = ("size", "neighbor", "arrival_port", "distance", "draw")
 
@@ -64,17 +78,18 @@ class Kernel:
             viewer, (translator.object_view(handlers), node_view, message_view)
         )
         size, advice_size = layout.dtype.itemsize, program.advice.dtype.itemsize
-        lists = list_places(layout)
+        lists, hash_event = list_places(layout), row_hasher(Digest(layout))
 
         def handle_events(engine: int) -> None:
             context: Any = context_at(engine)
             protocol, node = as_self(context.handlers, engine), as_node(engine, engine)
             scratch = buffer_at(buffer_of(engine, Buffer.SCRATCH.value))
-            inbox, events, i = context.inbox, context.events, 0
+            inbox, events, i, digest = context.inbox, context.events, 0, np.uint64(0)
             while i < events:
                 event = envelope_at(inbox + i * size)
                 address, case = event.at, event.case
-                offset = address - context.first
+                row = address // context.width if context.width else 0
+                offset = address - read_int(context.rows, 3 * row + SHIFT)
                 slot = read_int(context.slots, i) if context.slots else case * context.block + offset
                 context.address, context.case, context.slot, context.draws = address, case, slot, 0
                 context.status = context.statuses + slot * context.degree
@@ -83,7 +98,10 @@ class Kernel:
                     context.advices
                     + (case * context.case_stride + offset * context.node_stride) * advice_size
                 )
+                salt = read_word(context.salts, case)
                 while True:  # this processor's turn
+                    digest += hash_event(inbox + i * size, context.inbox_pool, salt)
+                    salt += GOLDEN
                     scratch.next = scratch.start
                     for j in range(len(lists)):
                         span = span_at(inbox + i * size + lists[j, 0])
@@ -102,5 +120,10 @@ class Kernel:
                     if i == events or event.at != address or event.case != case:
                         break
                 on_round_end(protocol, node)
+            endings, pool = (
+                buffer_at(buffer_of(engine, Buffer.ENDINGS.value)),
+                buffer_at(buffer_of(engine, Buffer.POOL.value)),
+            )
+            context.digest = digest + digest_endings(endings.start, endings.next, pool.start, context.salts)
 
         return handle_events

@@ -1,71 +1,87 @@
 """The engine's own loops over rows, which numpy does in several slower passes on the python backend."""
 
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numba import typeof
 from numba.extending import register_jitable
 
-from mpiemu.engine.compiled.cache import cache_key, compile_cached
-from mpiemu.engine.digest import CASE_SHIFT, PROCESSOR_BITS, WITHOUT_CASE, absorb
-from mpiemu.network.hashing import GOLDEN, mix
-
-register_jitable(absorb)
-register_jitable(mix)
-_compiled: dict[Any, Any] = {}
+from mpiemu.engine.block import SHIFT, START, STOP
+from mpiemu.engine.compiled.cache import cache_key, compile_cached, source_hash
+from mpiemu.engine.compiled.flat import Flat
+from mpiemu.engine.digest import CASE_SHIFT
 
 
-def run_compiled(loop: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a plain function of contiguous arrays and integers, compiled."""
-    given = [np.ascontiguousarray(each) if type(each) is np.ndarray else each for each in arguments]
-    kinds = loop, *[(each.dtype.num, each.ndim) if type(each) is np.ndarray else type(each) for each in given]
-    if kinds not in _compiled:
-        signature = tuple(typeof(each.copy() if type(each) is np.ndarray else each) for each in given)
-        key = cache_key(
-            loop.__module__, loop.__name__, [cell.cell_contents for cell in loop.__closure__ or ()], signature
-        )
-        _compiled[kinds] = compile_cached(key, lambda: loop, signature)
-    return _compiled[kinds](*given)
+class Loops:
+    """Calls plain functions of arrays and integers, compiled on their first use."""
+
+    def __init__(self) -> None:
+        self.seconds_compiling = 0.0
+        self._compiled: dict[Any, Any] = {}
+
+    def run(self, loop: Callable[..., Any], *arguments: Any) -> Any:
+        """The arrays must be flat. Those that the loop writes to must be contiguous too."""
+        given = [np.ascontiguousarray(each) if type(each) is np.ndarray else each for each in arguments]
+        kinds = loop, *[each.dtype if type(each) is np.ndarray else type(each) for each in given]
+        if kinds not in self._compiled:
+            start = perf_counter()
+            signature = tuple(
+                Flat(each.dtype) if type(each) is np.ndarray else typeof(each) for each in given
+            )
+            constants = [cell.cell_contents for cell in loop.__closure__ or ()]
+            key = cache_key(
+                source_hash(loop.__code__.co_filename), loop.__code__.co_name, constants, signature
+            )
+            self._compiled[kinds] = compile_cached(key, lambda: loop, signature)
+            self.seconds_compiling += perf_counter() - start
+        return self._compiled[kinds](*given)
 
 
 class RowLoops:
-    """Loops for rows of one width, which is compiled in so that the inner loops unroll."""
+    """Loops over rows of `size` words, laid end to end. The size is compiled in, so inner loops unroll.
 
-    def __init__(self, width: int, columns: tuple[int, ...]) -> None:
-        def count(words: Any, starts: Any, first: int, block: int) -> None:
-            for i in range(len(words)):
-                starts[np.uint64(_key(words[i, 0], first, block))] += 1
+    `rows` and `width` are those of a Block, and `block` is its length.
+    """
 
-        def place(words: Any, starts: Any, first: int, block: int, ordered: Any) -> None:
-            for i in range(len(words)):
-                key = np.uint64(_key(words[i, 0], first, block))
-                row = np.uint64(starts[key])
-                starts[key] += 1
-                for column in range(width):
-                    ordered[row * np.uint64(width) + np.uint64(column)] = words[i, column]
+    def __init__(self, size: int) -> None:
+        def count(words: Any, starts: Any, rows: Any, width: int, block: int) -> None:
+            shift = rows[SHIFT]
+            for i in range(len(words) // size):
+                starts[_key(words[i * size], rows, width, block, shift)] += 1
 
-        def digest(words: Any, pool: Any, list_columns: Any, salts: Any) -> Any:
-            """`Digest.of`, as one loop."""
-            total = place = previous = np.uint64(0)
-            for i in range(len(words)):
-                first = words[i, 0]
-                place = (place + GOLDEN) * np.uint64(i > 0 and first & PROCESSOR_BITS == previous)
-                previous = first & PROCESSOR_BITS
-                state = absorb(salts[first >> CASE_SHIFT] + place, first & np.uint64(WITHOUT_CASE))
-                for column in columns:
-                    state = absorb(state, words[i, column])
-                for column in list_columns:
-                    start, items = words[i, column], np.uint64(0)
-                    for j in range(words[i, column + 1] & np.uint64(0xFFFFFFFF)):
-                        items += mix(pool[start + np.uint64(j)] + np.uint64(j + 1) * GOLDEN)
-                    state = absorb(state, items)
-                total += absorb(state, state >> 17)
-            return total
+        def place(words: Any, starts: Any, rows: Any, width: int, block: int, ordered: Any) -> None:
+            shift = rows[SHIFT]
+            for i in range(len(words) // size):
+                key = _key(words[i * size], rows, width, block, shift)
+                row = np.int64(starts[key])
+                starts[key] = row + 1
+                for column in range(size):
+                    ordered[row * size + column] = words[i * size + column]
 
-        self.count, self.place, self.digest = count, place, digest
+        def sift(words: Any, rows: Any, width: int, foreign: Any) -> int:
+            """Move the rows of other blocks to `foreign`, close the gaps, and count the rows that stay."""
+            own, start, stop = 0, rows[START], rows[STOP]
+            for i in range(len(words) // size):
+                at = np.int64(words[i * size] & np.uint64(0xFFFFFFFF))
+                if width:
+                    start, stop = rows[at // width * 3 + START], rows[at // width * 3 + STOP]
+                is_own = (start <= at) & (at < stop)
+                if own < i or not is_own:  # Writing to both is quicker than a branch that cannot be foreseen.
+                    for column in range(size):
+                        word = words[i * size + column]
+                        words[own * size + column] = foreign[(i - own) * size + column] = word
+                own += is_own
+            return own
+
+        self.count, self.place, self.sift = count, place, sift
 
 
-@register_jitable
-def _key(first_word: Any, first: int, block: int) -> Any:
-    return np.int64(first_word >> CASE_SHIFT) * block + np.int64(first_word & np.uint64(0xFFFFFFFF)) - first
+@register_jitable(inline="always")
+def _key(first_word: Any, rows: Any, width: int, block: int, shift: int) -> Any:
+    """`Processors.key` of an event. A plain range has just the one shift."""
+    at = np.int64(first_word & np.uint64(0xFFFFFFFF))
+    return (
+        np.int64(first_word >> CASE_SHIFT) * block + at - (rows[at // width * 3 + SHIFT] if width else shift)
+    )

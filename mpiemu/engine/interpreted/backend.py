@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.backend import Actions, Backend, Round
+from mpiemu.engine.digest import Digest
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.interpreted.node import PythonNode
 from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Program
 from mpiemu.engine.records import Codec
-from mpiemu.engine.rows import Rows
+from mpiemu.engine.rows import Rows, Words
 from mpiemu.network.topology import Ints
+
+_ENDINGS_DIGEST = Digest(ENDING)
 
 
 class PythonBackend(Backend):
@@ -26,6 +29,7 @@ class PythonBackend(Backend):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._messages = {phase: Codec(phase.message, "Message") for phase in program.phases}
+        self._digests = {phase.message: Digest(phase.message) for phase in program.phases}
         self._state, self._advice = Codec(program.state, "State"), Codec(program.advice, "Advice")
 
     def load(self, processors: Processors, advice: Advice) -> None:
@@ -40,7 +44,7 @@ class PythonBackend(Backend):
         slots = processors.key(case, at) if slots is None else slots
         firsts = np.flatnonzero(np.diff(slots, prepend=-1))  # where each processor's turn starts
         case, at, slots = case[firsts], at[firsts], slots[firsts]
-        advice_rows = case * self.advice.case_stride + (at - processors.block.start) * self.advice.node_stride
+        advice_rows = case * self.advice.case_stride + processors.block.offset(at) * self.advice.node_stride
         queued = None if round_.queued is None else round_.queued[slots].tolist()
         turns = zip(
             np.diff(firsts, append=len(inbox)).tolist(),
@@ -91,9 +95,9 @@ class PythonBackend(Backend):
             raise self.failure(error, node._address, round_) from None
         if queued and round_.queued is not None:
             round_.queued[slots] = queued
-        return self._actions(node, codec)
+        return self._actions(node, codec, self._digests[codec.layout].of(inbox, round_.salts), round_.salts)
 
-    def _actions(self, node: PythonNode, codec: Codec) -> Actions:
+    def _actions(self, node: PythonNode, codec: Codec, digest: int, salts: Words) -> Actions:
         """The node has noted each send under its sender. Take them all across their links at once."""
         processors, shape = self.processors, self.processors.shape
         sent, tickets = codec.rows(node._sent, node._pool), np.zeros((0, 3), np.int64)
@@ -105,7 +109,12 @@ class PythonBackend(Backend):
         sent["hops"][:] += 1
         endings = Rows(ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool)
         return Actions(
-            sent, tickets, codec.rows(node._timers, node._pool), np.array(node._due, np.int64), endings
+            sent,
+            tickets,
+            codec.rows(node._timers, node._pool),
+            np.array(node._due, np.int64),
+            endings,
+            digest + _ENDINGS_DIGEST.of(endings, salts),
         )
 
     def states(self, slots: Ints) -> list[Any]:

@@ -70,13 +70,23 @@ class MpiWorld(World):
     def exchange(
         self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
     ) -> tuple[dict[int, Parcel], list[int]]:
+        self.peers.update(outgoing)
+        return self._send_and_vote(outgoing, votes)
+
+    def share_out(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
+        own = {rank: parcel for rank, parcel in outgoing.items() if rank == self.rank}
+        incoming, _ = self._send_and_vote({rank: outgoing[rank] for rank in outgoing.keys() - own}, [])
+        return dict(sorted((incoming | own).items()))
+
+    def _send_and_vote(
+        self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
+    ) -> tuple[dict[int, Parcel], list[int]]:
         # The NBX algorithm. A synchronous send completes only when its receiver has taken it up, and
         # a rank votes only when its sends are complete. So once the votes are in, nothing is unclaimed.
         tag = _ROUND_TAGS[self._rounds % 2]
         self._rounds += 1
         sends = []
         for rank, parcel in outgoing.items():
-            self.peers.add(rank)
             for words in parcel:
                 sends.append(self._comm.Issend([words, MPI.UINT64_T], rank, tag))
                 self.bytes_sent += words.nbytes

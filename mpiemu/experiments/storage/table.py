@@ -10,7 +10,7 @@ from mpiemu.experiments.storage.experiment import Options
 Row = dict[str, Any]
 
 # These tell of the machine and not of the experiment. Without them, equal experiments give equal tables.
-_OF_THE_MACHINE = re.compile(r"(seconds|ranks|backend|notes)(\.|$)")
+_OF_THE_MACHINE = re.compile(r"(seconds|mpi|ranks|backend|notes)(\.|$)")
 COUNTS_BY_REASON = ("undelivered.", "lost.")
 _LONGEST_LIST = 100
 

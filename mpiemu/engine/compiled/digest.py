@@ -1,0 +1,50 @@
+"""The digest, row by row. `engine.digest` defines it."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from mpiemu.engine.compiled.buffers import inlined
+from mpiemu.engine.compiled.memory import read_word
+from mpiemu.engine.digest import CASE_SHIFT, PROCESSOR_BITS, WITHOUT_CASE, Digest, absorb
+from mpiemu.engine.layout import ENDING, WORD
+from mpiemu.network.hashing import GOLDEN, mix
+
+register_jitable(absorb)
+register_jitable(mix)
+
+
+def row_hasher(digest: Digest) -> Any:
+    """A compiled function of the addresses of a row and its pool, and of its salt for its place in a turn."""
+    columns, has_lists = digest.columns, bool(digest.list_columns)
+    lists = digest.list_columns or (0,)  # numba cannot loop over an empty tuple
+
+    @inlined
+    def hash_row(row: int, pool: int, salt: Any) -> Any:
+        state = absorb(salt, read_word(row, 0) & np.uint64(WITHOUT_CASE))
+        for column in columns:
+            state = absorb(state, read_word(row, column))
+        if has_lists:
+            for column in lists:
+                start, items = np.int64(read_word(row, column)), np.uint64(0)
+                for i in range(np.int64(read_word(row, column + 1)) & 0xFFFFFFFF):
+                    items += mix(read_word(pool, start + i) + np.uint64(i + 1) * GOLDEN)
+                state = absorb(state, items)
+        return absorb(state, state >> 17)
+
+    return hash_row
+
+
+_hash_ending, _ENDING_SIZE = row_hasher(Digest(ENDING)), ENDING.words * WORD
+
+
+@inlined
+def digest_endings(start: int, stop: int, pool: int, salts: int) -> Any:
+    total, place, previous = np.uint64(0), np.uint64(0), ~np.uint64(0)
+    for row in range(start, stop, _ENDING_SIZE):
+        first = read_word(row, 0)
+        place = (place + GOLDEN) * np.uint64(first & PROCESSOR_BITS == previous)
+        previous = first & PROCESSOR_BITS
+        total += _hash_ending(row, pool, read_word(salts, np.int64(first >> CASE_SHIFT)) + place)
+    return total
