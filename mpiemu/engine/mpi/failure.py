@@ -24,6 +24,7 @@ Report = Callable[[MpiemuError], None]
 _SECONDS_FOR_DRIVER_TO_CLAIM = 1.5
 _SECONDS_FOR_CLAIMS_TO_CROSS = 0.5
 _SECONDS_TO_READ_WAITING_CLAIMS = 0.05
+_SECONDS_FOR_OUTPUT_TO_LEAVE = 0.3
 _SECONDS_FOR_REPORTER_TO_ABORT = 20.0
 
 
@@ -67,6 +68,8 @@ def _end_job(world: "MpiWorld", error: MpiemuError, report: Report) -> NoReturn:
         if _wins_the_report(world, error):
             report(error)
             _flush_output()
+            # On an abort, MPICH's launcher drops the output that it has not yet passed on.
+            time.sleep(_SECONDS_FOR_OUTPUT_TO_LEAVE)
         else:
             time.sleep(_SECONDS_FOR_REPORTER_TO_ABORT)
     finally:
