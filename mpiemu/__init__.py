@@ -9,6 +9,7 @@ from mpiemu.experiments.listing import catalog
 from mpiemu.experiments.papers import reproduce
 from mpiemu.experiments.plotting import plot
 from mpiemu.experiments.run import run
+from mpiemu.experiments.scale import scale
 from mpiemu.experiments.sweeping import sweep
 from mpiemu.experiments.tolerance import tolerance
 from mpiemu.experiments.verifying import verify
@@ -36,6 +37,7 @@ from mpiemu.model import (
 from mpiemu.report.allocate import AllocateResult
 from mpiemu.report.audit import AuditResult
 from mpiemu.report.run import BroadcastResult, RoutingResult, RunResult
+from mpiemu.report.scale import ScaleResult
 
 __all__ = [
     "AllocateResult",
@@ -60,6 +62,7 @@ __all__ = [
     "RoutingResult",
     "RunOutcome",
     "RunResult",
+    "ScaleResult",
     "Setup",
     "Stage",
     "Steps",
@@ -73,6 +76,7 @@ __all__ = [
     "plot",
     "reproduce",
     "run",
+    "scale",
     "sweep",
     "tolerance",
     "verify",

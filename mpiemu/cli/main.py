@@ -26,6 +26,7 @@ from mpiemu.cli.options import (
 from mpiemu.cli.output import answer, call
 from mpiemu.cli.reproduce import reproduce
 from mpiemu.cli.run import run
+from mpiemu.cli.scale import scale
 from mpiemu.cli.sweep import plot, sweep
 from mpiemu.cli.tolerance import tolerance
 from mpiemu.cli.verify import verify
@@ -50,6 +51,7 @@ app.command()(tolerance)
 app.command()(allocate)
 app.command()(sweep)
 app.command()(plot)
+app.command()(scale)
 app.command()(reproduce)
 
 

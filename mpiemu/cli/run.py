@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from mpiemu.cli import case
 from mpiemu.cli.options import (
     Backend,
     Channels,
@@ -26,7 +27,7 @@ from mpiemu.cli.options import (
 from mpiemu.cli.output import call
 from mpiemu.experiments.run import run as run_protocol
 
-WORK, LOAD, LIMITS, FILES = "Workload", "Load", "Limits", "Files"
+FILES = "Files"
 
 
 def run(
@@ -37,57 +38,22 @@ def run(
     node_faults: NodeFaults = None,
     link_faults: LinkFaults = None,
     fault_shape: FaultShape = "uniform",
-    loss: Annotated[
-        str, option("--loss", metavar="P%", panel="Faults", help="Each link crossing is lost at this rate.")
-    ] = "0",
-    delay: Annotated[
-        int, option("--delay", metavar="D", panel="Faults", help="Each takes 0 to D rounds more.")
-    ] = 0,
-    detect_after: Annotated[
-        int,
-        option(
-            "--detect-after", metavar="D", panel="Faults", help="Rounds before neighbours notice a change."
-        ),
-    ] = 0,
+    loss: case.Loss = "0",
+    delay: case.Delay = 0,
+    detect_after: case.DetectAfter = 0,
     radius: Radius = 1,
-    source: Annotated[str | None, option("--from", metavar="A", panel=WORK, help="The source.")] = None,
-    dest: Annotated[str | None, option("--to", metavar="B", panel=WORK, help="The destination.")] = None,
-    traffic: Annotated[
-        str | None,
-        option(
-            "--traffic",
-            metavar="PATTERN|FILE",
-            panel=WORK,
-            help="A pattern (see mpiemu list), or a file of pairs.",
-        ),
-    ] = None,
-    packets: Annotated[
-        int | None, option("--packets", metavar="N", panel=WORK, help="Packets per processor.")
-    ] = None,
-    trials: Annotated[
-        int | None, option("--trials", metavar="N", panel=WORK, help="Draw fresh faults N times.")
-    ] = None,
-    ceiling: Annotated[
-        bool, option("--ceiling", panel=WORK, help="Add the share that is connected at all.")
-    ] = False,
-    rate: Annotated[
-        float | None,
-        option("--rate", metavar="R", panel=LOAD, help="Steady traffic, in flits per processor and round."),
-    ] = None,
-    warmup: Annotated[
-        int | None, option("--warmup", metavar="N", panel=LOAD, help="Rounds before measuring; 500.")
-    ] = None,
-    measure: Annotated[
-        int | None, option("--measure", metavar="N", panel=LOAD, help="Rounds of measuring; 1000.")
-    ] = None,
-    packet_length: Annotated[
-        int | None, option("--packet-length", metavar="N", panel=LOAD, help="Wormhole: flits in a packet.")
-    ] = None,
+    source: case.Source = None,
+    dest: case.Dest = None,
+    traffic: case.Traffic = None,
+    packets: case.Packets = None,
+    trials: case.Trials = None,
+    ceiling: case.Ceiling = False,
+    rate: case.Rate = None,
+    warmup: case.Warmup = None,
+    measure: case.Measure = None,
+    packet_length: case.PacketLength = None,
     channels: Channels = None,
-    buffer: Annotated[
-        int | None,
-        option("--buffer", metavar="N", panel=LOAD, help="Wormhole: flits in a channel's buffer; 8."),
-    ] = None,
+    buffer: case.Buffer = None,
     settings: Settings = None,
     timing: Timing = None,
     promise: Promise = None,
@@ -96,13 +62,8 @@ def run(
     ranks: Ranks = None,
     launcher: Launcher = None,
     hop_limit: HopLimit = None,
-    round_limit: Annotated[
-        int | None, option("--round-limit", metavar="N", panel=LIMITS, help="The last round.")
-    ] = None,
-    message_limit: Annotated[
-        int | None,
-        option("--message-limit", metavar="N", panel=LIMITS, help="Messages that a rank may hold at a time."),
-    ] = None,
+    round_limit: case.RoundLimit = None,
+    message_limit: case.MessageLimit = None,
     out: Annotated[
         str | None, option("--out", metavar="DIR", panel=FILES, help="Store the result in this folder.")
     ] = None,

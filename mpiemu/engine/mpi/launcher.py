@@ -17,7 +17,7 @@ from mpiemu.engine.mpi.environment import (
     in_slurm_allocation,
 )
 from mpiemu.engine.mpi.library import HOW_TO_INSTALL, Library, MpiSetupError
-from mpiemu.engine.mpi.resources import slurm_cpus
+from mpiemu.engine.mpi.resources import slurm_slots
 from mpiemu.errors import InputError
 
 # The ranks fill the cores already, and a thread pool in each would fight over them.
@@ -74,7 +74,7 @@ class Launcher:
             flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to none"]
         elif self.name == SLURM_LAUNCHER:
             flags = ["--kill-on-bad-exit", "--export=ALL"]
-            if in_slurm_allocation() and ranks > slurm_cpus():
+            if in_slurm_allocation() and ranks > slurm_slots():
                 flags.append("--overcommit")
             if "SLURM_STEP_ID" in os.environ:
                 flags.append("--overlap")  # Or else the new step would wait for the CPUs of this one.

@@ -60,9 +60,9 @@ def cpu_quota() -> float:
     return min(quotas)
 
 
-def slurm_cpus() -> int:
-    """The CPUs of the whole Slurm allocation, or 0 outside one."""
-    return sum(_per_node("SLURM_JOB_CPUS_PER_NODE"))
+def slurm_slots() -> int:
+    """How many tasks the CPUs of the whole Slurm allocation have room for, or 0 outside one."""
+    return sum(_per_node("SLURM_JOB_CPUS_PER_NODE")) // (_number("SLURM_CPUS_PER_TASK") or 1)
 
 
 def _slurm_memory() -> float:

@@ -1,0 +1,225 @@
+"""`scale`: do more ranks make it faster, and leave the result as it is?"""
+
+import os
+import re
+import socket
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from mpiemu.engine.mpi import launched_size, on_ranks
+from mpiemu.engine.mpi.resources import allowed_cpus, cpu_quota, slurm_slots
+from mpiemu.engine.world import Progress, World, no_progress
+from mpiemu.errors import InputError, suggest
+from mpiemu.experiments.options import parse_settings, rank_count, whole_number
+from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.run import execute
+from mpiemu.experiments.storage.table import flat_row, write_csv
+from mpiemu.model import Protocol
+from mpiemu.network.catalog import TopologySource, load_topology
+from mpiemu.network.text_files import FilePath
+from mpiemu.report.charts import FORMATS, save_charts
+from mpiemu.report.result import counted, to_json
+from mpiemu.report.run import RunResult
+from mpiemu.report.scale import ScaleResult, ScaleRow
+
+_BRIEF_SECONDS = 0.1  # a shorter run shows the cost of a round, and little of the work
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What one launch found."""
+
+    runs: list[RunResult]
+    hosts: int
+    oversubscribed: bool
+
+    @property
+    def messages(self) -> int:
+        return self.runs[0].messages + self.runs[0].setup.messages
+
+    @property
+    def seconds(self) -> float:
+        return median(run.seconds.run for run in self.runs)
+
+
+def scale(
+    protocol: str | type[Protocol],
+    topology: TopologySource | Sequence[TopologySource],
+    *,
+    ranks: int | str | Iterable[int | str] | None = None,
+    repeats: int = 3,
+    launcher: str | None = None,
+    out: FilePath | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> ScaleResult:
+    """Time a run at several rank counts: on one topology (strong scaling), or a list of one for each (weak).
+
+    `options` are those of `run` that describe the case. `out` is a .png, .svg or .pdf file, or a folder.
+    """
+    if launched_size() > 1:
+        raise InputError("scale starts its own ranks, once for each count. Run it without mpiexec or srun.")
+    repeats = whole_number("--repeats", repeats, 1)
+    topologies: list[Any] = list(topology) if isinstance(topology, list | tuple) else [topology]
+    counts = _rank_counts(ranks, topologies)
+    case = _case(protocol, options)
+    requests = [replace(case, topology=each) for each in topologies] * (len(counts) // len(topologies))
+    ladder = sorted(zip(counts, requests, strict=True), key=lambda rung: rung[0])
+    for count, request in ladder if launcher is None else ():  # a launcher's hosts may have more memory
+        plan_run(request, count)
+    files = [] if out is None else _prepare_files(Path(out).expanduser())
+
+    steps: list[_Step] = []
+    for number, (count, request) in enumerate(ladder):
+
+        def show(_: str, done: int, total: int, number: int = number, count: int = count) -> None:
+            progress(f"timing {counted(count, 'rank')}", number * total + done, len(ladder) * total)
+
+        show("starting", 0, repeats)
+        if steps:  # `auto` chooses by the work of one rank, and so would change backends on the way
+            request = replace(request, backend=steps[0].runs[0].backend)
+        steps.append(on_ranks(partial(_measure, request, repeats), count, show, launcher))
+
+    result = _summarize(steps, [request.topology for _, request in ladder], [str(file) for file in files])
+    for file in files:
+        _write(result, file)
+    return result
+
+
+def _rank_counts(given: int | str | Iterable[int | str] | None, topologies: list[Any]) -> list[int]:
+    if not topologies:
+        raise InputError("scale needs a topology. Give one, or one for each rank count.")
+    sizes = [load_topology(topology).size for topology in topologies]
+    if given is None:
+        cpus = slurm_slots() or max(2, int(min(len(allowed_cpus()), cpu_quota())))
+        return [1 << power for power in range(len(sizes) if len(sizes) > 1 else cpus.bit_length())]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = re.findall(r"[^,\s]+", str(given))
+    items = list(given)
+    if not items:
+        raise InputError("--ranks is empty. Give rank counts, such as 1,2,4.")
+    if len(sizes) not in (1, len(items)):
+        raise InputError(
+            f"There are {len(sizes)} topologies for {counted(len(items), 'rank count')}."
+            " Give one topology for strong scaling, or one for each count for weak scaling."
+        )
+    counts = [rank_count(str(item), sizes[number % len(sizes)]) or 1 for number, item in enumerate(items)]
+    if len(set(counts)) < len(counts):
+        raise InputError("--ranks names a count twice. Name each once, and use --repeats for more runs.")
+    return counts
+
+
+def _case(protocol: str | type[Protocol], options: dict[str, Any]) -> Request:
+    known = list(Request.__dataclass_fields__)
+    for name in options:
+        if name not in known:
+            raise InputError(f"scale has no option {name!r}. {suggest(name, known)}")
+    case = Request(protocol, "", **options)
+    faults = case.faults if isinstance(case.faults, str) else list(case.faults or ())
+    return replace(case, faults=faults, settings=parse_settings(case.settings))
+
+
+def _measure(request: Request, repeats: int, world: World, progress: Progress) -> Any:
+    """What each rank does. The driver returns a _Step."""
+    runs = []
+    for repeat in range(repeats):
+        runs.append(execute(request, world, partial(_show_repeat, progress, repeat, repeats)))
+        request = replace(request, backend=world.broadcast(runs[0].backend if world.rank == 0 else ""))
+
+    hosts = defaultdict(list)
+    for host, cpus, quota in world.gather((socket.gethostname(), allowed_cpus(), cpu_quota())):
+        hosts[host].append((cpus, quota))
+    return _Step(runs, len(hosts), any(map(_is_oversubscribed, hosts.values())))
+
+
+def _show_repeat(progress: Progress, repeat: int, repeats: int, doing: str, done: int, total: int) -> None:
+    progress(doing, repeat, repeats)
+
+
+def _is_oversubscribed(ranks: list[tuple[set[int], float]]) -> bool:
+    """A launcher may bind each rank to a CPU of its own, so it is their union that counts."""
+    cpus, quotas = zip(*ranks, strict=True)
+    return bool(len(ranks) > min(len(set().union(*cpus)), max(1, *quotas)))
+
+
+def _summarize(steps: list[_Step], topologies: list[Any], files: list[str]) -> ScaleResult:
+    runs = [run for step in steps for run in step.runs]
+    digests = defaultdict(set)
+    for step, topology in zip(steps, topologies, strict=True):
+        # Two graphs may go by one name, so only the same text or object counts as the same network.
+        digests[topologies.index(topology)].update(run.digest for run in step.runs)
+    notes = list(dict.fromkeys(note for run in runs for note in run.notes))
+    if steps[0].seconds < _BRIEF_SECONDS:
+        notes.append("These runs are too brief to time well. Use a larger network or workload.")
+    return ScaleResult(
+        protocol=runs[0].protocol,
+        scaling="strong" if len(digests) == 1 else "weak",
+        backend=runs[0].backend,
+        repeats=len(steps[0].runs),
+        rows=[_row(step, steps[0]) for step in steps],
+        digests_agree=all(len(seen) == 1 for seen in digests.values()) if len(runs) > len(digests) else None,
+        broken=list({broken.rule: broken for run in reversed(runs) for broken in run.broken}.values()),
+        notes=notes,
+        files=files,
+    )
+
+
+def _row(step: _Step, first: _Step) -> ScaleRow:
+    typical = min(step.runs, key=lambda run: abs(run.seconds.run - step.seconds))
+    # Routes grow with the network, so twice the processors are more than twice the work.
+    speedup = max(1, step.messages) / max(1, first.messages) * first.seconds / step.seconds
+    return ScaleRow(
+        ranks=typical.ranks,
+        hosts=step.hosts,
+        oversubscribed=step.oversubscribed,
+        topology=typical.topology,
+        processors=typical.processors,
+        messages=step.messages,
+        seconds=step.seconds,
+        all_seconds=[run.seconds.run for run in step.runs],
+        speedup=speedup,
+        efficiency=speedup * first.runs[0].ranks / typical.ranks,
+        digests=[run.digest for run in step.runs],
+        mpi=typical.mpi,
+    )
+
+
+def _prepare_files(out: Path) -> list[Path]:
+    """The files to write, once it is sure that they can be."""
+    if out.suffix[1:].lower() in FORMATS:
+        files = [out]
+    elif re.fullmatch(r"\.[a-zA-Z]{3,4}", out.suffix) and not os.path.isdir(out):
+        raise InputError(
+            f"Cannot write a plot as {out.suffix}. End --out in .png, .svg or .pdf, or give a folder."
+        )
+    else:
+        files = [out / f"scale.{kind}" for kind in ("json", "csv", *FORMATS)]
+    try:
+        files[0].parent.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            is_new = not os.path.lexists(file)
+            file.open("a").close()
+            if is_new:
+                file.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another --out.") from None
+    return files
+
+
+def _write(result: ScaleResult, path: Path) -> None:
+    try:
+        if path.suffix == ".json":
+            path.write_text(to_json(result.to_dict()) + "\n")
+        elif path.suffix == ".csv":
+            rows = [flat_row({}, asdict(row)) for row in result.rows]
+            with path.open("w", newline="", encoding="utf-8") as file:
+                write_csv(file, list(rows[0]), (row.values() for row in rows))
+        else:
+            save_charts(result.charts(), path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
