@@ -14,25 +14,32 @@ from mpiemu.errors import InputError
 
 ROOT = Path(__file__).resolve().parent.parent
 RANK_COUNTS = (2, 3, 5, 16)
+# --mpi-only is for trying a second MPI: the tests that depend on the library, at fewer sizes.
+MPI_ONLY = "--mpi-only"
+MPI_ONLY_RANK_COUNTS = (2, 3)
+MPI_ONLY_FILES = ("tests/test_launching.py", "tests/test_clusters.py", "tests/test_two_hosts.py")
 ON_RANKS_ARGUMENTS = ("--with-mpi", "--capture=sys", "-p", "no:cacheprovider", "tests/on_ranks")
 PLAIN_SECONDS = 3600
 ON_RANKS_SECONDS = 900
 
 
 def main(arguments: Sequence[str]) -> int:
-    arguments = [from_any_folder(argument) for argument in arguments]
+    is_mpi_only = MPI_ONLY in arguments
+    arguments = [from_any_folder(argument) for argument in arguments if argument != MPI_ONLY]
+    if is_mpi_only:
+        arguments += MPI_ONLY_FILES
     os.chdir(ROOT)
     compileall.compile_dir(ROOT / "mpiemu", quiet=1)  # Or else every rank might do it for itself.
     pytest = [sys.executable, "-m", "pytest", "-q"]
     if os.environ.get("CI", "").lower() != "true":
         pytest += ["-m", "not slow"]  # A later -m among the arguments overrides this one.
 
-    passed = {"plain": passes("plain", [*pytest, "-n", "2", *arguments], os.environ, PLAIN_SECONDS)}
+    passed = {"plain": passes("plain", [*pytest, "-n", "2", "-rfEs", *arguments], os.environ, PLAIN_SECONDS)}
 
     launcher = find_launcher()
     colour = "yes" if sys.stdout.isatty() else "no"  # Under Open MPI, every rank believes in a terminal.
     on_ranks = [*pytest, f"--color={colour}", *ON_RANKS_ARGUMENTS]
-    for ranks in RANK_COUNTS:
+    for ranks in MPI_ONLY_RANK_COUNTS if is_mpi_only else RANK_COUNTS:
         stage, command = f"{ranks} ranks", [*launcher.command(ranks), *on_ranks]
         passed[stage] = passes(stage, command, rank_environment(), ON_RANKS_SECONDS)
 

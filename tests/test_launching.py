@@ -242,6 +242,7 @@ def test_ending_the_caller_leaves_nothing_behind(tmp_path, ending, status):
 )
 @pytest.mark.parametrize("launch", LAUNCHES)
 def test_hopeless_pairs_are_known_before_mpi_starts(monkeypatch, library, refused, launch):
+    monkeypatch.setenv("PATH", "")  # No ompi_info tells how Open MPI 4 was built.
     pretend(monkeypatch, LAUNCHES[launch])
     assert library.cannot_join(find_launch()) == (launch in refused)
 
