@@ -149,7 +149,7 @@ def _is_oversubscribed(ranks: list[tuple[set[int], float]]) -> bool:
 
 def _summarize(steps: list[_Step], topologies: list[Any], files: list[str]) -> ScaleResult:
     runs = [run for step in steps for run in step.runs]
-    digests = defaultdict(set)
+    digests: dict[int, set[str]] = defaultdict(set)
     for step, topology in zip(steps, topologies, strict=True):
         # Two graphs may go by one name, so only the same text or object counts as the same network.
         digests[topologies.index(topology)].update(run.digest for run in step.runs)
