@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import Layout
+from mpiemu.engine.placement import Placement
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
@@ -19,7 +20,7 @@ from mpiemu.model.misuse import Line, protocol_error
 from mpiemu.network.topology import Ints
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Round:
     phase: Phase
     number: int
@@ -38,7 +39,6 @@ class Actions(NamedTuple):
     timers: Rows
     due: Ints
     endings: Rows
-    digest: int  # of the events and the endings
 
 
 class NotCompilable(Exception):
@@ -75,6 +75,10 @@ class Backend(ABC):
         """Every name that a handler has used; those of reasons have an empty figure."""
 
     @abstractmethod
+    def digest(self) -> int:
+        """Of all events and endings since `load`."""
+
+    @abstractmethod
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
         """Call a plain loop of the engine's, over flat arrays and integers, at this backend's speed."""
 
@@ -86,14 +90,15 @@ class Backend(ABC):
     def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
         """The events of all parts by processor, and otherwise as they come."""
         rows = Rows.join(layout, parts)
-        keys = self.processors.key(rows.ints("case"), rows.ints("at"))
-        narrow = keys.astype(np.min_scalar_type(self.processors.cases * len(self.processors.block) - 1))
-        return Rows(layout, rows.words.take(np.argsort(narrow, kind="stable"), axis=0), rows.pool)
+        last_key = self.processors.cases * len(self.processors.block) - 1
+        if len(rows) < 2 or not last_key:
+            return rows
+        keys = self.processors.key(rows.ints("case"), rows.ints("at")).astype(np.min_scalar_type(last_key))
+        return Rows(layout, rows.words.take(keys.argsort(kind="stable"), axis=0), rows.pool)
 
-    def sift(self, rows: Rows) -> tuple[Rows, Rows]:
-        """The rows for this rank's processors, and those for others. The given ones are used up."""
-        is_own = self.processors.block.holds(rows["at"])
-        return rows.take(is_own), rows.take(~is_own)
+    def deal(self, rows: Rows, placement: Placement) -> dict[int, Rows]:
+        """Messages by the rank of their receiver. The given rows are used up."""
+        return dict(rows.split(placement.owner(rows.ints("at"))))
 
     def failure(
         self, error: BaseException, address: int, round_: Round, line: Line | None = None

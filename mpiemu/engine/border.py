@@ -15,17 +15,26 @@ class Border:
         self.world, self.backend, self.layout = world, backend, layout
         self.shape = backend.processors.shape
         self.placement = place(self.shape, world.size)
+        self.neighbors = self.placement.neighbors(world.rank) if world.size > 1 else None
+        self._nothing = Rows.blank(layout).parcel()
         self._receivers: list[Ints] = []  # whose messages may be out of order
 
-    def cross(self, leaving: Rows, upcoming: int) -> tuple[list[Rows], int]:
+    def cross(self, leaving: Rows, now: int, upcoming: int) -> tuple[list[Rows], int]:
         """Returns the messages for this rank, by the sender's rank, and the earliest `upcoming` of any."""
-        own, foreign = self.backend.sift(leaving) if len(leaving) else (leaving, leaving)
-        parts = foreign.split(self.placement.owner(foreign.ints("at"))) if len(foreign) else ()
-        incoming, (vote,) = self.world.exchange({rank: part.parcel() for rank, part in parts}, [-upcoming])
+        world, parts = self.world, self.backend.deal(leaving, self.placement) if len(leaving) else {}
+        own, outgoing = parts.pop(world.rank, None), {rank: part.parcel() for rank, part in parts.items()}
+        if self.neighbors is None:
+            incoming, (vote,) = world.exchange(outgoing, [-upcoming])
+        else:  # Small rounds are all latency. A rank that is busy next round need not wait to hear so.
+            outcome = world.poll(-upcoming)
+            incoming = world.swap({rank: outgoing.get(rank, self._nothing) for rank in self.neighbors})
+            incoming = {rank: parcel for rank, parcel in incoming.items() if len(parcel[0])}
+            vote = -(now + 1) if incoming or upcoming == now + 1 else outcome()
         arriving = {rank: Rows.from_parcel(self.layout, parcel) for rank, parcel in incoming.items()}
         if not self.placement.is_in_address_order:
             self._receivers = [part["at"] for part in arriving.values()]
-        arriving[self.world.rank] = own
+        if own:
+            arriving[world.rank] = own
         return [arriving[rank] for rank in sorted(arriving)], -vote
 
     def restore_order(self, inbox: Rows) -> None:

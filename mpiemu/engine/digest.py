@@ -18,6 +18,7 @@ from mpiemu.network.hashing import GOLDEN, WORD, mix
 PROCESSOR_BITS = 0xFFFF0000FFFFFFFF
 WITHOUT_CASE = (1 << 48) - 1
 CASE_SHIFT = 48
+_BATCH_WORDS = 1 << 13
 
 
 def absorb(state: Any, word: Any) -> Any:
@@ -26,7 +27,7 @@ def absorb(state: Any, word: Any) -> Any:
 
 
 class Digest:
-    """Which parts of a layout are hashed."""
+    """Which parts of a layout are hashed, and the sum so far."""
 
     def __init__(self, layout: Layout) -> None:
         skipped: set[int] = set()
@@ -38,14 +39,38 @@ class Digest:
         self.columns = tuple(word for word in range(1, layout.words) if word not in skipped)
         self.lists = [field for field in layout.spans if field.kind is Kind.LIST and field.item.kind == "i"]
         self.list_columns = tuple(layout.word_of(field) for field in self.lists)
+        self._pending: list[tuple[Rows, Words]] = []
+        self._total = self._pending_words = 0
 
-    def of(self, rows: Rows, salts: Words) -> int:
-        """The sum over rows that are grouped by processor. `compiled.digest` is this as a loop."""
+    def add(self, rows: Rows, salts: Words) -> None:
+        """Take a round's rows, grouped by processor, and a salt for each case. They must not change later.
+
+        Small rounds are hashed together, since numpy costs the same for one row as for hundreds.
+        """
+        if len(rows):
+            self._pending.append((rows, salts))
+            self._pending_words += rows.words.size + len(rows.pool)
+        if self._pending_words > _BATCH_WORDS:
+            self.total()
+
+    def total(self) -> int:
+        if self._pending:
+            parts, salts = zip(*self._pending, strict=True)
+            rows = parts[0] if len(parts) == 1 else Rows.join(parts[0].layout, parts)
+            round_ = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+            self._total += self._sum(rows, np.array(salts)[round_, rows["case"]])
+            self._pending, self._pending_words = [], 0
+        return self._total & WORD
+
+    def _sum(self, rows: Rows, salts: Words) -> int:
+        """With a salt for each row. `compiled.digest` is this as a loop."""
         first, index = rows.words[:, 0], np.arange(len(rows))
         starts_turn = np.ones(len(rows), bool)
-        starts_turn[1:] = (first[1:] ^ first[:-1]) & np.uint64(PROCESSOR_BITS) != 0
+        starts_turn[1:] = ((first[1:] ^ first[:-1]) & np.uint64(PROCESSOR_BITS) != 0) | (
+            salts[1:] != salts[:-1]
+        )
         place = index - np.maximum.accumulate(index * starts_turn)
-        state = absorb(salts[first >> CASE_SHIFT] + place.view("u8") * GOLDEN, first & WITHOUT_CASE)
+        state = absorb(salts + place.view("u8") * GOLDEN, first & WITHOUT_CASE)
         for column in self.columns:
             state = absorb(state, rows.words[:, column])
         for field in self.lists:

@@ -99,7 +99,9 @@ class Machine:
             )
         elif phase.name:
             totals = replace(totals, rounds=0, stage_rounds=Counter({phase.name: totals.rounds}))
-        self.totals = replace(self.totals + totals, figures=self.backend.figures())
+        self.totals = replace(
+            self.totals + totals, figures=self.backend.figures(), digest=self.backend.digest()
+        )
 
     def distinct_values(self, field: str) -> set[tuple[int, Any]]:
         """Each case with each value that a state field has on a healthy processor."""

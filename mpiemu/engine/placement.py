@@ -11,9 +11,10 @@ from mpiemu.engine.block import Block
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.mesh import Mesh
-from mpiemu.network.topology import Topology, chunks
+from mpiemu.network.topology import Ints, Topology, chunks
 
 _MOST_PORTS_SCANNED = 1 << 24
+_SMALL_BLOCK_PORTS = 1 << 16
 _MOST_ROWS = 1 << 22
 _MOST_IMBALANCE = 1.5  # the largest share against the mean
 
@@ -53,6 +54,12 @@ class Placement:
     def owner(self, address: Any) -> Any:
         return address * self.ranks // self.shape.size
 
+    def neighbors(self, rank: int) -> list[int] | None:
+        """The other ranks with a processor adjacent to one of this rank's; None where blocks are large."""
+        if self.shape.size * self.shape.degree > _SMALL_BLOCK_PORTS * self.ranks:
+            return None
+        return sorted(set(self._owners_beside(np.fromiter(self.block(rank), np.int64))[1].tolist()) - {rank})
+
     def cut_links(self) -> int | None:
         """The links between processors of different ranks; None if counting would take long."""
         shape = self.shape
@@ -64,12 +71,14 @@ class Placement:
             return shape.links - self._kept_in_array([2] * shape.dimensions, wraps=False)
         if shape.size * shape.degree > _MOST_PORTS_SCANNED:
             return None
-        ends = 0
-        for addresses in chunks(range(shape.size)):
-            here, port = np.broadcast_arrays(addresses[:, None], np.arange(shape.degree))
-            is_cut = self.owner(shape.neighbor(here, port)) != self.owner(here)
-            ends += int(np.count_nonzero(is_cut & shape.has_port(here, port)))
-        return ends // 2
+        ends = map(self._owners_beside, chunks(range(shape.size)))
+        return sum(int(np.count_nonzero(near != far)) for near, far in ends) // 2
+
+    def _owners_beside(self, addresses: Ints) -> tuple[Ints, Ints]:
+        """For each port of these processors, the ranks at its two ends."""
+        here, port = np.broadcast_arrays(addresses[:, None], np.arange(self.shape.degree))
+        here, port = (column[self.shape.has_port(here, port)] for column in (here, port))
+        return self.owner(here), self.owner(self.shape.neighbor(here, port))
 
     def _kept_in_array(self, sides: Sequence[int], wraps: bool) -> int:
         """A link joins x to x + step, for each x whose coordinate is below some bound."""

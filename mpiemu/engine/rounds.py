@@ -29,7 +29,7 @@ from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import World
 from mpiemu.errors import ProtocolError
 from mpiemu.network.faults import NEVER, Conditions, PortStatus
-from mpiemu.network.hashing import WORD, draw
+from mpiemu.network.hashing import draw
 from mpiemu.network.topology import Ints
 
 
@@ -156,10 +156,10 @@ class Rounds:
             slots,
             Round(self.phase, self.now, limits.hops, limits.messages, self.random_keys, salts, queued),
         )
-        self.totals.digest = self.totals.digest + actions.digest & WORD
         if len(actions.endings):
             self._end(actions.endings)
-        self.timers.add(actions.timers, actions.due)
+        if len(actions.timers):
+            self.timers.add(actions.timers, actions.due)
         leaving = self.timing.release(actions)
         if self.timing.waiting + self.timers.waiting > limits.messages:
             raise ProtocolError(
@@ -180,7 +180,9 @@ class Rounds:
         else:
             upcoming = min(self.timers.next_round, self.outages.next_round, self.noise.delayed.next_round)
             upcoming = min(upcoming, self.feed.next_round(self.now)) if self.feed else upcoming
-        return ([leaving], upcoming) if self.world.size == 1 else self.border.cross(leaving, upcoming)
+        return (
+            ([leaving], upcoming) if self.world.size == 1 else self.border.cross(leaving, self.now, upcoming)
+        )
 
     def _receive(self, arriving: list[Rows]) -> list[Rows]:
         if self.noise.exists:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mpiemu.network.topology import Ints
 
 Words = NDArray[np.uint64]
 _NO_WORDS = np.empty(0, np.uint64)
+_MANY = 256
 
 
 def copy_words(to: Any, at: int, source: Any, start: int, count: int) -> None:
@@ -52,11 +54,7 @@ class Rows:
 
     def parcel(self) -> list[Words]:
         """The rows as MPI carries them."""
-        return (
-            [self.words.reshape(-1), self.pool]
-            if len(self.pool) and self.layout.spans
-            else [self.words.reshape(-1)]
-        )
+        return [self.words, self.pool] if self.layout.spans else [self.words]
 
     def __len__(self) -> int:
         return len(self.words)
@@ -112,11 +110,14 @@ class Rows:
         """Copies of the rows of each key, in their order."""
         if not len(keys):
             return
-        least, most = (keys[0], keys[0]) if len(keys) == 1 else (keys.min(), keys.max())
-        if least == most:
+        if len(keys) < _MANY:
+            order = keys.argsort(kind="stable")
+        elif (least := keys.min()) < (most := keys.max()):  # numpy sorts narrow numbers by radix
+            order = (keys - least).astype(np.min_scalar_type(most - least)).argsort(kind="stable")
+        else:
             yield int(least), self.copy()
             return
-        narrow = (keys - least).astype(np.min_scalar_type(most - least))  # sorts by radix
-        order = np.argsort(narrow, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(narrow[order])) + 1):
-            yield int(keys[group[0]]), self.take(group)
+        words, keys = self.words.take(order, axis=0), keys[order]
+        edges = [0, *((keys[1:] != keys[:-1]).nonzero()[0] + 1).tolist(), len(keys)]
+        for start, stop in pairwise(edges):
+            yield int(keys[start]), self._with_own_pool(words[start:stop])

@@ -21,7 +21,7 @@ class World:
     size = 1
     bytes_sent = 0
     seconds_waited = 0.0
-    doing = "set-up"  # what to call this stage if a rank stalls in it
+    doing = "the job"  # what to call this stage if a rank stalls in it
 
     def broadcast(self, value: T) -> T:
         """The driver's value, on every rank."""
@@ -51,6 +51,14 @@ class World:
         Returns the parcels sent to this rank, by sender, and the largest of each vote over all ranks.
         """
         return {}, list(votes)
+
+    def swap(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
+        """`exchange` among fixed neighbours, each of which sends this rank a parcel of as many arrays."""
+        return {}
+
+    def poll(self, vote: int) -> Callable[[], int]:
+        """Cast a vote. The function waits for the largest of all, and need not be called."""
+        return lambda: vote
 
     def on_driver(self, work: Callable[[], T]) -> T | None:
         """Run `work` on the driver alone. If it raises an InputError, every rank raises it."""

@@ -21,6 +21,7 @@ from mpiemu.engine.compiled.memory import CONTEXT, NAME, Buffer, Halt
 from mpiemu.engine.compiled.pipeline import error_site, file_number
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import ENDING, SPAN, WORD, Layout, column_of
+from mpiemu.engine.placement import Placement
 from mpiemu.engine.processors import Processors, grown
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows, Words
@@ -94,7 +95,7 @@ class CompiledBackend(Backend):
         self._look = _CALLBACK(processors.looks_healthy)
         context.radius = processors.conditions.radius
         context.look = ctypes.cast(self._look, ctypes.c_void_p).value
-        context.names, context.name_count = _address(self._names), 0
+        context.names, context.name_count, context.digest = _address(self._names), 0, 0
         self._cursors[:, 1] = self._cursors[:, 0]
 
     def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
@@ -135,7 +136,6 @@ class CompiledBackend(Backend):
             Rows(layout, timers.reshape(-1, layout.words), pool),
             due.view(np.int64),
             Rows(ENDING, endings.reshape(-1, ENDING.words), pool),
-            context.digest,
         )
 
     def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
@@ -144,13 +144,18 @@ class CompiledBackend(Backend):
             return super().order(layout, parts)  # counting would cost what the network costs
         return self._counting_sort(layout, parts)
 
-    def sift(self, rows: Rows) -> tuple[Rows, Rows]:
+    def deal(self, rows: Rows, placement: Placement) -> dict[int, Rows]:
+        """Most stay on this rank, and those are not copied."""
         layout, block = rows.layout, self.processors.block
         self._foreign = _with_room(self._foreign, rows.words.size)
         arguments = rows.words.reshape(-1), block.rows.ravel(), block.width, self._foreign
         own = self.run_loop(_row_loops(layout.words).sift, *arguments)
         foreign = self._foreign[: (len(rows) - own) * layout.words].reshape(-1, layout.words)
-        return Rows(layout, rows.words[:own], rows.pool), Rows(layout, foreign, rows.pool)
+        parts = super().deal(Rows(layout, foreign, rows.pool), placement)
+        return parts | {int(placement.owner(block.start)): Rows(layout, rows.words[:own], rows.pool)}
+
+    def digest(self) -> int:
+        return int(self._context.digest) % (1 << 64)
 
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
         return self._loops.run(loop, *arguments)

@@ -84,7 +84,7 @@ class Kernel:
             context: Any = context_at(engine)
             protocol, node = as_self(context.handlers, engine), as_node(engine, engine)
             scratch = buffer_at(buffer_of(engine, Buffer.SCRATCH.value))
-            inbox, events, i, digest = context.inbox, context.events, 0, np.uint64(0)
+            inbox, events, i, digest = context.inbox, context.events, 0, np.uint64(context.digest)
             while i < events:
                 event = envelope_at(inbox + i * size)
                 address, case = event.at, event.case

@@ -17,10 +17,9 @@ from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Program
 from mpiemu.engine.records import Codec
-from mpiemu.engine.rows import Rows, Words
+from mpiemu.engine.rows import Rows
+from mpiemu.network.hashing import WORD
 from mpiemu.network.topology import Ints
-
-_ENDINGS_DIGEST = Digest(ENDING)
 
 
 class PythonBackend(Backend):
@@ -29,12 +28,14 @@ class PythonBackend(Backend):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._messages = {phase: Codec(phase.message, "Message") for phase in program.phases}
-        self._digests = {phase.message: Digest(phase.message) for phase in program.phases}
         self._state, self._advice = Codec(program.state, "State"), Codec(program.advice, "Advice")
 
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
         self._states: dict[int, Any] = defaultdict(self._state.new)
+        self._digests = {
+            layout: Digest(layout) for layout in (ENDING, *(phase.message for phase in self._messages))
+        }
         self._figures: dict[str, Figure] = {}
         self._shares = [_read_only(share) for share in self._advice.decode(advice.rows)]
 
@@ -42,12 +43,15 @@ class PythonBackend(Backend):
         processors, handlers, codec = self.processors, round_.phase.handlers, self._messages[round_.phase]
         case, at = inbox.ints("case"), inbox.ints("at")
         slots = processors.key(case, at) if slots is None else slots
-        firsts = np.flatnonzero(np.diff(slots, prepend=-1))  # where each processor's turn starts
+        is_edge = np.ones(len(slots) + 1, bool)  # between the turns of two processors
+        is_edge[1:-1] = slots[1:] != slots[:-1]
+        edges = is_edge.nonzero()[0]
+        firsts = edges[:-1]
         case, at, slots = case[firsts], at[firsts], slots[firsts]
         advice_rows = case * self.advice.case_stride + processors.block.offset(at) * self.advice.node_stride
         queued = None if round_.queued is None else round_.queued[slots].tolist()
         turns = zip(
-            np.diff(firsts, append=len(inbox)).tolist(),
+            (edges[1:] - firsts).tolist(),
             at.tolist(),
             case.tolist(),
             processors.status[slots].view(f"V{processors.shape.degree}")[:, 0].tolist(),
@@ -95,27 +99,25 @@ class PythonBackend(Backend):
             raise self.failure(error, node._address, round_) from None
         if queued and round_.queued is not None:
             round_.queued[slots] = queued
-        return self._actions(node, codec, self._digests[codec.layout].of(inbox, round_.salts), round_.salts)
+        actions = self._actions(node, codec)
+        self._digests[codec.layout].add(inbox, round_.salts)
+        self._digests[ENDING].add(actions.endings, round_.salts)
+        return actions
 
-    def _actions(self, node: PythonNode, codec: Codec, digest: int, salts: Words) -> Actions:
+    def _actions(self, node: PythonNode, codec: Codec) -> Actions:
         """The node has noted each send under its sender. Take them all across their links at once."""
         processors, shape = self.processors, self.processors.shape
         sent, tickets = codec.rows(node._sent, node._pool), np.zeros((0, 3), np.int64)
         sender, port = sent.ints("at"), sent.ints("port")
         if node._tickets:
             slots = processors.slots_of(processors.key(sent.ints("case"), sender))
-            tickets = np.column_stack([slots * shape.degree + port, np.reshape(node._tickets, (-1, 2))])
+            tickets = np.empty((len(sent), 3), np.int64)
+            tickets[:, 0], tickets[:, 1:].flat[:] = slots * shape.degree + port, node._tickets
         sent["at"][:], sent["port"][:] = shape.neighbor(sender, port), shape.arrival_port(sender, port)
         sent["hops"][:] += 1
         endings = Rows(ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool)
-        return Actions(
-            sent,
-            tickets,
-            codec.rows(node._timers, node._pool),
-            np.array(node._due, np.int64),
-            endings,
-            digest + _ENDINGS_DIGEST.of(endings, salts),
-        )
+        timers = codec.rows(node._timers, node._pool)
+        return Actions(sent, tickets, timers, np.array(node._due, np.int64), endings)
 
     def states(self, slots: Ints) -> list[Any]:
         return [self._states[slot] for slot in slots.tolist()]
@@ -129,6 +131,9 @@ class PythonBackend(Backend):
 
     def figures(self) -> dict[str, Figure]:
         return self._figures
+
+    def digest(self) -> int:
+        return sum(digest.total() for digest in self._digests.values()) & WORD
 
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
         # Python indexes a memoryview several times faster than an array.

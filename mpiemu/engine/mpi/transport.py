@@ -3,9 +3,11 @@
 import os
 import pickle
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NoReturn, cast
+from functools import partial
+from typing import Any, NoReturn, cast
 
 import cloudpickle
 import mpi4py
@@ -13,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.mpi.failure import OtherRankFailed
+from mpiemu.engine.mpi.stall import StallWatch
 from mpiemu.engine.world import Parcel, T, World
 from mpiemu.errors import InputError, MpiemuError
 
@@ -27,6 +30,11 @@ Lengths = NDArray[np.int64]
 _ROUND_TAGS = (0, 1)
 _FAILURE_TAG = 2
 _CLAIM_TAG = 3
+_SWAP_TAG = 4
+_STALL_TAG = 5
+
+_WORD = MPI.UINT64_T  # Counting in words stretches MPI's limit on one message to 16 GiB.
+_MOST_OPEN_POLLS = 16
 
 _NOTHING = object()
 
@@ -53,6 +61,7 @@ class MpiWorld(World):
         self.peers: set[int] = set()  # The ranks that `exchange` has sent to.
         self.shared_error: InputError | None = None  # The last one that `on_driver` raised on all ranks.
         self._rounds = 0
+        self._polls: deque[tuple[MPI.Request, Lengths]] = deque()  # mpi4py does not hold their buffers
         self._unawaited: list[MPI.Request] = []  # Held so that their buffers stay alive.
         if parent:
             self._comm: MPI.Intracomm = MPI.Intracomm(parent._comm.Split(group))
@@ -61,10 +70,12 @@ class MpiWorld(World):
             while not duplicating.Test():
                 os.sched_yield()
         self.rank, self.size = self._comm.rank, self._comm.size
+        self._stalls = StallWatch(self, self._say_waiting, self._hear_waiting)
 
     def close(self) -> None:
         """Wait until every rank has come this far, then release the communicator."""
-        self._wait([self._comm.Ibarrier()], may_nap=True)
+        self._wait([*(request for request, _ in self._polls), self._comm.Ibarrier()], may_nap=True)
+        self._hear_waiting()
         self._comm.Free()
 
     def exchange(
@@ -72,6 +83,41 @@ class MpiWorld(World):
     ) -> tuple[dict[int, Parcel], list[int]]:
         self.peers.update(outgoing)
         return self._send_and_vote(outgoing, votes)
+
+    def swap(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
+        comm, status = self._comm, MPI.Status()
+        self.peers.update(outgoing)
+        requests = [
+            self._send(comm.Isend, words, rank, _SWAP_TAG) for rank in outgoing for words in outgoing[rank]
+        ]
+        incoming: dict[int, Parcel] = {}
+        for rank, parcel in outgoing.items():
+            incoming[rank] = arrays = []
+            for _ in parcel:
+                probe = partial(comm.Improbe, rank, _SWAP_TAG, status)
+                message = probe() or self._await(probe)
+                arrays.append(words := np.empty(status.Get_count(_WORD), np.uint64))
+                requests.append(message.Irecv([words, _WORD]))
+        self._wait(requests)
+        return incoming
+
+    def poll(self, vote: int) -> Callable[[], int]:
+        if len(self._polls) > _MOST_OPEN_POLLS:
+            self._wait([self._polls[0][0]])
+            self._polls.popleft()
+        tally = np.array([vote], np.int64)
+        request = self._comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)
+        self._polls.append((request, tally))
+
+        def outcome() -> int:
+            self._wait([request])
+            return int(tally[0])
+
+        return outcome
+
+    def _send(self, how: Callable[..., MPI.Request], words: Words, rank: int, tag: int) -> MPI.Request:
+        self.bytes_sent += words.nbytes
+        return how([words, _WORD], rank, tag)
 
     def share_out(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
         own = {rank: parcel for rank, parcel in outgoing.items() if rank == self.rank}
@@ -85,11 +131,9 @@ class MpiWorld(World):
         # a rank votes only when its sends are complete. So once the votes are in, nothing is unclaimed.
         tag = _ROUND_TAGS[self._rounds % 2]
         self._rounds += 1
-        sends = []
-        for rank, parcel in outgoing.items():
-            for words in parcel:
-                sends.append(self._comm.Issend([words, MPI.UINT64_T], rank, tag))
-                self.bytes_sent += words.nbytes
+        sends = [
+            self._send(self._comm.Issend, words, rank, tag) for rank in outgoing for words in outgoing[rank]
+        ]
 
         incoming: dict[int, list[Words]] = {}
         receives = []
@@ -97,8 +141,8 @@ class MpiWorld(World):
 
         def accept_arrivals() -> None:
             while message := self._comm.Improbe(MPI.ANY_SOURCE, tag, status):
-                words = np.empty(status.Get_count(MPI.UINT64_T), np.uint64)
-                receives.append(message.Irecv([words, MPI.UINT64_T]))
+                words = np.empty(status.Get_count(_WORD), np.uint64)
+                receives.append(message.Irecv([words, _WORD]))
                 incoming.setdefault(status.source, []).append(words)
 
         # The extra vote keeps this a barrier even when there is nothing to vote on.
@@ -194,7 +238,7 @@ class MpiWorld(World):
         return [_NOTHING if rank == self.rank else share for rank, share in enumerate(shares)]
 
     def _pack(self, values: Sequence[object]) -> tuple[Words, Lengths]:
-        """The pickles end to end, and their lengths. Counting in words stretches MPI's limit to 16 GiB."""
+        """The pickles end to end, and their lengths."""
         pickles = [b"" if value is _NOTHING else cloudpickle.dumps(value) for value in values]
         packed = b"".join(part for pickled in pickles for part in (pickled, bytes(-len(pickled) % 8)))
         self.bytes_sent += len(packed)
@@ -208,21 +252,39 @@ class MpiWorld(World):
         meanwhile: Callable[[], None] | None = None,
         may_nap: bool = False,
     ) -> None:
-        """Poll until the requests are complete, giving the core away between polls.
+        if not MPI.Request.Testall(requests):
+            self._await(partial(MPI.Request.Testall, requests), meanwhile, may_nap)
+
+    def _await(
+        self, test: Callable[[], Any], meanwhile: Callable[[], None] | None = None, may_nap: bool = False
+    ) -> Any:
+        """Poll until the test gives something, giving the core away between polls.
 
         `may_nap` is for a few bytes that may be long in coming. Bulk data only moves while we poll.
         """
         started = time.perf_counter()
-        while not MPI.Request.Testall(requests):
+        while True:
             if meanwhile:
                 meanwhile()
-            if self.rank == 0 and (notice := self._comm.improbe(MPI.ANY_SOURCE, _FAILURE_TAG)):
-                raise OtherRankFailed(pickle.loads(notice.recv()))
-            if may_nap and time.perf_counter() - started > _SECONDS_BEFORE_NAPPING:
+            if (waited := time.perf_counter() - started) > _SECONDS_BEFORE_NAPPING:
+                self._stalls.notice(started, waited)
+                if self.rank == 0 and (notice := self._comm.improbe(MPI.ANY_SOURCE, _FAILURE_TAG)):
+                    raise OtherRankFailed(pickle.loads(notice.recv()))
+            if may_nap and waited > _SECONDS_BEFORE_NAPPING:
                 time.sleep(_NAP_SECONDS)
             else:
                 os.sched_yield()
-        self.seconds_waited += time.perf_counter() - started
+            if found := test():
+                self.seconds_waited += time.perf_counter() - started
+                return found
+
+    def _say_waiting(self, to: int) -> None:
+        self._unawaited = [request for request in self._unawaited if not request.Test()]
+        self._unawaited.append(self._comm.isend(self.rank, to, _STALL_TAG))
+
+    def _hear_waiting(self) -> list[int]:
+        probe = partial(self._comm.improbe, MPI.ANY_SOURCE, _STALL_TAG)
+        return [message.recv() for message in iter(probe, None)]
 
 
 def _room_for(lengths: Lengths) -> Words:
