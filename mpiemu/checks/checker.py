@@ -18,6 +18,7 @@ from mpiemu.model import Case
 
 ONCE = "Each packet is delivered at most once on a processor."
 ONLY_PACKETS = "Only the workload's packets are delivered."
+_MOST_BATCHES = 32  # to one rank; more are joined first
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,17 @@ class Checker(Observer, ABC):
 
     def _hand_out(self, packets: Rows) -> Rows:
         """Send packets to the ranks of their sources."""
-        parts = dict(packets.split(self.machine.placement.owner(packets.ints("source"))))
-        return Rows.join(packets.layout, self._trade(packets.layout, parts))
+        parts = packets.split(self.machine.placement.owner(packets.ints("source")))
+        return Rows.join(packets.layout, self._trade(packets.layout, {rank: [part] for rank, part in parts}))
 
-    def _trade(self, layout: Layout, parts: Mapping[int, Rows]) -> list[Rows]:
-        """Hand each part to the rank that keys it. Returns those for this rank, in the order of ranks."""
-        arrived = self.world.share_out({rank: part.parcel() for rank, part in parts.items()})
-        return [Rows.from_parcel(layout, parcel) for parcel in arrived.values()]
+    def _trade(self, layout: Layout, batches: Mapping[int, Sequence[Rows]]) -> list[Rows]:
+        """Hand batches to the rank that keys them. Returns those for this rank, in the order of ranks."""
+        outgoing = {}
+        for rank, parts in batches.items():
+            few = parts if len(parts) <= _MOST_BATCHES else [Rows.join(layout, parts)]
+            outgoing[rank] = [array for part in few for array in (part.words, part.pool)]
+        arrays = [array for parcel in self.world.share_out(outgoing).values() for array in parcel]
+        return [Rows.from_parcel(layout, parcel) for parcel in zip(arrays[::2], arrays[1::2], strict=True)]
 
     def _breach(self, rule: str, count: int, case: int, example: str, *order: int) -> None:
         number = self.trials[case].number

@@ -11,7 +11,7 @@ from mpiemu.engine.backend import Backend
 from mpiemu.engine.block import SHIFT, START, STOP, Block
 from mpiemu.engine.figures import DELIVERED, name_code
 from mpiemu.engine.layout import ENDING, PATH
-from mpiemu.engine.rows import Rows
+from mpiemu.engine.rows import Rows, prefetch
 from mpiemu.network.topology import Ints
 
 # The reasons that the checker gives: a handler did nothing with the packet, or delivered it wrongly.
@@ -24,6 +24,7 @@ Fates = NDArray[np.void]
 _ENDING_CELLS, _FATE_CELLS = ENDING.dtype.itemsize // 4, FATE.itemsize // 4
 _AT, _PORT_AND_CASE, _HOPS, _SOURCE, _DEST, _INDEX, _ROUND, _REASON = range(8)
 _UNUSUAL, _IGNORED = -1, -2
+_AHEAD = 24
 
 
 class Ledger:
@@ -95,8 +96,9 @@ def _enter_usual(
         else:
             rest[i] = _UNUSUAL
     left = 0
-    for i in range(len(rest)):  # A loop of its own, short enough for many cache misses to overlap.
+    for i in range(len(rest)):  # a loop of its own, which can look ahead
         at, fate = i * _ENDING_CELLS, rest[i]
+        prefetch(fates, rest[min(i + _AHEAD, len(rest) - 1)])
         if fate >= 0 and fates[fate] < 0:
             fates[fate], fates[fate + 3] = endings[at + _AT], endings[at + _ROUND]
             fates[fate + 1] = fates[fate + 2] = endings[at + _HOPS]

@@ -58,13 +58,13 @@ class RoutingChecker(Checker):
     def ended(self, endings: Rows) -> None:
         self.progress = self.progress[0] + len(endings), self.progress[1]
         if len(rest := self.ledger.enter_usual(endings)):
-            for rank, part in rest.split(self.judges.owner(rest.ints("source"))):
+            judges = self.judges.owner(rest.ints("source"))
+            for rank, part in rest.split(judges) if (judges != judges[0]).any() else [(int(judges[0]), rest)]:
                 self.held[rank].append(part)
 
     def finish(self) -> Findings:
-        held = {rank: Rows.join(ENDING, parts) for rank, parts in self.held.items()}
-        self.held.clear()
-        unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in self._trade(ENDING, held)])
+        arrived, self.held = self._trade(ENDING, self.held), {}
+        unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in arrived])
         ranks = range(self.world.size)
         logs = self.log and self.world.all_to_all(
             [self.log if r < self.judges.ranks else HopLog() for r in ranks]

@@ -9,45 +9,40 @@ from mpiemu.network.faults import NEVER
 
 
 class Feed:
-    """The packets come by source, each with the round of its creation in `hops`. None enters from `until`
-    on.
-    """
+    """The packets come by source, with their rounds of creation in `hops`. They enter before `until`."""
 
     def __init__(
         self, packets: Rows, until: int, processors: Processors, timing: Timing, may_die: bool
     ) -> None:
         self.packets, self.until, self.timing = packets, until, timing
-        self.births = np.append(packets.ints("hops"), NEVER)
-        packets["hops"][:] = 0
-        keys = processors.key(packets.ints("case"), packets.ints("at"))
-        self.next = np.flatnonzero(np.diff(keys, prepend=-1))  # for each source
-        self.end = np.append(self.next[1:], len(keys))[: len(self.next)]
-        self.slots = processors.slots_of(keys[self.next])
         self.processors, self.may_die = processors, may_die
+        births, keys = packets.ints("hops"), processors.key(packets.ints("case"), packets.ints("at"))
+        packets["hops"][:] = 0
+        self.next = np.flatnonzero(np.diff(keys, prepend=-1))  # these four for each source
+        self.end = np.append(self.next[1:], len(keys))[: len(self.next)]
+        self.slots, self.due = processors.slots_of(keys[self.next]), births[self.next]
+        self.following = np.roll(births, -1)  # for each packet, when its source's next is due
+        self.following[self.end - 1] = NEVER
 
     def next_round(self, now: int) -> int:
-        soonest = max(now + 1, int(self.births[self.next[self.next < self.end]].min(initial=NEVER)))
+        soonest = max(now + 1, int(self.due.min(initial=NEVER)))
         return soonest if soonest < self.until else NEVER
 
     def pop(self, now: int) -> list[Rows]:
-        sources = np.flatnonzero(
-            (self.next < self.end) & (self.births[self.next] <= now) & (now < self.until)
-        )
-        taken = []
-        room, processors = self.timing.room(slots := self.slots[sources]), self.processors
+        if now >= self.until or not len(sources := (self.due <= now).nonzero()[0]):
+            return []
+        room, processors, taken = self.timing.room(slots := self.slots[sources]), self.processors, []
         if self.may_die:
             room *= processors.faults.is_healthy(*processors.locate(processors.keys_of(slots)))
-        while len(sources := sources[room > 0]):
-            taken.append(self.next[sources])
-            self.next[sources] += 1
-            room = (room[room > 0] - 1) * (
-                (self.next[sources] < self.end[sources]) & (self.births[self.next[sources]] <= now)
-            )
+        while len(sources := sources[has_room := room > 0]):
+            taken.append(packets := self.next[sources])
+            self.next[sources], self.due[sources] = packets + 1, self.following[packets]
+            room = (room[has_room] - 1) * (self.due[sources] <= now)
         return [self.packets.take(np.concatenate(taken))] if taken else []
 
     def rest(self) -> Rows:
         """Those that never entered."""
-        edges = np.zeros(len(self.births), np.int64)
+        edges = np.zeros(len(self.packets) + 1, np.int64)
         np.add.at(edges, self.next, 1)
         np.add.at(edges, self.end, -1)
         return self.packets.take(edges.cumsum()[:-1] > 0)

@@ -33,7 +33,7 @@ class LinkTiming(Timing):
         self.queued, self.lanes = np.zeros((0, self.degree), np.int32), np.zeros((0, 2), np.uint32)
         self.store, self.notes = Store(layout), np.zeros((1, 3), np.int64)
         self.busy = np.zeros(0, np.int64)  # the slots at which messages wait, in the order of addresses
-        self._leaving = Rows.blank(layout).words
+        self._leaving = np.empty(0, np.uint64)
 
     def queue_lengths(self) -> NDArray[np.int32]:
         if len(self.queued) < self.processors.capacity:
@@ -59,8 +59,8 @@ class LinkTiming(Timing):
         """Queue the sends and, if `lets_go`, take the first message out of every lane."""
         store, sent = self.store, self.store.make_room(actions.sent)
         self.notes = grown(self.notes, store.capacity)
-        if len(self._leaving) < store.count + len(sent):
-            self._leaving = np.empty((store.capacity, self.layout.words), np.uint64)
+        if len(self._leaving) < store.rows.words.size:
+            self._leaving = np.empty(store.rows.words.size, np.uint64)
         still_busy = np.empty(len(self.busy) + min(len(sent), self.processors.capacity), np.int64)
         left, count = self.backend.run_loop(
             _advance,
@@ -69,9 +69,9 @@ class LinkTiming(Timing):
             *(store.free_places, self.processors.keys, self.busy, still_busy),
             *(store.spare, self.layout.words, self.degree, self.lanes_per_slot, lets_go),
         )
-        self.waiting = store.count = store.count + len(sent) - left
-        self.busy, leaving = still_busy[:count], Rows(self.layout, self._leaving[:left], store.rows.pool)
-        return leaving.copy() if self.layout.spans else leaving
+        store.spare += left - len(sent)
+        self.waiting, self.busy = store.count, still_busy[:count]
+        return store.as_rows(self._leaving, left)
 
     def _busy_lanes(self, slots: Ints) -> Ints:
         lanes = np.add.outer(slots * self.lanes_per_slot, np.arange(self.lanes_per_slot)).ravel()

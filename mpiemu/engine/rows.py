@@ -22,6 +22,10 @@ def copy_words(to: Any, at: int, source: Any, start: int, count: int) -> None:
     to[at : at + count] = source[start : start + count]
 
 
+def prefetch(table: Any, index: Any) -> None:
+    """For the engine's loops. Compiled, it starts to fetch an item that will soon be written."""
+
+
 @dataclass(slots=True)
 class Rows:
     layout: Layout

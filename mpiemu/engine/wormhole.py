@@ -11,18 +11,8 @@ from numpy.typing import NDArray
 
 from mpiemu.engine import flits
 from mpiemu.engine.backend import Actions, Backend
-from mpiemu.engine.flits import (
-    ABSORBED,
-    BOUND,
-    CHANNEL,
-    CODE_BITS,
-    LEFT,
-    LINK,
-    NO_CHANNEL,
-    OUT_ROW,
-)
+from mpiemu.engine.flits import BEHIND, BOUND, CHANNEL, LEFT, LINK, LINK_SHIFT
 from mpiemu.engine.layout import Layout
-from mpiemu.engine.noise import by_sender
 from mpiemu.engine.placement import place
 from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
@@ -31,129 +21,113 @@ from mpiemu.engine.timing import Flow, Timing
 from mpiemu.engine.world import World
 from mpiemu.network.topology import Ints
 
-_WORM = np.dtype(f"V{4 * flits.FIELDS}")  # numpy clears rows faster as single items
-
 
 class WormholeTiming(Timing):
-    """For a dense run. A worm's number is the place of the message as it arrived, or started."""
+    """For a dense run. `flits` has the loops, and explains the tables."""
 
     is_collective = True
 
     def __init__(self, world: World, backend: Backend, layout: Layout, flow: Flow) -> None:
         super().__init__(world, backend, layout, flow)
-        shape, slots = self.processors.shape, self.processors.capacity
+        shape, slots, channels = self.processors.shape, self.processors.capacity, flow.channels
         self.degree, links = shape.degree, slots * shape.degree
         slot, port = np.divmod(np.arange(links), self.degree)
         case, address = self.processors.locate(slot)
-        self.far = (case * shape.size + shape.neighbor(address, port)) * self.degree + shape.arrival_port(
-            address, port
-        )
-        self.store, self.worms = Store(layout), np.zeros((1, flits.FIELDS), np.int32)
-        self.first, self.last = np.zeros((2, links * (flow.channels + 1)), np.int32)
-        self.credits = np.full(links * flow.channels, flow.buffer, np.int32)
-        self.owner = np.zeros(links * flow.channels, np.int32)
-        self.turn, self.head_on, self.heads = np.zeros((3, links), np.int64)
+        beyond = case * shape.size + shape.neighbor(address, port)
+        self.far = beyond * self.degree + shape.arrival_port(address, port)
+        self.by_sender = np.lexsort((self.far, slot))
+        self.store, self.worms = Store(layout), np.zeros(flits.FIELDS, np.int32)
+        self.first, self.last = np.zeros((2, links * (channels + 1)), np.int32)
+        self.credits = np.full(links * channels, flow.buffer, np.int32)
+        self.owner = np.zeros(links * channels, np.int32)
+        self.turn, self.heads, self.queued = np.zeros((3, links), np.int32)
         self.chores = np.zeros(slots * flits.CHORES, np.int32)
-        self.queued = np.zeros((slots, self.degree), np.int32)
-        self.out = np.zeros(links * (flow.channels + 2), np.int64)
-        self.signals, self.fresh, self.signalled, self.round = self.out[:0], self.out[:0], 0, 0
+        self.class_starts = np.arange(flow.classes + 1) * channels // flow.classes
+        chosen = [field for field in layout.fields if field.name == "channel" and field.item.kind == "i"]
+        self.class_word = layout.word_of(chosen[0]) if chosen else 0
+        self.out = np.zeros(links * (channels + 2), np.int64)
+        self.signals, self.signalled, self.round = self.out[:0], 0, 0
+        self.sizes = layout.words, self.degree, channels
 
     def queue_lengths(self) -> NDArray[np.int32]:
-        return self.queued
+        return np.reshape(self.queued, (-1, self.degree))
 
     def room(self, slots: Ints) -> Ints:
         """One packet enters at a time."""
-        starting = self.first.reshape(*self.queued.shape, -1)[slots, :, -1]
+        starting = self.first.reshape(-1, self.degree, self.flow.channels + 1)[slots, :, -1]
         return np.asarray(~starting.any(axis=1), np.int64)
 
     def arrive(self, arriving: list[Rows], round_: int) -> list[Rows]:
         """A message is handled when its head arrives or, at its destination, when its tail has."""
-        rows, flow, self.round = Rows.join(self.layout, arriving), self.flow, round_
-        worms, is_bound = self._new_worms(rows), rows["at"] == rows["dest"]
-        links = self.processors.key(rows.ints("case"), rows.ints("at")) * self.degree + rows["port"]
-        self.head_on[links], self.fresh = worms, links[~is_bound]
-        self.worms[worms, LINK] = np.where(is_bound, BOUND, ABSORBED)
-        self.worms[worms, CHANNEL] = np.where(is_bound, NO_CHANNEL, flits.UNHANDLED)
-        done = np.empty(self.store.count, np.int64)
-        tables = (
-            self.far,
-            self.worms.ravel(),
-            self.first,
-            self.last,
-            self.credits,
-            self.chores,
-            self.out,
-            done,
+        rows = arriving[0] if len(arriving) == 1 else Rows.join(self.layout, arriving)
+        slots, store, run = (
+            self.processors.key(rows.ints("case"), rows["at"]),
+            self.store,
+            self.backend.run_loop,
         )
-        self.signalled, finished = self.backend.run_loop(
+        words, stored = self._make_room(rows)
+        tables = stored, store.free_places, self.worms, self.heads, self.first
+        count = run(
             flits.take_in,
-            self.signals,
-            self.head_on,
-            *tables,
-            self.degree,
-            flow.channels,
-            flow.length,
-            flow.buffer,
+            *(words, slots, self.signals, *tables, self.last, self.credits, self.chores),
+            *(store.spare, *self.sizes, self.flow.buffer),
         )
-        self.head_on[links[is_bound]] = 0
-        if count := np.count_nonzero(self.signals & (1 << CODE_BITS) - 1 <= flits.BODY):
-            self.flits, self.last_arrival = self.flits + int(count), round_
-        done = done[:finished]
-        whole = self.store.rows.take(done[self.worms[done, LINK] == BOUND])
-        self.store.free(done)
-        handled = Rows.join(self.layout, [rows.take(~is_bound), whole])
-        return [by_sender(handled, self.processors.shape) if len(whole) else handled]
+        store.spare, self.round = store.spare - len(rows), round_
+        if count:
+            self.flits, self.last_arrival = self.flits + count, round_
+        handled = np.empty(store.count * self.layout.words, np.int64)
+        count, self.signalled, store.spare = run(
+            flits.hand_over,
+            *(self.by_sender, self.far, *tables, self.chores, handled, self.out),
+            *(store.spare, *self.sizes, self.flow.length),
+        )
+        return [store.as_rows(handled, count)]
 
     def release(self, actions: Actions) -> Rows:
-        flow, started = self.flow, self._route(actions)
-        done = np.empty(len(self.heads), np.int64)
-        tables = (
-            self.far,
-            self.worms.ravel(),
-            self.first,
-            self.last,
-            self.credits,
-            self.owner,
-            self.turn,
-            self.queued.reshape(-1),
-            self.chores,
-            self.out,
-            self.heads,
-            done,
+        flow, store, run = self.flow, self.store, self.backend.run_loop
+        words, stored = self._make_room(actions.sent)
+        tables = stored, store.free_places, self.worms
+        store.spare = run(
+            flits.lead_on,
+            *(words, actions.tickets.reshape(-1), *tables, self.heads, self.first, self.last, self.chores),
+            *(store.spare, self.layout.words, self.class_word, *self.sizes[1:], flow.classes, flow.length),
         )
-        sizes = self.signalled, self.round, self.degree, flow.channels, flow.classes, flow.length
-        sent, left, finished = self.backend.run_loop(flits.move_on, started, *tables, *sizes)
-        leaving, done = self.store.rows.take(self.worms[self.heads[:left], OUT_ROW]), done[:finished]
-        out_rows = self.worms[done, OUT_ROW]
-        self.store.free(np.concatenate([done, out_rows[out_rows != done]]))
+        run(
+            flits.assign_channels,
+            *(self.class_starts, self.first, self.credits, self.worms, self.owner, self.chores),
+            *(self.round, *self.sizes[1:]),
+        )
+        leaving = np.empty(min(store.count, len(self.far)) * self.layout.words, np.int64)
+        left, sent, store.spare = run(
+            flits.move_on,
+            *(self.far, *tables, self.first, self.credits, self.owner, self.turn, self.queued, self.chores),
+            *(leaving, self.out, self.signalled, store.spare, *self.sizes, flow.length),
+        )
         # After a round in which nothing moved or was handled, nothing can: what is left is deadlocked.
-        self.waiting = max(1, self.store.count) if sent or len(self.signals) else 0
+        self.waiting = max(1, store.count) if sent or len(self.signals) else 0
         self.signals, self.signalled = self._trade(self.out[:sent]), 0
-        return leaving
+        return store.as_rows(leaving, left)
 
     def remove(self, slots: Ints | None = None) -> Rows:
         """The messages whose heads are here, and that still have a handler ahead of them."""
-        worms, waiting = self.first[self.first != 0], []
+        worms, waiting = self.first[self.first != 0], [self.first[:0]]
         while len(worms):
-            fields = self.worms[worms]
-            waiting += [
-                fields[(fields[:, LINK] >= 0) & (fields[:, LEFT] == 0), OUT_ROW],
-                worms[fields[:, LINK] == BOUND],
-            ]
-            worms = fields[fields[:, flits.BEHIND] != 0, flits.BEHIND]
-        return self.store.rows.take(np.concatenate([self.out[:0], *waiting]))
+            fields = self.worms.reshape(-1, flits.FIELDS)[worms]
+            waiting.append(
+                worms[((fields[:, LINK] >= 0) & (fields[:, LEFT] == 0)) | (fields[:, LINK] == BOUND)]
+            )
+            worms = fields[fields[:, BEHIND] != 0, BEHIND]
+        return self.store.rows.take(np.concatenate(waiting))
 
     def deadlock(self) -> list[dict[str, Any]] | None:
-        """On the driver, a cycle of full buffers, each with the packet at its front. Elsewhere, an empty
-        list.
-        """
+        """A cycle of full buffers, each with the packet at its front. It is empty except on the driver."""
         channels, waits = self.flow.channels, {}
         for queue in np.flatnonzero(self.first).tolist():
             link, number = divmod(queue, channels + 1)
             worm = self.first[queue]
-            _, _, wanted, kind, channel = self.worms[worm, : CHANNEL + 1].tolist()
+            _, _, wanted, kind, channel = self.worms[worm * flits.FIELDS :][: CHANNEL + 1].tolist()
             if number < channels and wanted >= 0:
-                ahead = channel % channels if channel >= 0 else kind * channels // self.flow.classes
+                ahead = channel % channels if channel >= 0 else int(self.class_starts[kind])
                 packet = int(self.store.rows["source"][worm]), int(self.store.rows["dest"][worm])
                 slot, port = divmod(link, self.degree)
                 waits[int(self.processors.block.address(slot)) * self.degree + port, number] = (
@@ -187,41 +161,17 @@ class WormholeTiming(Timing):
             )
         return cycle
 
-    def _new_worms(self, rows: Rows) -> Ints:
-        worms = self.store.put(rows)
-        self.worms = grown(self.worms, self.store.capacity)
-        self.worms.view(_WORM)[worms] = np.zeros((), _WORM)
-        return worms
-
-    def _route(self, actions: Actions) -> Ints:
-        """Gives each send its worm, and returns those that start here."""
-        sent, stored = actions.sent, self.store.rows
-        places, has_classes = self._new_worms(sent), ".channel" in self.layout.offsets
-        arrived = self.head_on[actions.tickets[:, 0] // self.degree * self.degree + actions.tickets[:, 2]]
-        is_same = (stored["source"][arrived] == sent["source"]) & (stored["index"][arrived] == sent["index"])
-        classes = sent[".channel"].clip(0, self.flow.classes - 1) if has_classes else np.zeros_like(places)
-        arrived *= is_same & (actions.tickets[:, 2] >= 0)
-        tables = (
-            places,
-            arrived,
-            actions.tickets[:, 0].copy(),
-            classes,
-            self.fresh,
-            self.head_on,
-            self.worms.ravel(),
-            self.chores,
-        )
-        count = self.backend.run_loop(
-            flits.lead_on, *tables, self.degree, self.flow.channels, self.flow.length
-        )
-        self.fresh = self.fresh[:0]
-        return places[:count]
+    def _make_room(self, rows: Rows) -> tuple[Ints, Ints]:
+        """For a worm for each row. Returns the words of the rows, and of the store."""
+        words = self.store.make_room(rows).words
+        self.worms = grown(self.worms, self.store.capacity * flits.FIELDS)
+        return words.reshape(-1).view(np.int64), self.store.rows.words.reshape(-1).view(np.int64)
 
     def _trade(self, signals: Ints) -> Ints:
-        """Send signals to their ranks. Returns those for this one, with its own numbers for channels."""
+        """Send signals to their ranks. Returns those for this one, with its own numbers for links."""
         if self.world.size == 1:
-            return np.array(signals)
-        per_processor = self.degree * self.flow.channels << CODE_BITS
+            return signals
+        per_processor = self.degree << LINK_SHIFT
         ranks = place(self.processors.shape, self.world.size).owner(signals // per_processor)
         parcels = {
             rank: [signals[ranks == rank].view(np.uint64)]

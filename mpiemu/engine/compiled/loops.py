@@ -12,6 +12,9 @@ from mpiemu.engine.block import SHIFT, START, STOP
 from mpiemu.engine.compiled.cache import cache_key, compile_cached, source_hash
 from mpiemu.engine.compiled.flat import Flat
 from mpiemu.engine.digest import CASE_SHIFT
+from mpiemu.engine.rows import prefetch
+
+_AHEAD = 64
 
 
 class Loops:
@@ -57,6 +60,7 @@ class RowLoops:
                 key = _key(words[i * size], rows, width, block, shift)
                 row = np.int64(starts[key])
                 starts[key] = row + 1
+                prefetch(ordered, (row + _AHEAD) * size)  # the processors that follow are likely to come soon
                 for column in range(size):
                     ordered[row * size + column] = words[i * size + column]
 
