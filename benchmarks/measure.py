@@ -14,6 +14,10 @@ from statistics import median
 PATIENCE = 900
 
 
+class NotInstalled(Exception):
+    """A peer is missing."""
+
+
 def mpiemu(line):
     """The JSON of a command, run as a user would run it."""
     command = [sys.executable, "-m", "mpiemu", *shlex.split(line), "--json"]
@@ -28,6 +32,11 @@ def hops_per_second(line):
 def flits_per_second(line):
     result = mpiemu(line)
     return result["flits"] / result["seconds"]["run"]
+
+
+def milliseconds_per_round(line):
+    result = mpiemu(line)
+    return result["seconds"]["run"] * 1000 / result["rounds"]
 
 
 def verified_hops_per_second(line):
@@ -45,10 +54,10 @@ def trials_per_second(line):
     return result["trials"] / result["seconds"]["run"]
 
 
-def starts_per_second(*arguments):
+def seconds_to_run(*arguments):
     start = time.perf_counter()
     subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True, timeout=PATIENCE)
-    return 1 / (time.perf_counter() - start)
+    return time.perf_counter() - start
 
 
 def peak_megabytes(line):
@@ -86,14 +95,15 @@ class Row:
     unit: str
     ours: Callable[[], float]
     peer_name: str
-    peer: Callable[[], float]
+    peer: Callable[[], float] | None  # without one, the target is for our own figure
     target: float | None
     at_most: bool = False
+    more_repeats: int = 1  # a factor, for rows that are quick and so noisy
 
     def measure(self, repeats):
-        """Medians. The two take turns, so that a busy spell on the machine slows both."""
-        pairs = [(self.ours(), self.peer()) for _ in range(repeats)]
-        return tuple(median(side) for side in zip(*pairs, strict=True))
+        """The medians of ours, the peer's and their ratio. They take turns, so a busy spell slows both."""
+        pairs = [(self.ours(), self.peer() if self.peer else 1) for _ in range(repeats * self.more_repeats)]
+        return *map(median, zip(*pairs, strict=True)), median(ours / peer for ours, peer in pairs)
 
     def is_met(self, ratio):
         return self.target is None or (ratio <= self.target if self.at_most else ratio >= self.target)

@@ -1,11 +1,48 @@
 """The same workloads on other tools, written to be as fast as those tools allow."""
 
+import shutil
+import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 from time import perf_counter
 
 import networkx as nx
 import numpy as np
 import simpy
+from measure import PATIENCE, NotInstalled
+
+from mpiemu.engine.mpi.launcher import find_launcher, rank_environment
+
+HERE = Path(__file__).parent
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+
+def figure_of(*command, **options):
+    """The number that a program prints."""
+    return float(subprocess.check_output([*map(str, command)], timeout=PATIENCE, **options))
+
+
+def c_hops_per_second(folder, dimensions, packets):
+    if not shutil.which("cc"):
+        raise NotInstalled
+    if not (program := Path(folder, "ceiling")).exists():
+        subprocess.run(["cc", "-O3", "-march=native", HERE / "ceiling.c", "-o", program], check=True)
+    return figure_of(program, dimensions, packets)
+
+
+def simgrid_hops_per_second(dimensions, packets):
+    if (
+        not shutil.which(SYSTEM_PYTHON)
+        or subprocess.run([SYSTEM_PYTHON, "-c", "import simgrid"], capture_output=True).returncode
+    ):
+        raise NotInstalled
+    return figure_of(SYSTEM_PYTHON, HERE / "simgrid_ecube.py", dimensions, packets, stderr=subprocess.DEVNULL)
+
+
+def bare_milliseconds_per_round(ranks):
+    command = *find_launcher().command(ranks), sys.executable, HERE / "bare_exchange.py"
+    return 1000 * figure_of(*command, env=rank_environment())
 
 
 def simpy_hops_per_second(dimensions, packets):

@@ -105,7 +105,9 @@ def _run_once(
     common = {name: value for given in advice for name, value in given.items() if not isinstance(value, Each)}
     program.configure(world.broadcast(common))
     held = program.state.words * plan.shape.size
-    world.on_driver(lambda: require_memory(16 * held, f"The state of {program.name}", "Use less data."))
+    world.on_driver(
+        lambda: require_memory(16 * held / world.size, f"The state of {program.name}", "Use less data.")
+    )
     if request.message_limit is None:  # all that the processors hold may be under way at once
         plan = replace(
             plan, limits=replace(plan.limits, messages=min(max(plan.limits.messages, 2 * held), 1 << 31))

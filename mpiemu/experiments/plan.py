@@ -29,6 +29,7 @@ from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
 
+_BYTES_OF_A_RANK, _BYTES_TO_CHECK_A_PACKET, _BYTES_TO_QUEUE_A_PACKET = 40e6, 100, 50
 _MOST_LAG = 10_000
 _BATCH_EVENTS = 1 << 17  # trials are run side by side until a round has about this many events
 
@@ -137,8 +138,9 @@ def plan_run(request: Request, ranks: int, per_packet: bool = False) -> tuple[Pr
         )
     at_once = packets + arcs * program.visits_everyone + shape.size * dense
     message = 64 if program.is_job else max(phase.message.dtype.itemsize for phase in program.phases)
+    each = _BYTES_TO_CHECK_A_PACKET + (timing != "free") * (_BYTES_TO_QUEUE_A_PACKET + message)
     require_memory(
-        (at_once * message + packets * 200) / (ranks if trials == 1 else 1),
+        _BYTES_OF_A_RANK + (at_once * message * 2 + packets * each) / (ranks if trials == 1 else 1),
         f"Each rank's share of {program.name} on {shape}",
         "Use a smaller network or workload, or more machines."
         + (" Its set-up visits every processor, so try a setting that needs none." if protocol.setup else ""),
