@@ -1,4 +1,4 @@
-"""The least that a round can cost on a hypercube of ranks: a message to each neighbour, and a vote to go on."""
+"""A bare round on a hypercube of ranks: a message to each neighbour, and a vote to go on."""
 
 import os
 from time import perf_counter

@@ -10,8 +10,8 @@ struct packet {
     uint32_t at, dest, source, hops;
 };
 
-static void sort_by_receiver(const struct packet *from, size_t count, struct packet *to, uint32_t *next,
-                             size_t processors) {
+static void sort_by_receiver(const struct packet *restrict from, size_t count, struct packet *restrict to,
+                             uint32_t *restrict next, size_t processors) {
     memset(next, 0, processors * sizeof *next);
     for (const struct packet *p = from; p < from + count; p++) next[p->at]++;
     for (size_t address = 0, earlier = 0; address < processors; address++) {
@@ -22,7 +22,7 @@ static void sort_by_receiver(const struct packet *from, size_t count, struct pac
     for (const struct packet *p = from; p < from + count; p++) to[next[p->at]++] = *p;
 }
 
-static size_t forward(const struct packet *inbox, size_t count, struct packet *outbox) {
+static size_t forward(const struct packet *restrict inbox, size_t count, struct packet *restrict outbox) {
     struct packet *out = outbox;
     for (const struct packet *p = inbox; p < inbox + count; p++) {
         if (p->at == p->dest) continue;

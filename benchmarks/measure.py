@@ -24,6 +24,11 @@ def mpiemu(line):
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout)
 
 
+def median_of(count, measure):
+    """For runs so short that one hiccup of the machine would decide them."""
+    return median(measure() for _ in range(count))
+
+
 def hops_per_second(line):
     result = mpiemu(line)
     return result["messages"] / result["seconds"]["run"]
@@ -98,11 +103,10 @@ class Row:
     peer: Callable[[], float] | None  # without one, the target is for our own figure
     target: float | None
     at_most: bool = False
-    more_repeats: int = 1  # a factor, for rows that are quick and so noisy
 
     def measure(self, repeats):
         """The medians of ours, the peer's and their ratio. They take turns, so a busy spell slows both."""
-        pairs = [(self.ours(), self.peer() if self.peer else 1) for _ in range(repeats * self.more_repeats)]
+        pairs = [(self.ours(), self.peer() if self.peer else 1) for _ in range(repeats)]
         return *map(median, zip(*pairs, strict=True)), median(ours / peer for ours, peer in pairs)
 
     def is_met(self, ratio):

@@ -13,6 +13,7 @@ from measure import (
     combinations_per_second,
     flits_per_second,
     hops_per_second,
+    median_of,
     milliseconds_per_round,
     peak_megabytes,
     seconds_to_run,
@@ -87,17 +88,17 @@ def fat_tree(k, n, faults, target):
 
 
 simpy = partial(peers.simpy_hops_per_second, 14, 16)
-c_loop = partial(peers.c_hops_per_second, SCRATCH.name, 14, 16)
+c_loop = partial(median_of, 5, partial(peers.c_hops_per_second, SCRATCH.name, 14, 16))
 simgrid = partial(peers.simgrid_hops_per_second, 10, 16)
-ecube, large = uniform(), uniform(dimensions=18)
+ecube, large = partial(median_of, 5, uniform()), uniform(dimensions=18)
 f_routing = uniform("f-routing", options="--node-faults 13 --set partition=install --backend compiled")
 echo = partial(milliseconds_per_round, f"run {peers.HERE / 'echo.py'} hypercube:6 --ranks all")
 
 ROWS = [
     Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 100),
-    Row("ecube, compiled, beside C", "hops/s", ecube, "C loop", c_loop, 0.25, more_repeats=3),
+    Row("ecube, compiled, beside C", "hops/s", ecube, "C loop", c_loop, 0.25),
     Row("ecube, python", "hops/s", uniform(options="--backend python"), "SimPy", simpy, 1),
-    Row("ecube, own file", "hops/s", uniform(OWN_ECUBE), "built in", ecube, 0.9, more_repeats=3),
+    Row("ecube, own file", "hops/s", partial(median_of, 5, uniform(OWN_ECUBE)), "built in", ecube, 0.9),
     Row(
         "ecube, link timing",
         "hops/s",

@@ -66,7 +66,7 @@ class Checker(Observer, ABC):
 
     def _hand_out(self, packets: Rows) -> Rows:
         """Send packets to the ranks of their sources."""
-        parts = packets.split(self.machine.placement.owner(packets.ints("source")))
+        parts = self.machine.placement.deal(packets, "source").items()
         return Rows.join(packets.layout, self._trade(packets.layout, {rank: [part] for rank, part in parts}))
 
     def _trade(self, layout: Layout, batches: Mapping[int, Sequence[Rows]]) -> list[Rows]:

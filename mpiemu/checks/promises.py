@@ -54,7 +54,7 @@ class Promise:
                 if further := [name for name in read if name not in grouped_by]:
                     is_open[number] = True
                     wanted.add(further[0])
-            verdicts[rows] = answers[group]
+            verdicts[rows] = True if answers.all() else answers[group]
             if not wanted:
                 break
             rows = np.arange(len(verdicts))[rows][is_open[group]]

@@ -58,8 +58,7 @@ class RoutingChecker(Checker):
     def ended(self, endings: Rows) -> None:
         self.progress = self.progress[0] + len(endings), self.progress[1]
         if len(rest := self.ledger.enter_usual(endings)):
-            judges = self.judges.owner(rest.ints("source"))
-            for rank, part in rest.split(judges) if (judges != judges[0]).any() else [(int(judges[0]), rest)]:
+            for rank, part in self.judges.deal(rest, "source").items():
                 self.held[rank].append(part)
 
     def finish(self) -> Findings:

@@ -98,7 +98,7 @@ class Backend(ABC):
 
     def deal(self, rows: Rows, placement: Placement) -> dict[int, Rows]:
         """Messages by the rank of their receiver. The given rows are used up."""
-        return dict(rows.split(placement.owner(rows.ints("at"))))
+        return placement.deal(rows, "at")
 
     def failure(
         self, error: BaseException, address: int, round_: Round, line: Line | None = None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.block import Block
+from mpiemu.engine.rows import Rows
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.mesh import Mesh
@@ -15,6 +16,7 @@ from mpiemu.network.topology import Ints, Topology, chunks
 
 _MOST_PORTS_SCANNED = 1 << 24
 _SMALL_BLOCK_PORTS = 1 << 16
+_MANY_ROWS = 1000
 _MOST_ROWS = 1 << 22
 _MOST_IMBALANCE = 1.5  # the largest share against the mean
 
@@ -53,6 +55,15 @@ class Placement:
 
     def owner(self, address: Any) -> Any:
         return address * self.ranks // self.shape.size
+
+    def deal(self, rows: Rows, column: str) -> dict[int, Rows]:
+        """Rows by the owner of the address in a column. If one rank owns them all, they are not copied."""
+        addresses = rows[column]
+        if self.is_in_address_order and len(rows) >= _MANY_ROWS:
+            least, most = (self.owner(int(end)) for end in (addresses.min(), addresses.max()))
+            if least == most:
+                return {least: rows.copy() if rows.layout.spans and len(rows.pool) else rows}
+        return dict(rows.split(self.owner(addresses.astype(np.int64))))
 
     def neighbors(self, rank: int) -> list[int] | None:
         """The other ranks with a processor adjacent to one of this rank's; None where blocks are large."""

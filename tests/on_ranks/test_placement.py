@@ -1,5 +1,7 @@
 """Placement never changes the answer, and ranks know and say no more than their processors would."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from sample_protocols import Everything, Greedy, Lookout, Wanderer, Watcher
@@ -85,6 +87,41 @@ def test_data_passes_only_between_ranks_with_adjacent_processors(world):
         placement.owner(address ^ bit) for address in placement.block(world.rank) for bit in (1, 2, 4, 8)
     }
     assert world.peers == adjacent - {world.rank}
+
+
+def test_large_blocks_exchange_without_knowing_their_neighbours(world, monkeypatch):
+    monkeypatch.setattr("mpiemu.engine.placement._SMALL_BLOCK_PORTS", 0)
+    for name in ("tiles", "probe", "outages"):
+        assert_same_as_one_process(world, *CASES[name], "python")
+
+
+@pytest.mark.ranks(2)
+def test_the_result_tells_what_mpi_carried(world):
+    result = execute(request("ecube", "hypercube:4", traffic="bit-complement"), world)
+    if world.rank == 0:  # Each packet crosses once, and so does its ending, on the way back to its judge.
+        assert (result.mpi.placement, result.mpi.cut_links, result.mpi.bytes) == (
+            "subcubes",
+            8,
+            16 * (24 + 48),
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.ranks(5)
+@pytest.mark.parametrize(
+    ("protocol", "options"), [("ecube", {"traffic": "permutation"}), ("naive-broadcast", {})]
+)
+def test_no_rank_holds_the_whole_network_or_workload(world, protocol, options):
+    def peak(where):
+        tracemalloc.start()
+        execute(request(protocol, "hypercube:19", backend="compiled", **options), where)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    execute(request(protocol, "hypercube:8", backend="compiled", **options), world)  # loads the code
+    peaks = world.gather(peak(world))
+    assert world.rank != 0 or max(peaks) < peak(World()) / 2
 
 
 def fault_sets_in(value, seen):

@@ -1,10 +1,15 @@
 import random
+import re
+import time
 
 import numpy as np
 import pytest
+from support import request
 
+from mpiemu import Routing
 from mpiemu.engine.mpi import launched_rank, launched_size, on_ranks
 from mpiemu.errors import InputError
+from mpiemu.experiments.run import execute
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
@@ -87,6 +92,32 @@ def test_a_parcel_of_more_than_two_gibibytes(world):
     else:
         (huge,) = world.exchange({}, [])[0][0]
         assert (len(huge), huge[[0, 1 << 27, -1]].tolist(), huge.sum()) == (length, [1, 2, 3], 6)
+
+
+def test_neighbours_swap_while_polls_stay_open(world):
+    ring = sorted({(world.rank + step) % world.size for step in (1, -1)} - {world.rank})
+    outcomes = []
+    for round_number in range(40):
+        outcomes.append(world.poll(round_number * world.rank))
+        parcel = [words(round_number, world.rank), np.arange(20_000 * (round_number % 2), dtype=np.uint64)]
+        incoming = world.swap(dict.fromkeys(ring, parcel))
+        assert as_lists(incoming) == as_lists({rank: [words(round_number, rank), parcel[1]] for rank in ring})
+    assert [outcome() for outcome in outcomes] == [number * (world.size - 1) for number in range(40)]
+
+
+@pytest.mark.ranks(3)
+@pytest.mark.parametrize(("slow", "reporter"), [(2, 0), (0, 1)])
+def test_a_stalled_job_names_the_round_and_the_rank(world, capsys, slow, reporter):
+    class Sleepy(Routing):
+        def on_message(self, node, message):
+            if node.round == 2 and world.rank == slow:
+                time.sleep(1.2)
+            node.send(0, message) if node.round < 4 else node.drop(message, "done")
+
+    world._stalls.patience = 0.6
+    execute(request(Sleepy, "hypercube:3", traffic="all-pairs"), world)
+    said = re.findall(r"mpiemu: round ([23]) has waited 1 s for (.*)", capsys.readouterr().err)
+    assert [ranks for _, ranks in said][:1] == [f"rank {slow}"] * (world.rank == reporter)
 
 
 def test_on_driver_runs_only_there(world):

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 
+from mpiemu.analysis.jit import compiled
 from mpiemu.analysis.ranking.fabric import Floats
 from mpiemu.network.topology import Flags, Ints
 
@@ -48,7 +48,4 @@ def _spread(starts: Ints, heads: Ints, alive: Flags, demand: Floats, flows: Floa
 
 
 spread: Callable[[Ints, Ints, Flags, Floats, Floats, Flags], None]
-try:
-    spread = numba.njit(_spread, cache=True)
-except RuntimeError:  # there is nowhere to write the cache
-    spread = numba.njit(_spread)
+spread = compiled(_spread)

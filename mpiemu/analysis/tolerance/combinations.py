@@ -9,6 +9,7 @@ from math import comb
 import numpy as np
 from numba import njit
 
+from mpiemu.analysis.jit import compiled
 from mpiemu.analysis.tolerance.judge import Ids
 from mpiemu.network.hashing import GOLDEN, Purpose, mix, stream
 
@@ -68,7 +69,7 @@ def _unrank(number: int, total: int, count: int) -> Ids:
     return ids
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _advance(ids: Ids, total: int) -> bool:
     """Step to the next combination. After the last, start again and return False."""
     for place in range(len(ids)):
@@ -79,7 +80,7 @@ def _advance(ids: Ids, total: int) -> bool:
     return False
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _enumerate(
     nodes: Ids, links: Ids, next_nodes: Ids, next_links: Ids, node_total: int, link_total: int
 ) -> None:
@@ -92,7 +93,7 @@ def _enumerate(
             _advance(next_nodes, node_total)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sample(ids: Ids, deck: Ids, key: np.uint64, first: int) -> None:
     """A partial shuffle for each row. The deck is put back in order, so no row depends on the one before."""
     count = ids.shape[1]

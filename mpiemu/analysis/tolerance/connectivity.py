@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from mpiemu.analysis.jit import compiled
 from mpiemu.analysis.tolerance.judge import Ids, Judge
 from mpiemu.errors import InputError
 from mpiemu.network.fault_table import FaultTable
@@ -132,7 +132,7 @@ def _lower_arcs(shape: Topology, addresses: Ints) -> Ints:
     return np.column_stack([here[chosen], port[chosen]])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> None:
     """Give each forwarder the lowest one of its component."""
     for i in range(len(roots)):
@@ -150,7 +150,7 @@ def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> None:
         roots[i] = roots[roots[i]]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _count(
     nodes: Ids,
     links: Ids,
@@ -180,7 +180,7 @@ def _count(
     return counts
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _mark(is_dead: Ids, nodes: Ids, is_cut: Ids, links: Ids, value: bool) -> None:
     for node in nodes:
         is_dead[node] = value
@@ -188,7 +188,7 @@ def _mark(is_dead: Ids, nodes: Ids, is_cut: Ids, links: Ids, value: bool) -> Non
         is_cut[link] = value
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _pairs_apart(roots: Ids, is_dead: Ids, sizes: Ints, weights: Ints, bounds: Ints, members: Ints) -> int:
     """All ordered pairs of endpoints, less those that some component joins."""
     total, joined, straddling = 0, 0, [0 for _ in range(0)]

@@ -8,11 +8,13 @@ which is handed down from stage to stage.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from mpiemu.analysis import jit
 from mpiemu.analysis.tolerance.judge import Ids
 from mpiemu.network.topology import Ints
 
@@ -25,8 +27,8 @@ TABLES = 6
 # each entry's plane (as the row of its block 0), and by plane its most failures and a linked list.
 FAILED, TOUCHED, PLANE, MOST, HEAD, NEXT = range(TABLES)
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-inlined = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+compiled = partial(jit.compiled, error_model="numpy")
+inlined = partial(compiled, forceinline=True)
 unsigned = np.uint64  # as an index, it spares numba the test for negative numbers
 signed: Callable[[int], int] = numba.int64  # given a literal, numba would compile a helper twice
 

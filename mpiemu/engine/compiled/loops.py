@@ -52,6 +52,7 @@ class RowLoops:
         def count(words: Any, starts: Any, rows: Any, width: int, block: int) -> None:
             shift = rows[SHIFT]
             for i in range(len(words) // size):
+                prefetch(words, (i + 2 * _AHEAD) * size)
                 starts[_key(words[i * size], rows, width, block, shift)] += 1
 
         def place(words: Any, starts: Any, rows: Any, width: int, block: int, ordered: Any) -> None:
@@ -59,6 +60,7 @@ class RowLoops:
             for i in range(len(words) // size):
                 key = _key(words[i * size], rows, width, block, shift)
                 row = np.int64(starts[key])
+                prefetch(words, (i + 2 * _AHEAD) * size)
                 starts[key] = row + 1
                 prefetch(ordered, (row + _AHEAD) * size)  # the processors that follow are likely to come soon
                 for column in range(size):
@@ -68,6 +70,7 @@ class RowLoops:
             """Move the rows of other blocks to `foreign`, close the gaps, and count the rows that stay."""
             own, start, stop = 0, rows[START], rows[STOP]
             for i in range(len(words) // size):
+                prefetch(words, (i + 2 * _AHEAD) * size)
                 at = np.int64(words[i * size] & np.uint64(0xFFFFFFFF))
                 if width:
                     start, stop = rows[at // width * 3 + START], rows[at // width * 3 + STOP]

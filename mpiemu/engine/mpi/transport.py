@@ -263,7 +263,7 @@ class MpiWorld(World):
         `may_nap` is for a few bytes that may be long in coming. Bulk data only moves while we poll.
         """
         started = time.perf_counter()
-        while True:
+        while not (found := test()):
             if meanwhile:
                 meanwhile()
             if (waited := time.perf_counter() - started) > _SECONDS_BEFORE_NAPPING:
@@ -274,9 +274,8 @@ class MpiWorld(World):
                 time.sleep(_NAP_SECONDS)
             else:
                 os.sched_yield()
-            if found := test():
-                self.seconds_waited += time.perf_counter() - started
-                return found
+        self.seconds_waited += time.perf_counter() - started
+        return found
 
     def _say_waiting(self, to: int) -> None:
         self._unawaited = [request for request in self._unawaited if not request.Test()]
