@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mpiemu.checks.traffic import AllPairs, Pattern, Traffic, Trial, load_pairs, traffic_keys
+from mpiemu.checks.traffic import AllPairs, Pattern, Traffic, Trial, traffic_keys
+from mpiemu.checks.traffic_files import load_pairs
 from mpiemu.errors import InputError, suggest
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.hashing import below, draw
