@@ -1,19 +1,13 @@
 """Reading the options that several commands share."""
 
-import contextlib
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 from mpiemu.engine.mpi.resources import memory_limit, ranks_on_this_host
-from mpiemu.errors import InputError, suggest
-
-
-def choice(option: str, given: str, choices: Iterable[str]) -> str:
-    known, word = list(choices), str(given).strip().lower()
-    if word not in known:
-        raise InputError(f"{option} cannot be {given!r}. {suggest(word, known)}")
-    return word
+from mpiemu.errors import InputError
+from mpiemu.errors import choice as choice
+from mpiemu.network.numerals import parse_share
 
 
 def whole_number(option: str, given: Any, least: int, most: int = (1 << 31) - 1) -> int:
@@ -24,11 +18,10 @@ def whole_number(option: str, given: Any, least: int, most: int = (1 << 31) - 1)
 
 def probability(option: str, given: float | str) -> float:
     """From 5% or from 0.05."""
-    text = "".join(str(given).split()).replace(",", ".")
-    with contextlib.suppress(ValueError):
-        if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
-            return share
-    raise InputError(f"{option} cannot be {given!r}. Give a rate from 0% to 100%, such as 5%.")
+    share = parse_share(str(given))
+    if share is None:
+        raise InputError(f"{option} cannot be {given!r}. Give a rate from 0% to 100%, such as 5%.")
+    return share
 
 
 def rank_count(given: int | str | None, processors: int) -> int | None:
@@ -47,7 +40,7 @@ def parse_settings(given: Mapping[str, Any] | Iterable[str] | None) -> dict[str,
         return dict(given or {})
     settings = {}
     for item in [given] if isinstance(given, str) else given:
-        key, equals, value = item.partition("=")
+        key, equals, value = str(item).partition("=")
         if not equals:
             raise InputError(f"--set {item} has no value. Write --set {item}=VALUE.")
         settings[key.strip()] = value

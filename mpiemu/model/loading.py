@@ -1,8 +1,9 @@
 """Finding a class that the user names: a built-in, or `file.py:Class`."""
 
+import os
 import sys
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +21,8 @@ def load_class(given: Any, base: type[T], built_in: Mapping[str, type[T]], what:
     def is_wanted(value: Any) -> bool:
         return isinstance(value, type) and issubclass(value, base)
 
+    if isinstance(given, os.PathLike):
+        given = os.fspath(given)
     if isinstance(given, str) and ".py" not in given:
         name = given.strip().lower().replace("_", "-")
         if name not in built_in:
@@ -27,28 +30,32 @@ def load_class(given: Any, base: type[T], built_in: Mapping[str, type[T]], what:
                 f"Unknown {what} {given!r}. {suggest(name, built_in)} Your own is written file.py:Class."
             )
         return built_in[name], name
-    found = given
-    if isinstance(given, str):
-        path, _, name = (given, "", "") if given.endswith(".py") else given.rpartition(":")
-        module = _load_module(path)
-        own = [
-            key
-            for key, value in vars(module).items()
-            if is_wanted(value) and value.__module__ == module.__name__
-        ]
-        name = name or (own[0] if len(own) == 1 else "")
-        if not hasattr(module, name):
-            problem = f"has no class {name!r}" if name else "needs a class name after a colon"
-            raise InputError(f"{path} {problem}. {suggest(name, own)}")
-        found = getattr(module, name)
+    found = _find_in_file(given, is_wanted) if isinstance(given, str) else given
     if not is_wanted(found):
         raise InputError(f"{given} is not a {what}. Give a class that extends mpiemu.{base.__name__}.")
     return found, found.__name__
 
 
+def _find_in_file(given: str, is_wanted: Callable[[Any], bool]) -> Any:
+    """The class's name may be left out if the file defines only one."""
+    path, name = given.strip(), ""
+    if ".py:" in given:
+        stem, _, name = path.rpartition(".py:")
+        path, name = f"{stem}.py", name.strip(": ")
+    module = _load_module(path)
+    own = [
+        key for key, value in vars(module).items() if is_wanted(value) and value.__module__ == module.__name__
+    ]
+    name = name or (own[0] if len(own) == 1 else "")
+    if not hasattr(module, name):
+        problem = f"has no class {name!r}" if name else "needs a class name after a colon"
+        raise InputError(f"{path} {problem}. {suggest(name, own)}")
+    return getattr(module, name)
+
+
 def _load_module(given: str) -> ModuleType:
     """Run a user's file afresh. It can import the files beside it."""
-    path = Path(given).expanduser().resolve()
+    path = Path(os.path.expanduser(given)).resolve()
     try:
         source = path.read_bytes()
     except OSError as error:

@@ -1,12 +1,14 @@
 """A protocol's settings: its annotated class attributes, changed by `--set KEY=VALUE`."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from mpiemu.errors import InputError, suggest
+from mpiemu.errors import InputError, nearest, suggest
 from mpiemu.model.fields import annotations_of
 from mpiemu.model.protocol import Protocol
+from mpiemu.network.numerals import parse_share
 
 _SWITCHES = {
     "on": True,
@@ -80,23 +82,32 @@ def _is_readable(kind: Any) -> bool:
 def _convert(key: str, value: Any, kind: Any) -> Any:
     if kind is str and isinstance(value, type):  # such as a program, given as its class
         return value
-    text, expected = format_setting(value).strip(), list[str]()
-    for option in sorted(_options(kind), key=lambda option: option is str):  # text accepts anything
-        if get_origin(option) is Literal:
-            choices = {format_setting(choice).lower(): choice for choice in get_args(option)}
-            expected += choices
-        elif option in (bool, NoneType):
-            choices = _SWITCHES if option is bool else {"none": None}
-            expected.append(_PLAIN[option])
-        else:
-            try:
-                converted = option(text)
-                if option is not int or abs(converted) < 1 << 63:
-                    return converted
-            except ValueError:
-                pass
-            choices = {}
-            expected.append(_PLAIN[option])
-        if text.lower() in choices:
-            return choices[text.lower()]
-    raise InputError(f"The setting {key} cannot be {text!r}. Give it {' or '.join(expected)}.")
+    text, options = format_setting(value).strip(), _options(kind)
+    words = {word: meaning for option in options for word, meaning in _words(option).items()}
+    for option in sorted(options, key=lambda option: option is str):  # text accepts anything
+        if text.lower() in _words(option):
+            return _words(option)[text.lower()]
+        if option is str:
+            return text
+        if option in (int, float) and (number := _number(text, option)) is not None:
+            return number
+    expected = " or ".join(_PLAIN.get(option) or " or ".join(_words(option)) for option in options)
+    hint = f" Did you mean {close}?" if (close := nearest(text, words)) else ""
+    raise InputError(f"The setting {key} cannot be {text[:60]!r}. Give it {expected}.{hint}")
+
+
+def _words(kind: Any) -> Mapping[str, Any]:
+    """What may be typed for a type of few values, and what it means."""
+    if get_origin(kind) is Literal:
+        return {format_setting(choice).lower(): choice for choice in get_args(kind)}
+    if kind is NoneType:
+        return {"none": None}
+    return _SWITCHES if kind is bool else {}
+
+
+def _number(text: str, kind: type) -> int | float | None:
+    with suppress(ValueError):
+        if kind is int:
+            return int(text) if abs(int(text)) < 1 << 63 else None
+        return float(text)
+    return parse_share(text) if kind is float and text.endswith("%") else None

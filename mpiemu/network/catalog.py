@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from mpiemu.errors import InputError, suggest
+from mpiemu.errors import InputError, nearest, suggest
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fattree import FatTree
 from mpiemu.network.hyperbus import Hyperbus
@@ -61,7 +61,7 @@ def load_topology(given: TopologySource) -> Topology:
         return _build(given)
     from mpiemu.network.files.recognise import read_topology
 
-    return read_topology(os.path.expanduser(given))
+    return read_topology(given)
 
 
 def _means_file(given: str) -> bool:
@@ -75,9 +75,12 @@ def _build(given: str) -> Topology:
     name, _, sizes = given.strip().lower().partition(":")
     family = FAMILIES.get(name.strip())
     if family is None:
+        typed = re.fullmatch(r"([a-z_ -]++)[:(=]? *([0-9x×, ]+)\)?", given.strip().lower())
+        if typed and (close := nearest(typed[1], FAMILIES)):
+            raise InputError(f"Unknown topology {given!r}. Did you mean {close}:{typed[2]}?")
         examples = (family.example for family in FAMILIES.values())
         raise InputError(f"Unknown topology {given!r}, and no file has that name. {suggest(given, examples)}")
-    numbers = [number.strip() for number in re.split("[x×,]", sizes)]
+    numbers = [number.strip() for number in re.split("[x×*,]", sizes)]
     readable = all(re.fullmatch("[0-9]{1,18}", number) for number in numbers)
     if not readable or family.numbers not in (None, len(numbers)):
         raise InputError(f"Cannot read the size in {given!r}. Write it like {family.example}.")

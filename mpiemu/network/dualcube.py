@@ -57,6 +57,8 @@ class DualCube(Topology):
         return 1 - 2 * self.coordinate(address, port)
 
     def parse_address(self, text: str) -> int:
+        if text.count(".") == 1:  # a number from a spreadsheet
+            return parse_bits(text, 2 * self.m + 1, self.name)
         if "." in text and [len(part) for part in text.split(".")] != [1, self.m, self.m]:
             example = f"0.{0:0{self.m}b}.{1:0{self.m}b}"
             raise InputError(f"{text!r} is no address of {self}. With dots, write one like {example}.")

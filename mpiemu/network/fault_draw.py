@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 
 from mpiemu.errors import InputError
-from mpiemu.network.fault_shapes import Chosen, draw_blocks, draw_clusters
-from mpiemu.network.faults import Arc, FaultSet
+from mpiemu.network.fault_shapes import Chosen, draw_blocks, draw_clusters, new_links, new_processors
+from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import Purpose, below, draw, stream
+from mpiemu.network.numerals import parse_share
 from mpiemu.network.topology import Topology
 
 MAX_COUNT = 10_000_000  # counted faults are stored; rates cost nothing
@@ -24,19 +25,17 @@ class Amount:
 
 
 def parse_amount(given: int | float | str | None, option: str) -> Amount:
-    text = "".join(str(given or 0).split())
+    text = str(given or 0).strip()
     if re.fullmatch("[0-9]{1,18}", text):
         if int(text) > MAX_COUNT:
             raise InputError(
                 f"{option} {text} is above the limit of {MAX_COUNT:,}. Give a rate, such as 20%."
             )
         return Amount(count=int(text))
-    if match := re.fullmatch(r"([0-9]*[.,]?[0-9]+(?:e-[0-9]{1,2})?)(%?)", text):
-        number = float(match[1].replace(",", "."))
-        if match[2] and number <= 100:
-            return Amount(rate=number / 100)
-        if not match[2] and number < 1:
-            raise InputError(f"{option} {text} is no whole count. Did you mean {number * 100:g}%?")
+    if (share := parse_share(text)) is not None:
+        if text.endswith("%"):
+            return Amount(rate=share)
+        raise InputError(f"{option} {text} is no whole count. Did you mean {share * 100:g}%?")
     raise InputError(f"{option} takes a count such as 7, or a rate from 0% to 100%, not {given!r}.")
 
 
@@ -103,19 +102,12 @@ def _as_count(option: str, amount: Amount, total: int, free: int) -> Amount:
 
 def _draw_uniform(listed: FaultSet, nodes: int, links: int, seed: int, spared: tuple[int, ...]) -> Chosen:
     shape, candidates = listed.shape, listed.shape.fallible
-    dead, arcs = set[int](), list[Arc]()
-    numbers = _numbers(stream(seed, Purpose.NODE_FAULT), len(candidates))
-    while len(dead) < nodes:
-        if (address := candidates[next(numbers)]) not in spared and address not in listed.nodes:
-            dead.add(address)
-    taken = _listed_links(listed)
+    addresses = (candidates[number] for number in _numbers(stream(seed, Purpose.NODE_FAULT), len(candidates)))
+    dead = set(islice(new_processors(addresses, {*listed.nodes, *spared}), nodes))
     numbers = _numbers(stream(seed, Purpose.LINK_FAULT), len(candidates) * shape.degree)
-    while len(arcs) < links:
-        arc = divmod(candidates.start * shape.degree + next(numbers), shape.degree)
-        if shape.link_can_fail(*arc) and (link := shape.fault_id(*arc)) not in taken:
-            taken.add(link)
-            arcs.append(arc)
-    return tuple(dead), tuple(arcs)
+    arcs = (divmod(candidates.start * shape.degree + number, shape.degree) for number in numbers)
+    fallible = (arc for arc in arcs if shape.link_can_fail(*arc))
+    return tuple(dead), tuple(islice(new_links(listed, fallible), links))
 
 
 _DRAWS = {"uniform": _draw_uniform, "clustered": draw_clusters, "blocks": draw_blocks}

@@ -5,7 +5,7 @@ from itertools import count, islice, product
 from math import prod
 from typing import NamedTuple
 
-from mpiemu.errors import InputError, suggest
+from mpiemu.errors import InputError, choice
 from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.network.hashing import Purpose, below, draw, stream
 from mpiemu.network.hypercube import Hypercube
@@ -22,9 +22,7 @@ _TRIES_PER_BLOCK = 24
 
 
 def parse_fault_shape(given: str, shape: Topology) -> str:
-    name = str(given).strip().lower()
-    if name not in FAULT_SHAPES:
-        raise InputError(f"--fault-shape cannot be {given!r}. {suggest(name, FAULT_SHAPES)}")
+    name = choice("--fault-shape", given, FAULT_SHAPES)
     if name == "blocks":
         _with_coordinates(shape)
     return name
@@ -35,7 +33,7 @@ def draw_clusters(listed: FaultSet, nodes: int, links: int, seed: int, spared: t
     shape, dice = listed.shape, _Dice(seed)
     most_centres = min(_MOST_CENTRES, 1 + (nodes + links) // _FAULTS_PER_CENTRE)
     centres = [dice.among(shape.fallible) for _ in range(1 + dice.below(most_centres))]
-    victims = (a for a in _spread(shape, centres, dice) if a not in listed.nodes and a not in spared)
+    victims = new_processors(_spread(shape, centres, dice), {*listed.nodes, *spared})
     dead = tuple(islice(victims, nodes))
     arcs = (
         (address, port)
@@ -43,7 +41,7 @@ def draw_clusters(listed: FaultSet, nodes: int, links: int, seed: int, spared: t
         for port in dice.shuffled(list(shape.ports(address)))
         if shape.link_can_fail(address, port)
     )
-    return dead, tuple(islice(_between_healthy_first(listed, dead, _new_links(listed, arcs)), links))
+    return dead, tuple(islice(_between_healthy_first(listed, dead, new_links(listed, arcs)), links))
 
 
 def draw_blocks(listed: FaultSet, nodes: int, links: int, seed: int, spared: tuple[int, ...]) -> Chosen:
@@ -65,13 +63,15 @@ def draw_blocks(listed: FaultSet, nodes: int, links: int, seed: int, spared: tup
     # Too crowded to keep blocks apart: they run into each other, and round what is spared.
     def anywhere(volume: int, is_wall: bool) -> Iterator[_Block]:
         while True:
-            if block := grid.draw_block(1 + dice.below(volume), is_wall, dice, False, False):
+            if block := grid.draw_block(
+                1 + dice.below(volume), is_wall, dice, has_rings=False, is_tight=False
+            ):
                 yield block
 
     inside = (address for block in anywhere(nodes, False) for address in grid.processors(block))
-    dead = tuple(islice(_new_processors(inside, {*listed.nodes, *spared}), nodes))
+    dead = tuple(islice(new_processors(inside, {*listed.nodes, *spared}), nodes))
     arcs = (arc for block in anywhere(links, True) for arc in grid.links(block))
-    return dead, tuple(islice(_new_links(listed, arcs), links))
+    return dead, tuple(islice(new_links(listed, arcs), links))
 
 
 class _Dice:
@@ -108,14 +108,16 @@ def _spread(shape: Topology, centres: list[int], dice: _Dice) -> Iterator[int]:
                 rim.append(there)
 
 
-def _new_processors(addresses: Iterator[int], taken: set[int]) -> Iterator[int]:
+def new_processors(addresses: Iterator[int], taken: set[int]) -> Iterator[int]:
+    """Each address once, and none that is taken."""
     for address in addresses:
         if address not in taken:
             taken.add(address)
             yield address
 
 
-def _new_links(listed: FaultSet, arcs: Iterator[Arc]) -> Iterator[Arc]:
+def new_links(listed: FaultSet, arcs: Iterator[Arc]) -> Iterator[Arc]:
+    """Each link once, and none that is listed."""
     taken = {int(listed.shape.fault_id(*arc)) for arc in listed.arcs}
     for arc in arcs:
         if (link := int(listed.shape.fault_id(*arc))) not in taken:

@@ -1,13 +1,14 @@
 """Fault lists as users type them: `A`, `A--B`, `A->B`, each with an optional `@5` or `@5..9`."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from mpiemu.errors import InputError
+from mpiemu.network.columns import DESTINATION, SOURCE, Column
 from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, Outage
 from mpiemu.network.tables import is_prose, read_rows
-from mpiemu.network.text_files import FilePath, split_items, unquote
+from mpiemu.network.text_files import FilePath, content_lines, read_text, split_items, unquote
 from mpiemu.network.topology import Topology
 
 _END = r"""(?:"[^"]*"|'[^']*'|(?:(?!--|->)[^@])+?)"""
@@ -15,21 +16,30 @@ _FAULT = re.compile(
     rf"(?P<a>{_END})(?:(?P<arrow>--|->)(?P<b>{_END})(?:\[(?P<cable>[0-9]{{1,5}})\])?)?"
     r"(?:@(?P<start>[0-9]{1,9})(?:\.\.(?P<end>[0-9]{1,9}))?)?"
 )
-_JOINED = re.compile(r"""("[^"]*"|'[^']*')|\s?(--|->|@|\.\.)\s?""")
+# Word processors turn -- into a dash, and -> into an arrow.
+_SIGNS = {"–": "--", "—": "--", "<->": "--", "↔": "--", "→": "->", "…": ".."}
+_JOINED = re.compile(rf"""("[^"]*"|'[^']*')|\s?(--|->|@|\.\.|{"|".join(_SIGNS)})\s?""")
+_ROUND = Column("round", r"round|time|at")
 
 
 def parse_faults(
     shape: Topology, listed: str | Iterable[str | int] = (), file: FilePath | None = None
 ) -> FaultSet:
     found: list[Outage] = []
-    for item in listed.splitlines() if isinstance(listed, str) else listed:
+    if isinstance(listed, str):
+        listed = listed.splitlines()
+    elif not isinstance(listed, Iterable):
+        raise InputError(
+            f"Faults cannot be {listed!r}. Give text or a list; a count goes in node_faults, and a path in"
+            " faults_file."
+        )
+    for item in listed:
         if isinstance(item, str):
             found += _parse_line(shape, item)
         else:
             found.append(Outage(shape.address(item), NO_PORT, 0, NEVER))
     if file is not None:
-        for row in read_rows(file, lambda line: _parse_line(shape, line), lambda line: is_prose(line, shape)):
-            found += row
+        found += _read_file(shape, file)
     lasting = {fault for fault in found if (fault.start, fault.end) == (0, NEVER)}
     return FaultSet(
         shape,
@@ -39,25 +49,57 @@ def parse_faults(
     )
 
 
+def _read_file(shape: Topology, path: FilePath) -> Iterator[Outage]:
+    def is_heading(line: str) -> bool:
+        if is_title := is_prose(line, shape):
+            _refuse_columns(path, line)
+        return is_title
+
+    for row in read_rows(path, content_lines(read_text(path)), partial(_parse_line, shape), is_heading):
+        yield from row
+
+
+def _refuse_columns(path: FilePath, header: str) -> None:
+    """Every cell is a fault of its own, so a link's two ends would be read as two dead processors."""
+    cells = [unquote(cell.strip()) for cell in re.split(r"[,;|\t]", header)]
+    names = cells if len(cells) > 1 else header.split()
+    if (
+        any(map(SOURCE.is_called, names))
+        and any(map(DESTINATION.is_called, names))
+        and (len(cells) > 1 or len(names) == 2)
+    ):
+        raise InputError(f"{path} has a link's ends in two columns. Write each link in one cell, as A--B.")
+    if len(cells) > 1 and any(map(_ROUND.is_called, cells)):
+        raise InputError(f"{path} has the rounds in a column. Write each fault in one cell, as A@5.")
+
+
 def _parse_line(shape: Topology, line: str) -> list[Outage]:
-    line = _JOINED.sub(lambda match: match[1] or match[2], " ".join(line.split()))
-    return [fault for item in split_items(line) if unquote(item) for fault in _parse_item(shape, item)]
+    items = split_items(_tidied(line))
+    return [fault for item in items if unquote(item) for fault in _parse_item(shape, item)]
+
+
+def _tidied(text: str) -> str:
+    """With plain signs, and no spaces round them."""
+    return _JOINED.sub(lambda match: match[1] or _SIGNS.get(match[2], match[2]), " ".join(text.split()))
 
 
 def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
-    if unquote(item) != item:  # either a name, whatever is in it, or a spreadsheet's cell, arrow and all
-        with contextlib.suppress(InputError):
-            yield Outage(shape.address(unquote(item)), NO_PORT, 0, NEVER)
-            return
-    match = _FAULT.fullmatch(unquote(item))
+    # In quotes stands either a name, whatever is in it, or a spreadsheet's cell, arrow and all.
+    if (inside := unquote(item)) != item and shape.has_address(inside):
+        yield Outage(shape.address(inside), NO_PORT, 0, NEVER)
+        return
+    match = _FAULT.fullmatch(inside if inside == item else _tidied(inside))
     if match is None:
         raise InputError(
-            f"Cannot read the fault {item!r}. Write A for a processor, A--B for a link, A->B for one"
+            f"Cannot read the fault {item[:60]!r}. Write A for a processor, A--B for a link, A->B for one"
             " direction, and add @5 or @5..9 for the rounds in which it is dead."
         )
     start, end = int(match["start"] or 0), int(match["end"] or NEVER)
     if end <= start:
         raise InputError(f"The fault {item!r} ends before it starts. Write the earlier round first.")
+    one, hyphen, other = match["a"].partition("-")
+    if hyphen and not shape.has_address(match["a"]) and shape.has_address(one) and shape.has_address(other):
+        raise InputError(f"{match['a']} has one hyphen. For the link between the two, write {one}--{other}.")
     a = shape.address(unquote(match["a"]))
     if not match["arrow"]:
         yield Outage(a, NO_PORT, start, end)

@@ -10,12 +10,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mpiemu.errors import InputError, suggest
+from mpiemu.errors import InputError, nearest
 from mpiemu.network.topology import Topology
 
 MAX_DEGREE = 32_767
 MAX_PORT_TABLE = 200_000_000
 MAX_ROUTED = 16_384  # `run` needs a table of all distances
+
+_MOST_NAMES_COMPARED = 20_000  # with a misspelt one
 
 Kind = Literal["node", "adapter", "aggregator", "switch"]
 _ORDER = {"node": 0, "adapter": 0, "aggregator": 1, "switch": 2}
@@ -59,10 +61,9 @@ class Graph(Topology):
             replace(cable, a=place[cable.a], b=place[cable.b]) for cable in given if cable.a != cable.b
         ]
         self.links, loops = len(self.cables), len(given) - len(self.cables)
-        self.notes = (
-            *notes,
-            *[f"{loops:,} self-loop{' is' if loops == 1 else 's are'} ignored."] * bool(loops),
-        )
+        self.notes = tuple(notes)
+        if loops:
+            self.notes += (f"{loops:,} self-loop{' is' if loops == 1 else 's are'} ignored.",)
         kinds = Counter(_ORDER[device.kind] for device in devices)
         self.endpoint_count, self.switches = kinds[0], kinds[2]
         self._lay_ports()
@@ -78,10 +79,10 @@ class Graph(Topology):
                 f" {MAX_DEGREE:,} links on a node, and {MAX_PORT_TABLE:,} for the two multiplied."
                 " Use a part of it."
             )
-        by_device, ports = np.argsort(ends.ravel(), kind="stable"), np.empty(ends.size, np.int64)
-        ports[by_device] = np.arange(ends.size) - np.repeat(
-            self.degrees.cumsum() - self.degrees, self.degrees
-        )
+        # Sorted by device, the cables' ends are numbered from each device's first one.
+        first_ends, ports = self.degrees.cumsum() - self.degrees, np.empty(ends.size, np.int64)
+        by_device = np.argsort(ends.ravel(), kind="stable")
+        ports[by_device] = np.arange(ends.size) - np.repeat(first_ends, self.degrees)
         self.cable_ports = ports.reshape(-1, 2)  # our port numbers at a cable's ends a and b
         self.neighbors = np.zeros((self.size, self.degree), np.int32)
         self.arrivals = np.zeros((self.size, self.degree), np.int16)
@@ -91,21 +92,19 @@ class Graph(Topology):
         self.fallible_links = int(np.count_nonzero((ends >= self.fallible.start).all(axis=1)))
 
     def _name_devices(self) -> None:
-        """A device goes by its label if that means nothing else, and otherwise by its id."""
         self._by_id = {device.id: address for address, device in enumerate(self.devices)}
         self._by_alias: dict[str, list[int]] = {}
         for address, device in enumerate(self.devices):
             for alias in {_squeezed(device.label), device.guid} - {""}:
                 self._by_alias.setdefault(alias, []).append(address)
-        self.names = [
-            label
-            if self._by_alias.get(label) == [address]
-            and self._by_id.get(label, address) == address
-            and not {'"', "'"} <= set(label)
-            else device.id
-            for address, device in enumerate(self.devices)
-            for label in [_squeezed(device.label)]
-        ]
+        self.names = [self._name(address, device) for address, device in enumerate(self.devices)]
+
+    def _name(self, address: int, device: Device) -> str:
+        """A device goes by its label if that means nothing else, and otherwise by its id."""
+        label = _squeezed(device.label)
+        is_its_own = self._by_alias.get(label) == [address] and self._by_id.get(label, address) == address
+        can_be_quoted = '"' not in label or "'" not in label
+        return label if is_its_own and can_be_quoted else device.id
 
     @cached_property
     def hops(self) -> NDArray[np.int16]:
@@ -145,24 +144,25 @@ class Graph(Topology):
 
     def parse_address(self, text: str) -> int:
         """By id, label or GUID."""
-        if text in self._by_id:
-            return self._by_id[text]
-        found = self._by_alias.get(_squeezed(text)) or self._by_alias.get(_as_guid(text), [])
+        found = self._called(text)
         if len(found) > 1:
             ids = ", ".join(self.devices[address].id for address in found[:5]) + ", ..." * (len(found) > 5)
             raise InputError(
                 f"{len(found):,} nodes of {self} are called {text!r}. Name one by its id: {ids}."
             )
         if not found:
-            alike = {name.lower(): name for name in self.names[:20_000]}
-            hint = suggest(text, alike)
-            hint = (
-                f"Did you mean {alike[hint[13:-1]]}?"
-                if hint.startswith("Did")
-                else f"Use a name such as {self.format_address(0)}."
-            )
-            raise InputError(f"{self} has no node {text!r}. {hint}")
+            close = nearest(text, self.names[:_MOST_NAMES_COMPARED])
+            hint = f"Did you mean {close}?" if close else f"Use a name such as {self.format_address(0)}."
+            raise InputError(f"{self} has no node {text[:60]!r}. {hint}")
         return found[0]
+
+    def has_address(self, text: str) -> bool:
+        return bool(self._called(text))  # without the slow search for a suggestion
+
+    def _called(self, text: str) -> list[int]:
+        if text in self._by_id:
+            return [self._by_id[text]]
+        return self._by_alias.get(_squeezed(text)) or self._by_alias.get(_as_guid(text), [])
 
     def format_address(self, address: int) -> str:
         return self.names[address]

@@ -1,6 +1,8 @@
 """Reading a flat run of numbers: .npy, CSV, or separated by white space."""
 
+import os
 import re
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,13 @@ from numpy.typing import NDArray
 
 from mpiemu.errors import InputError
 from mpiemu.network.tables import read_rows
-from mpiemu.network.text_files import FilePath, numbered_lines, split_items, unquote
+from mpiemu.network.text_files import FilePath, content_lines, read_text, split_items, unquote
+
+MAX_NUMBERS = 100_000_000
 
 _LARGEST_EXACT = 1 << 53
+_SPACED_THOUSANDS = re.compile(r"[0-9][^\S\t][0-9]{3}\b")
+_UNBROKEN_THOUSANDS = re.compile(r"[0-9][\xa0\u202f][0-9]{3}\b")  # no-break spaces
 _DECIMAL_COMMA = re.compile(r"(?<=[0-9]),(?=[0-9])")
 
 
@@ -19,7 +25,9 @@ def read_numbers(path: FilePath) -> NDArray[Any]:
     numbers = _read_npy(path) if str(path).lower().endswith(".npy") else _read_text(path)
     if not numbers.size:
         raise InputError(f"{path} holds no numbers. Give it at least one.")
-    if numbers.dtype.kind in "iuO" and max(-int(numbers.min()), int(numbers.max())) > _LARGEST_EXACT:
+    if numbers.size > MAX_NUMBERS:
+        raise InputError(f"{path} holds more than {MAX_NUMBERS:,} numbers. Use a part of it.")
+    if numbers.dtype.kind in "iu" and max(-int(numbers.min()), int(numbers.max())) > _LARGEST_EXACT:
         raise InputError(
             f"{path} has whole numbers beyond 2^53, which a 64-bit float would round. Scale them down."
         )
@@ -33,7 +41,7 @@ def read_numbers(path: FilePath) -> NDArray[Any]:
 
 def _read_npy(path: FilePath) -> NDArray[Any]:
     try:
-        numbers = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+        numbers = np.asarray(np.load(os.path.expanduser(path), mmap_mode="r", allow_pickle=False))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
     except Exception:  # numpy has many ways to refuse a damaged file
@@ -44,31 +52,41 @@ def _read_npy(path: FilePath) -> NDArray[Any]:
 
 
 def _read_text(path: FilePath) -> NDArray[Any]:
-    lines = [line.partition("#")[0].strip() for _, line in numbered_lines(path)]
-    data = [line for line in lines if not _is_heading(line)]
+    lines = list(content_lines(read_text(path)))
+    data = [line.partition("#")[0].strip() for _, line in lines if not _is_heading(line)]
     # Between semicolons or tabs, a comma is a decimal mark. So is one inside quotes.
-    has_other_separator = any(re.search(r"[;\t|]\s*\S", line) for line in data)
-    if (
-        not has_other_separator
-        and all(re.fullmatch(r"-?[0-9]+(,[0-9]+)?", line) for line in data)
-        and len({"," in line for line in data}) > 1
-    ):
+    has_other_separator = any(re.search(r"[;\t|]", line.rstrip(";\t| ")) for line in data)
+    if not has_other_separator and _may_have_decimal_commas(data):
         raise InputError(
             f"The commas in {path} may be decimal marks or separators. Use decimal points, or full rows."
         )
 
     def parse(line: str) -> list[complex]:
+        if (_SPACED_THOUSANDS if has_other_separator else _UNBROKEN_THOUSANDS).search(line.partition("#")[0]):
+            raise InputError("A space between digits may mark thousands. Write each number without spaces.")
         cells = split_items(_DECIMAL_COMMA.sub("·", line) if has_other_separator else line)
         return [_number(cell) for cell in map(unquote, cells) if cell]
 
-    return np.array([number for row in read_rows(path, parse, _is_heading) for number in row])
+    return np.array([number for row in read_rows(path, lines, parse, _is_heading) for number in row])
+
+
+def _may_have_decimal_commas(lines: list[str]) -> bool:
+    """Either spaces separate as well, as in "1,5 2,5", or only some lines of a column have a comma."""
+    if not all(re.fullmatch(r"-?[0-9]+(,[0-9]+)?", word) for line in lines for word in line.split()):
+        return False
+    with_comma = sum("," in line for line in lines)
+    return with_comma > 0 and (with_comma < len(lines) or any(" " in line for line in lines))
 
 
 def _number(cell: str) -> complex:
     text = cell.replace("·", ",").replace("−", "-")
     if re.fullmatch(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?", text):
         raise InputError(f"The comma in {text} may mark decimals or thousands. Write it without one.")
-    for kind in (int, float, complex):
+    if re.fullmatch(r"[+-]?[0-9]{16,}", text) and Decimal(text).copy_abs() > _LARGEST_EXACT:
+        raise InputError(f"{text[:40]} is beyond 2^53, so a 64-bit float would round it. Scale it down.")
+    if text.startswith("(") and "j" not in text:
+        raise InputError(f"The brackets in {text[:40]} may stand for a minus. Write it without them.")
+    for kind in (float, complex):
         try:
             return kind(text.replace(",", "."))
         except ValueError:

@@ -1,30 +1,29 @@
 """Rows of a user's file, below whatever title or header stands above them."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from mpiemu.errors import InputError
 from mpiemu.network.graph import Graph
-from mpiemu.network.text_files import FilePath, numbered_lines
+from mpiemu.network.text_files import FilePath, Line
 from mpiemu.network.topology import Topology
 
 _HEADING_WORD = re.compile(
-    r"\b(faults?|dead|nodes|links?|switches|names?|traffic|source|src|from)\b", re.IGNORECASE
+    r"\b(faults?|dead|nodes?|links?|switch(es)?|names?|traffic|source|src|from)\b", re.IGNORECASE
 )
 Row = TypeVar("Row")
 
 
 def read_rows(
-    path: FilePath, parse: Callable[[str], Row], is_heading: Callable[[str], bool]
+    path: FilePath, lines: Iterable[Line], parse: Callable[[str], Row], is_heading: Callable[[str], bool]
 ) -> Iterator[Row]:
     """Parse each line, and add the file and line to any complaint.
 
     Until the first row has been read, a line that does not parse is skipped if `is_heading` accepts it.
     """
     started, first_complaint = False, None
-    for number, line in numbered_lines(path):
+    for number, line in lines:
         try:
             row = parse(line)
         except InputError as error:
@@ -46,8 +45,4 @@ def is_prose(line: str, shape: Topology) -> bool:
         return False
     if isinstance(shape, Graph) and not _HEADING_WORD.search(line):  # more likely a misspelt name
         return False
-    for word in re.findall(r"\([^()]*\)|[\w.*]+", line):
-        with contextlib.suppress(InputError):
-            shape.parse_address(word)
-            return False
-    return True
+    return not any(map(shape.has_address, re.findall(r"\([^()]*\)|[\w.*]+", line)))

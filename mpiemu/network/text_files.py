@@ -1,86 +1,122 @@
-"""The one reader for the text files that users type or export: any common encoding and separator."""
+"""The one reader for the text that users type or export: from bytes to lines, and from lines to cells."""
 
-import codecs
+import json
+import os
 import re
 from collections.abc import Iterator
-from os import PathLike
-from pathlib import Path
 
 from mpiemu.errors import InputError
 
-FilePath = str | PathLike[str]
+FilePath = str | os.PathLike[str]
+Line = tuple[int, str]  # with its number
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^()]*\)|[^\s,;|"'()#])+""")
+MEGABYTE = 1_000_000
+MAX_TABLE_BYTES = 100 * MEGABYTE
+MAX_PIPE_BYTES = 100 * MEGABYTE  # a pipe has no size to ask for, so all of this is read before a refusal
+
+_ENCLOSED = r""""[^"]*+"|(?<![^\s,;|>-])'[^']*+'|\([^()]*+\)"""  # an apostrophe in a word opens nothing
+_ITEM = re.compile(rf"""(?:{_ENCLOSED}|(?<=\w)'|[^\s,;|"'()#])++""")
+_STRAY_OR_ITEM = re.compile(rf"{_ITEM.pattern}|(?P<stray>[^\s,;|])")
 _SPREADSHEET_ERROR = re.compile(r"#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
-_GAP = re.compile(r"[\s,;|]*")
+_PASTED_MARKUP = re.compile(r"^```\w*$|\x1b\[[0-9;]*m", re.MULTILINE)  # code fences and terminal colours
+_QUOTED = re.compile(r"""=?"([^"]*)"|'([^']*)'""")  # ="0110" is how a CSV file keeps leading zeros
 
 
-def read_text(path: FilePath) -> str:
+def read_text(path: FilePath, most_bytes: int = MAX_TABLE_BYTES) -> str:
     """A file's text, with plain line ends."""
+    raw = _read_bytes(path, most_bytes)
     try:
-        raw = Path(path).read_bytes()
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # Excel's plain "CSV"
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file. Unpack it, or save it as CSV or plain text.")
+    text = re.sub("\r(?:\r?\n)?", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
+    return _PASTED_MARKUP.sub("", text)
+
+
+def _read_bytes(path: FilePath, most: int) -> bytes:
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if not size:
+                most = min(most, MAX_PIPE_BYTES)
+            if size <= most and len(raw := file.read((size or most) + 1)) <= most:
+                return raw
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    try:
-        text = raw.decode(_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as CSV or plain text.")
-    return re.sub("\r+\n|\r", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
+    except (TypeError, ValueError):
+        raise InputError(f"{path!r:.60} is no path. Give the name of a file.") from None
+    raise InputError(f"{path} is over the limit of {most // MEGABYTE:,} MB. Check the path, or use a part.")
 
 
-def _encoding(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    if b"\0" in raw[:2]:  # UTF-16 without its mark
-        return "utf-16-le" if raw[0] else "utf-16-be"
-    return "utf-8"
+def filled_lines(text: str) -> Iterator[Line]:
+    """All but the empty rows, and the line that tells Excel the separator."""
+    for number, match in enumerate(re.finditer("^.*", text, re.MULTILINE), 1):
+        content = _content(match[0])
+        if content and not (len(content) <= 5 and content.lower().startswith("sep=")):
+            yield number, match[0]
+
+
+def content_lines(text: str) -> Iterator[Line]:
+    """The filled lines that are no comments."""
+    return ((number, line) for number, line in filled_lines(text) if not is_comment(line))
+
+
+def is_comment(line: str) -> bool:
+    content = _content(line)
+    return content.startswith("#") and not _SPREADSHEET_ERROR.match(content)
+
+
+def _content(line: str) -> str:
+    return line.strip().strip(",;|\t\"' ")
+
+
+def without_comment(line: str) -> str:
+    """Up to the first # outside quotes."""
+    start = _masked(line).find("#") if "#" in line else -1
+    if start < 0:
+        return line
+    if error := _SPREADSHEET_ERROR.match(line, start):
+        raise InputError(f"{error[0]} is a spreadsheet's error, not a value. Mend the cell.")
+    return line[:start]
 
 
 def split_items(line: str) -> list[str]:
-    """Split at commas, semicolons, bars and white space, except inside parentheses or quotes.
-
-    A # starts a comment. Items keep their quotes, which `unquote` removes.
-    """
-    if error := _SPREADSHEET_ERROR.search(line):
-        raise InputError(f"{error[0]} is a spreadsheet's error, not a value. Mend the cell.")
-    items: list[str] = []
-    position = 0
-    while (position := _GAP.match(line, position).end()) < len(line) and line[position] != "#":  # type: ignore[union-attr]
-        item = _ITEM.match(line, position)
-        if item is None:
-            raise InputError(
-                f"The {line[position]} in {line.strip()[:60]!r} has no partner. Add or remove one."
-            )
-        items.append(item.group())
-        position = item.end()
+    """A list, split at any separator or white space outside parentheses and quotes. Items keep quotes."""
+    items = []
+    for match in _STRAY_OR_ITEM.finditer(without_comment(line)):
+        if match["stray"]:
+            raise InputError(f"The {match[0]} in {line.strip()[:60]!r} has no partner. Add or remove one.")
+        items.append(match[0])
     return items
 
 
+def separator_of(line: str) -> str | None:
+    """What stands between a row's cells; None for spaces. Beside any other, a comma is part of a cell."""
+    masked = _masked(line).strip()
+    if ",\t" in masked or "\t," in masked:  # tabs that only line the columns up
+        masked = masked.replace("\t", "")
+    return next((mark for mark in ";|\t," if mark in masked), None)
+
+
+def split_cells(line: str) -> list[str]:
+    """A table's row, without quotes. Empty cells keep their place, so no value slips to another column."""
+    separator = separator_of(line)
+    if separator is None:
+        return [unquote(item) for item in split_items(line)]
+    cells, start = [], 0
+    for masked in _masked(line).split(separator):
+        cells.append(unquote(line[start : start + len(masked)].strip()))
+        start += len(masked) + 1
+    return cells
+
+
 def unquote(item: str) -> str:
-    quoted = len(item) > 1 and item[0] in "\"'" and item.find(item[0], 1) == len(item) - 1
-    return item[1:-1].strip() if quoted else item
+    quoted = _QUOTED.fullmatch(item)
+    return (quoted[1] or quoted[2] or "").strip() if quoted else item
 
 
-def numbered_lines(path: FilePath) -> Iterator[tuple[int, str]]:
-    return content_lines(read_text(path))
-
-
-def content_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that hold something, with their numbers."""
-    for number, line in enumerate(text.split("\n"), 1):
-        content = line.strip().strip(",;|\t\"' ")
-        if (
-            content
-            and (not content.startswith("#") or _SPREADSHEET_ERROR.match(content))
-            and not re.fullmatch("sep=.?", content, re.IGNORECASE)
-        ):
-            yield number, line
+def _masked(line: str) -> str:
+    """Of the same length, with whatever is in quotes or parentheses blotted out."""
+    return re.sub(_ENCLOSED, lambda match: "_" * len(match[0]), line)

@@ -1,7 +1,9 @@
 """What every fault-free network can tell: its processors, ports, links and distances."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -99,13 +101,22 @@ class Topology(ABC):
         there = self.neighbor(address, port) * self.degree + self.arrival_port(address, port)
         return there + (here - there) * (here < there)
 
-    def address(self, given: int | str) -> int:
-        """An address from its text or, in Python, its number."""
-        if isinstance(given, str):
-            return self.parse_address(given.strip())
-        if not 0 <= given < self.size:
+    def address(self, given: int | str | Sequence[int]) -> int:
+        """An address from its text or, in Python, from its number or coordinates."""
+        if isinstance(given, tuple | list):
+            return self.parse_address(f"({','.join(map(str, given))})")
+        if not isinstance(given, Integral):
+            return self.parse_address(str(given).strip())
+        if not 0 <= int(given) < self.size:
             raise InputError(f"{self.name} has no processor number {given}. Use 0 to {self.size - 1}.")
         return int(given)
+
+    def has_address(self, text: str) -> bool:
+        try:
+            self.parse_address(text)
+        except InputError:
+            return False
+        return True
 
     def __str__(self) -> str:
         return self.name
@@ -123,13 +134,19 @@ def parse_bits(text: str, width: int, network: str) -> int:
     """Read a bit string of an exact width, and name the usual mistakes."""
     if len(text) == width and set(text) <= {"0", "1"}:
         return int(text, 2)
-    problem = f"{text!r} is no address of {network}, whose addresses have {width} bits"
-    if text and set(text) <= {"0", "1"}:
-        if len(text) > width:
-            raise InputError(f"{problem}. Drop {len(text) - width}, or use a larger network.")
-        raise InputError(
-            f"{problem}. If leading zeros were dropped (spreadsheets do that), write {text.zfill(width)}."
-        )
-    if text.isascii() and text.isdigit() and len(text) < 11 and int(text) < 1 << width:
-        raise InputError(f"{problem}. If it is a decimal number, write {int(text):0{width}b}.")
-    raise InputError(f"{problem}. Write one like {1:0{width}b}.")
+    problem = f"{text[:60]!r} is no address of {network}, whose addresses have {width} bits"
+    raise InputError(f"{problem}. {_advice_on_bits(text, width)}")
+
+
+def _advice_on_bits(text: str, width: int) -> str:
+    if re.fullmatch(r"[0-9]+[.,]0+|[0-9]([.,][0-9]+)?[eE]\+?[0-9]+", text):
+        return "A spreadsheet has turned it into a number. Format the column as text, and enter it again."
+    is_bits = bool(re.fullmatch("[01]+", text))
+    readings = []
+    if is_bits and len(text) < width:
+        readings.append(f"If leading zeros were dropped (spreadsheets do that), write {text.zfill(width)}.")
+    if re.fullmatch("[2-9]|[1-9][0-9]{1,9}", text) and int(text) < 1 << width:
+        readings.append(f"If it is a decimal number, write {int(text):0{width}b}.")
+    if is_bits and len(text) > width:
+        readings.append(f"Drop {len(text) - width}, or use a larger network.")
+    return " ".join(readings) or f"Write one like {1:0{width}b}."

@@ -5,23 +5,26 @@ import re
 import tomllib
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import product
+from itertools import chain, islice, product
 from math import isfinite, prod
 from pathlib import Path
 from typing import Any
 
-from mpiemu.errors import InputError, suggest
-from mpiemu.experiments.options import choice, parse_settings
+from mpiemu.errors import InputError, choice, suggest
+from mpiemu.experiments.options import parse_settings
 from mpiemu.experiments.storage.experiment import SETTING, Experiment, Options, Point
 from mpiemu.experiments.storage.inputs import hash_inputs, located
 from mpiemu.experiments.sweeping.commands import COMMANDS, Command
 from mpiemu.model import Protocol
 from mpiemu.model.loading import load_class
 from mpiemu.model.settings import format_setting, setting_key, split_settings
-from mpiemu.network.text_files import FilePath, read_text
+from mpiemu.network.text_files import MEGABYTE, FilePath, read_text
 from mpiemu.protocols import BUILT_IN
 
 MOST_POINTS = 100_000
+MAX_BYTES = MEGABYTE
+
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){100}""")  # tomllib's cost is the depth squared
 _SHIPPED = Path(__file__).parents[2] / "shipped"
 _OF_THE_SWEEP = ("ranks", "ranks-per-point", "shard", "out", "json")
 _EXAMPLES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
@@ -33,7 +36,7 @@ def shipped_experiments() -> dict[str, Path]:
 
 def find_experiment(given: FilePath) -> Path:
     """A file, or else the name of a shipped experiment."""
-    shipped, path = shipped_experiments(), Path(given).expanduser()
+    shipped, path = shipped_experiments(), Path(os.path.expanduser(given))
     if os.path.isfile(path) or not re.fullmatch(r"[\w-]+", str(given)):
         return path
     if str(given).lower() not in shipped:
@@ -44,18 +47,35 @@ def find_experiment(given: FilePath) -> Path:
 
 
 def read_experiment(path: Path) -> Experiment:
-    text = read_text(path)
+    text = read_text(path, MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+    too_deep = InputError(f"{path} is nested too deeply. Write plain keys and lists.")
+    if _DEEP_KEY.search(text):
+        raise too_deep
     try:
-        return _experiment(tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " ")), path.parent)
+        return _experiment(tomllib.loads(text), path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply. Write plain keys and lists.") from None
-    except ValueError as error:
-        raise InputError(
-            f"{path} is not TOML: {error}. Write key = value, with text in straight quotes"
-            ' and lists like ["10%", "20%"].'
-        ) from None
+        raise too_deep from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not TOML: {error}. {_advice(text, str(error))}") from None
+    except ValueError:  # Python's limit on digits
+        raise InputError(f"{path} has a number that is far too long. Shorten it.") from None
+
+
+def _advice(text: str, complaint: str) -> str:
+    """For the line at which tomllib stopped."""
+    number = re.search(r"at line (\d+)", complaint)
+    line = text.split("\n")[int(number[1]) - 1 if number else -1].partition("#")[0]
+    if bits := re.search(r"[=\[,]\s*(0[01]+)\b", line):
+        return f'A bit string is text, so write "{bits[1]}".'
+    if re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
+        return "Write true and false in small letters."
+    if re.search(r"=\s*[0-9]+,[0-9]+\s*$", line):
+        return "Write decimals with a point, as 0.5, and lists in brackets, as [1, 2]."
+    if "\\" in line:
+        return "Write a path with / in place of \\, or in single quotes."
+    return 'Write key = value, with text in straight quotes and lists like ["10%", "20%"].'
 
 
 def _experiment(table: dict[str, Any], base: Path) -> Experiment:
@@ -71,8 +91,8 @@ def _experiment(table: dict[str, Any], base: Path) -> Experiment:
     for needed in ("protocol", "topology"):
         if needed in command.parameters and needed not in axes:
             raise InputError(f'{needed} is missing. Add {needed} = "...", or a list.')
-    if (size := prod(map(len, axes.values()))) > MOST_POINTS:
-        raise InputError(f"The grid has {size:,} points, and the limit is {MOST_POINTS:,}. Split it up.")
+    if prod(map(len, axes.values())) > MOST_POINTS:
+        raise InputError(f"The grid has too many points: the limit is {MOST_POINTS:,}. Split it up.")
     points = [Point.of(options, command.defaults) for options in _grid(axes, base)]
     distinct = list({point.id: point for point in points}.values())
     values = Experiment(name, title, distinct, {}).axes
@@ -92,7 +112,7 @@ def _axes(given: dict[str, Any], command: Command, command_name: str) -> Iterato
         else:
             values = [_typed(name, each, command.kind_of(name)) for each in _listed(name, value)]
             if command_name == "tolerance" and name in ("node-faults", "link-faults"):
-                values = [count for each in values for count in _counts_in(each)]
+                values = list(islice(chain.from_iterable(map(_counts_in, values)), MOST_POINTS + 1))
             yield name, values
 
 
@@ -125,14 +145,14 @@ def _typed(name: str, value: Any, kind: type) -> Any:
 def _counts_in(text: str) -> list[str]:
     """A range of tolerance is an axis too, so that each count has a row."""
     ends = re.fullmatch(r"([0-9]{1,12})\s*\.\.\s*([0-9]{1,12})", text)
-    counts = range(int(ends[1]), int(ends[2]) + 1) if ends else ()
-    return [*map(str, counts)] if 0 < len(counts) <= MOST_POINTS else [_refuse_range(text) if ends else text]
-
-
-def _refuse_range(text: str) -> str:
-    raise InputError(
-        f"The range {text} must rise, through at most {MOST_POINTS:,} counts. Write one like 1..16."
-    )
+    if ends is None:
+        return [text]
+    counts = range(int(ends[1]), int(ends[2]) + 1)
+    if not 0 < len(counts) <= MOST_POINTS:
+        raise InputError(
+            f"The range {text} must rise, through at most {MOST_POINTS:,} counts. Write one like 1..16."
+        )
+    return [*map(str, counts)]
 
 
 def _grid(axes: dict[str, list[Any]], base: Path) -> Iterator[Options]:
@@ -140,7 +160,8 @@ def _grid(axes: dict[str, list[Any]], base: Path) -> Iterator[Options]:
     takes = cache(partial(_takes, base))
     for values in product(*axes.values()):
         options = dict(zip(axes, values, strict=True))
-        for key, value in parse_settings(options.pop("set", "").split()).items():
+        assignments = "=".join(part.strip() for part in options.pop("set", "").split("=")).split()
+        for key, value in parse_settings(assignments).items():
             options[SETTING + setting_key(key)] = value
         yield {
             name: value

@@ -5,10 +5,17 @@ from dataclasses import replace
 
 from mpiemu.errors import InputError
 from mpiemu.network.graph import Cable, Device, Graph
+from mpiemu.network.text_files import MEGABYTE, content_lines
 
+MAX_BYTES = 1000 * MEGABYTE
 MAX_NODES = 1_000_000
 MAX_LINKS = 4_000_000
 MAX_NESTING = 100
+
+
+def check_link_count(links: int) -> None:
+    if links > MAX_LINKS:
+        raise InputError(f"There are more than {MAX_LINKS:,} links. Use a part of the network.")
 
 
 class Draft:
@@ -23,10 +30,9 @@ class Draft:
 
     def lines(self, text: str) -> Iterator[str]:
         """The lines that are neither blank nor comments."""
-        for number, line in enumerate(text.split("\n"), 1):
-            if (content := line.strip()) and not content.startswith("#"):
-                self.line = number
-                yield content
+        for number, line in content_lines(text):
+            self.line = number
+            yield line.strip()
 
     def mention(self, device: Device) -> int:
         """The device's place. It is added if its id is new."""
@@ -50,8 +56,7 @@ class Draft:
         return self.places[node_id]
 
     def connect(self, cable: Cable) -> None:
-        if len(self.cables) == MAX_LINKS:
-            raise InputError(f"There are more than {MAX_LINKS:,} links. Use a part of the network.")
+        check_link_count(len(self.cables) + 1)
         self.cables.append(cable)
 
     def graph(self, name: str) -> Graph:

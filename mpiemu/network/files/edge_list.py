@@ -3,28 +3,35 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mpiemu.errors import InputError
-from mpiemu.network.files.draft import Draft
+from mpiemu.network.columns import DESTINATION, SOURCE
+from mpiemu.network.files.draft import MAX_LINKS, MAX_NODES, Draft
 from mpiemu.network.graph import Cable, Device
-from mpiemu.network.text_files import content_lines, split_items, unquote
+from mpiemu.network.text_files import (
+    content_lines,
+    separator_of,
+    split_cells,
+    split_items,
+    unquote,
+    without_comment,
+)
 
 EXPORT_MARK = "# mpiemu edge list"  # below it, no row is a title, whatever the nodes are called
 SIGN = re.compile(rf"\A{EXPORT_MARK}")
 
 _MAX_HEADING_ROWS = 10
-_PLAIN = re.compile(r"([\w.]+)[ \t,;]+([\w.]+)")
-_CELL = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^()]*\)|[^\t,;|"'()#])+|#.*""")
+_ONE_END = "The cell of one end is empty. Fill it, or remove the row."
+_PLAIN = re.compile(r"([\w.]+)(?: *+[\t,;] *+| +)([\w.]+)")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?")
-_NETWORKX_DATA = re.compile(r"""\s\{(?:\}|['"].*\})$""")
+_NETWORKX_DATA = re.compile(r"""\s\{(?:['"](?:[^{}]|\{[^{}]*+\})*+)?\}$""")
 _ARROW = re.compile(r"""("[^"]*"|'[^']*')|<->|--|->""")
 _COLUMN_NAME = re.compile(
-    r"(source|src|from|start|tail|target|dst|dest|destination|to|end|head)[ _]?(node)?[ _]?(id)?"
-    r"|(node|end|switch)[ _]?[ab]",
-    re.IGNORECASE,
+    rf"{SOURCE.heading}|{DESTINATION.heading}|(node|end|switch)[ _]?[ab]", re.IGNORECASE
 )
-_PASTED_MARKUP = re.compile(r"^```\w*$|\x1b\[[0-9;]*m", re.MULTILINE)  # code fences and terminal colours
 
 
 @dataclass(frozen=True)
@@ -35,9 +42,14 @@ class _Row:
 
 
 def read(text: str, draft: Draft) -> None:
-    text = unicodedata.normalize("NFC", _PASTED_MARKUP.sub("", text))
-    rows = [_row(number, line) for number, line in content_lines(text)]
-    if headings := 0 if SIGN.match(text) else _count_headings(rows):
+    if text.count("\n") > MAX_LINKS + MAX_NODES:  # refused before the rows fill the memory
+        draft.line = MAX_LINKS + MAX_NODES + 1
+        raise InputError(f"An edge list may have {MAX_LINKS + MAX_NODES:,} lines. Use a part of the network.")
+    text = unicodedata.normalize("NFC", text)
+    rows = list(_rows(text))
+    is_our_export = bool(SIGN.match(text))
+    headings = 0 if is_our_export else _count_headings(rows)
+    if headings:
         draft.notes.append(f"Everything up to line {rows[headings - 1].line} is taken as a title or header.")
     rows = rows[headings:]
     linked = {name for row in rows if len(row.cells) > 1 for name in row.cells[:2]}
@@ -45,7 +57,7 @@ def read(text: str, draft: Draft) -> None:
         draft.line = row.line
         if row.complaint:
             raise InputError(row.complaint)
-        if len(row.cells) == 1 and (row.cells[0] in linked or not (linked or SIGN.match(text))):
+        if len(row.cells) == 1 and (row.cells[0] in linked or not (linked or is_our_export)):
             raise InputError(f"{row.cells[0][:60]!r} has no other end. Write two names on a line, like a b.")
     names = list(dict.fromkeys(name for row in rows for name in row.cells[:2]))
     if all(name.isdecimal() for name in names):
@@ -58,16 +70,47 @@ def read(text: str, draft: Draft) -> None:
     draft.notes += _doubts(rows, names)
 
 
+def _rows(text: str) -> Iterator[_Row]:
+    """Below a header of further columns, such as pandas' index, the ends are where it says."""
+    ends = None
+    for count, (number, line) in enumerate(content_lines(text)):
+        if not ends and count < _MAX_HEADING_ROWS:
+            ends = _columns_of_ends(line)
+        yield _row_by_columns(number, line, ends) if ends else _row(number, line)
+
+
+def _columns_of_ends(line: str) -> list[int] | None:
+    with suppress(InputError):
+        cells = split_cells(without_comment(line))
+        ends = [place for place, cell in enumerate(cells) if _COLUMN_NAME.fullmatch(cell)]
+        is_header = separator_of(line) and len(ends) == 2 and not any(map(_NUMBER.fullmatch, cells))
+        return ends if is_header and ends != [0, 1] else None
+    return None
+
+
+def _row_by_columns(number: int, line: str, ends: list[int]) -> _Row:
+    try:
+        cells = split_cells(without_comment(line))
+    except InputError as error:
+        return _Row(number, [], str(error))
+    names = [cells[place] for place in ends if place < len(cells) and cells[place]]
+    return _Row(number, names, "" if len(names) == 2 else _ONE_END)
+
+
 def _row(number: int, line: str) -> _Row:
     if plain := _PLAIN.fullmatch(line):
         return _Row(number, [plain[1], plain[2]])
-    line = _ARROW.sub(lambda match: match[1] or "\t", _NETWORKX_DATA.sub("", line.strip()))
     try:
+        line = _NETWORKX_DATA.sub("", without_comment(line).strip()).strip(",;|")
+        if re.match(r"[^,;]++([,;]) *+\1", line):
+            return _Row(number, [], _ONE_END)
+        separator = separator_of(line) or "\t"
+        line = _ARROW.sub(lambda match: match[1] or separator, line)
         words = [word for item in split_items(line) if (word := unquote(item))]
     except InputError as error:
         return _Row(number, [], str(error))
     # Between commas, semicolons or tabs, a name may hold spaces.
-    cells = [cell for raw in _CELL.findall(line) if raw[0] != "#" and (cell := unquote(raw.strip()))]
+    cells = [cell for cell in split_cells(line) if cell] if separator_of(line) else []
     words_fit = bool(words) and all(map(_NUMBER.fullmatch, words[2:]))
     if len(cells) > 1 and (not words_fit or cells[:2] == words[:2]):
         return _Row(number, cells)
@@ -100,8 +143,10 @@ def _count_headings(rows: list[_Row]) -> int:
         and not any(set(r.cells[:2]) & numbers for r in top[:words])
     ):
         return words
-    first = rows[0].cells if len(rows) > 1 else []
-    return int(len(first) > 2 and bool(rows[0].complaint) and not rows[1].complaint and uses[first[0]] == 1)
+    if len(rows) < 2 or len(rows[0].cells) <= 2:
+        return 0
+    is_sentence = bool(rows[0].complaint) and not rows[1].complaint and uses[rows[0].cells[0]] == 1
+    return 1 if is_sentence else 0
 
 
 def _doubts(rows: list[_Row], names: list[str]) -> list[str]:

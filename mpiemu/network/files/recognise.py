@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mpiemu.errors import InputError
 from mpiemu.network.files import anynet, edge_list, gml, graphml, ibnetdiscover, ibnetdiscover_ports, slurm
-from mpiemu.network.files.draft import Draft
+from mpiemu.network.files.draft import MAX_BYTES, Draft
 from mpiemu.network.graph import Graph
 from mpiemu.network.text_files import FilePath, read_text
 
@@ -13,7 +13,7 @@ _FORMATS = (edge_list, graphml, gml, ibnetdiscover, ibnetdiscover_ports, slurm, 
 
 
 def read_topology(path: FilePath) -> Graph:
-    text, draft = read_text(path), Draft()
+    text, draft = read_text(path, MAX_BYTES), Draft()
     reader = next((reader for reader in _FORMATS if reader.SIGN.search(text)), edge_list)
     try:
         reader.read(text, draft)

@@ -3,8 +3,8 @@
 import re
 
 from mpiemu.errors import InputError, suggest
-from mpiemu.network.files.draft import Draft
-from mpiemu.network.files.hostlist import expand_hostlist
+from mpiemu.network.files.draft import Draft, check_link_count
+from mpiemu.network.files.hostlist import count_hostlist, expand_hostlist
 from mpiemu.network.graph import Cable, Device
 
 SIGN = re.compile(r"^[ \t]*(?:Switch|Block|Ring)Name[ \t]*=", re.MULTILINE | re.IGNORECASE)
@@ -14,7 +14,11 @@ _KEYS = ("switchname", "switches", "nodes", "linkspeed")
 
 
 def read(text: str, draft: Draft) -> None:
-    switches = [(draft.line, _declare(line, draft)) for line in draft.lines(_join_continued(text))]
+    switches, links = [], 0
+    for line in draft.lines(_join_continued(text)):
+        switches.append((draft.line, settings := _declare(line, draft)))
+        links += count_hostlist(settings.get("nodes", "")) + count_hostlist(settings.get("switches", ""))
+        check_link_count(links)  # before any name is made
     for draft.line, settings in switches:
         switch = draft.place(settings["switchname"])
         for name in expand_hostlist(settings.get("nodes", "")):

@@ -1,0 +1,73 @@
+"""Does ten times the input cost ten times as much? Run as `python benchmarks/reading.py [ROWS]`."""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mpiemu.analysis.allocation.task_files import read_tasks
+from mpiemu.checks.traffic_files import load_pairs
+from mpiemu.experiments.sweeping.experiment_file import read_experiment
+from mpiemu.network.catalog import load_topology
+from mpiemu.network.fault_text import parse_faults
+from mpiemu.network.number_files import read_numbers
+
+CUBE = load_topology("hypercube:24")
+
+
+def lines(row, head="", tail=""):
+    """A file of that many rows. In the topologies, row i adds node i + 1 and links it to node i."""
+    return lambda rows: head + "".join(row.format(i=i, next=i + 1) + "\n" for i in range(rows)) + tail
+
+
+def experiment(rows):
+    return f'protocol = "ecube"\ntopology = "hypercube:4"\nseed = {[*range(rows // 2)]}'
+
+
+FILES = {
+    "Faults": (lines("{i:024b}"), lambda path: parse_faults(CUBE, file=path)),
+    "Traffic": (lines("{i:024b},{next:024b},2", "from,to,count\n"), lambda path: load_pairs(path, 1, CUBE)),
+    "Tasks": (lines("3;{next}", "dimension;duration\n"), lambda path: read_tasks(path, 4)),
+    "RAIL data": (lines("{i}.5"), read_numbers),
+    "Edge list": (lines("n{i},n{next}"), load_topology),
+    "GraphML": (
+        lines(
+            '<node id="{next}"/><edge source="{i}" target="{next}"/>',
+            '<graphml><graph><node id="0"/>',
+            "</graph></graphml>",
+        ),
+        load_topology,
+    ),
+    "GML": (
+        lines("node [ id {next} ] edge [ source {i} target {next} ]", "graph [ node [ id 0 ]\n", "]"),
+        load_topology,
+    ),
+    "ibnetdiscover": (lines('Switch 2 "s{next}"\n[1] "s{i}"[2]', 'Switch 2 "s0"\n'), load_topology),
+    "topology.conf": (
+        lines("SwitchName=s{next} Switches=s{i}", "SwitchName=s0 Nodes=n[1-8]\n"),
+        load_topology,
+    ),
+    "anynet": (lines("router {i} router {next}"), load_topology),
+    "Experiment (a point for two rows)": (experiment, read_experiment),
+}
+
+
+def seconds(path, text, read):
+    path.write_text(text)
+    start = time.process_time()
+    read(path)
+    return time.process_time() - start
+
+
+def main(rows):
+    print(f"| File | {rows:,} rows | {10 * rows:,} rows | Ratio |\n|---|---|---|---|")
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "input"
+        for name, (write, read) in FILES.items():
+            small = min(seconds(path, write(rows), read) for _ in range(3))
+            large = seconds(path, write(10 * rows), read)
+            print(f"| {name} | {small:.2f} s | {large:.2f} s | {large / small:.0f} |")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 10_000)
