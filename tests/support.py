@@ -12,7 +12,8 @@ from mpiemu.checks.traffic import Trial
 from mpiemu.engine.choice import choose_backend
 from mpiemu.engine.world import World
 from mpiemu.experiments.emulation import Evidence, emulate
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 from mpiemu.network.faults import FaultSet, PortStatus
 
 BACKENDS = ("python", "compiled")

@@ -23,7 +23,8 @@ class Own(Routing):
 """
 PRINT_KEY = """
 from mpiemu.engine.compiled.kernel import Kernel
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 program = plan_run(Request("own.py", "hypercube:3"), 1)[0]
 print(Kernel(program, program.main).key)
 """

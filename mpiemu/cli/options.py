@@ -1,86 +1,67 @@
-"""The options that several commands share."""
+"""How each keyword of the commands' functions is typed on the command line, and its help."""
 
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Any
 
-import typer
-
-
-def option(
-    *names: str, help: str, panel: str | None = None, metavar: str | None = None, default: Any = False
-) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar, show_default=default)
+FAULTS, WORK, LOAD, LIMITS, FILES = "Faults", "Workload", "Load", "Limits", "Files"
 
 
-Topology = Annotated[
-    str, typer.Argument(metavar="TOPOLOGY", help="Such as hypercube:4, or a file; see mpiemu list.")
-]
-Faults = Annotated[
-    list[str] | None,
-    option(
-        "--faults",
-        metavar="TEXT",
-        panel="Faults",
-        help="A is a processor, A--B a link, A->B one direction. A@5..9 is dead from round 5 and back in 9.",
+@dataclass(frozen=True)
+class Option:
+    """Its name and its default are the keyword's. A positional parameter becomes an argument."""
+
+    kind: Any  # list[str] may be repeated, and bool is a flag
+    metavar: str
+    help: str
+    panel: str | None = None
+    opposite: str | None = None  # the flag that stands for False
+    is_hidden: bool = False
+
+
+def flag(help: str, panel: str | None = None, opposite: str | None = None) -> Option:
+    return Option(bool, "", help, panel, opposite)
+
+
+SHARED = {
+    "protocol": Option(str, "PROTOCOL", "A built-in name, or file.py:Class."),
+    "topology": Option(str, "TOPOLOGY", "Such as hypercube:4, or a file; see mpiemu list."),
+    "faults": Option(
+        list[str],
+        "TEXT",
+        "A is a processor, A--B a link, A->B one direction. A@5..9 is dead from round 5 and back in 9.",
+        FAULTS,
     ),
-]
-FaultsFile = Annotated[
-    str | None, option("--faults-file", metavar="PATH", panel="Faults", help="The same, from a file.")
-]
-NodeFaults = Annotated[
-    str | None,
-    option(
-        "--node-faults", metavar="N|P%", panel="Faults", help="Random dead processors: a count, or a rate."
+    "faults_file": Option(str, "PATH", "The same, from a file.", FAULTS),
+    "node_faults": Option(str, "N|P%", "Random dead processors: a count, or a rate.", FAULTS),
+    "link_faults": Option(str, "N|P%", "Random dead links: a count, or a rate.", FAULTS),
+    "fault_shape": Option(str, "NAME", "How random faults lie: uniform, clustered or blocks.", FAULTS),
+    "loss": Option(str, "P%", "Each link crossing is lost at this rate.", FAULTS),
+    "delay": Option(int, "D", "Each takes 0 to D rounds more.", FAULTS),
+    "detect_after": Option(int, "D", "Rounds before neighbours notice a change.", FAULTS),
+    "radius": Option(int, "R", "How many hops node.status may look."),
+    "source": Option(str, "A", "The source.", WORK),
+    "dest": Option(str, "B", "The destination.", WORK),
+    "traffic": Option(str, "PATTERN|FILE", "A pattern (see mpiemu list), or a file of pairs.", WORK),
+    "packets": Option(int, "N", "Packets per processor.", WORK),
+    "trials": Option(int, "N", "Draw fresh faults N times.", WORK),
+    "ceiling": flag("Add the share that is connected at all.", WORK),
+    "rate": Option(float, "R", "Steady traffic, in flits per processor and round.", LOAD),
+    "warmup": Option(int, "N", "Rounds before measuring; 500.", LOAD),
+    "measure": Option(int, "N", "Rounds of measuring; 1000.", LOAD),
+    "packet_length": Option(int, "N", "Wormhole: flits in a packet.", LOAD),
+    "channels": Option(int, "V", "Virtual channels on a link; else one for each class.", LOAD),
+    "buffer": Option(int, "N", "Wormhole: flits in a channel's buffer; 8.", LOAD),
+    "settings": Option(list[str], "KEY=VALUE", "A setting of the protocol."),
+    "seed": Option(int, "N", "Decides all that is random; 0 if not given."),
+    "timing": Option(str, "MODEL", "What links carry in a round; see mpiemu list."),
+    "backend": Option(str, "NAME", "auto, python or compiled."),
+    "promise": Option(str, "delivery", "Fail unless whatever is connected gets through."),
+    "hop_limit": Option(int, "N", "Links that a message may cross.", LIMITS),
+    "round_limit": Option(int, "N", "The last round.", LIMITS),
+    "message_limit": Option(int, "N", "Messages that a rank may hold at a time.", LIMITS),
+    "ranks": Option(str, "R|all", "Start this many MPI ranks; all gives one per processor."),
+    "launcher": Option(
+        str, "COMMAND", "What starts the ranks, with any options; srun in a Slurm job, else mpiexec."
     ),
-]
-LinkFaults = Annotated[
-    str | None,
-    option("--link-faults", metavar="N|P%", panel="Faults", help="Random dead links: a count, or a rate."),
-]
-FaultShape = Annotated[
-    str,
-    option(
-        "--fault-shape",
-        metavar="NAME",
-        panel="Faults",
-        help="How random faults lie: uniform, clustered or blocks.",
-        default=True,
-    ),
-]
-Seed = Annotated[int, option("--seed", metavar="N", help="Decides all that is random.", default=True)]
-Ranks = Annotated[
-    str | None,
-    option("--ranks", metavar="R|all", help="Start this many MPI ranks; all gives one per processor."),
-]
-Launcher = Annotated[
-    str | None,
-    option(
-        "--launcher",
-        metavar="COMMAND",
-        help="What starts the ranks, with any options; srun in a Slurm job, else mpiexec.",
-    ),
-]
-Json = Annotated[bool, option("--json", help="Print one JSON object.")]
-Protocol = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A built-in name, or file.py:Class.")]
-Radius = Annotated[
-    int, option("--radius", metavar="R", help="How many hops node.status may look.", default=True)
-]
-Settings = Annotated[
-    list[str] | None, option("--set", metavar="KEY=VALUE", help="A setting of the protocol.")
-]
-Timing = Annotated[
-    str | None, option("--timing", metavar="MODEL", help="What links carry in a round; see mpiemu list.")
-]
-Promise = Annotated[
-    str | None,
-    option("--promise", metavar="delivery", help="Fail unless whatever is connected gets through."),
-]
-Backend = Annotated[str, option("--backend", metavar="NAME", help="auto, python or compiled.", default=True)]
-HopLimit = Annotated[
-    int | None, option("--hop-limit", metavar="N", panel="Limits", help="Links that a message may cross.")
-]
-Channels = Annotated[
-    int | None,
-    option(
-        "--channels", metavar="V", panel="Load", help="Virtual channels on a link; else one for each class."
-    ),
-]
+    "json": flag("Print one JSON object."),
+}

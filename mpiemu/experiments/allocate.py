@@ -19,10 +19,9 @@ from mpiemu.engine.mpi import on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, rank_count, whole_number
+from mpiemu.experiments.shared_options import read_scenario
 from mpiemu.experiments.summary import list_faults
 from mpiemu.network.catalog import load_topology
-from mpiemu.network.fault_draw import parse_amount
-from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.text_files import FilePath
@@ -86,13 +85,8 @@ def allocate(
     """
     if not isinstance(cube := load_topology(topology), Hypercube):
         raise InputError(f"allocate hands out subcubes, and {cube.name} is no hypercube. Use hypercube:n.")
-    scenario = Scenario(
-        parse_faults(cube, faults, faults_file),
-        parse_amount(node_faults, "--node-faults"),
-        parse_amount(link_faults, "--link-faults"),
-        whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
-        fault_shape=parse_fault_shape(fault_shape, cube),
-    )
+    listed = parse_faults(cube, faults, faults_file)
+    scenario = read_scenario(listed, node_faults, link_faults, fault_shape, seed)
     plan = _Plan(
         cube,
         scenario,

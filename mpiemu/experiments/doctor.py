@@ -21,6 +21,7 @@ from mpiemu.engine.mpi.library import MPICH, OPEN_MPI, Library, MpiSetupError
 from mpiemu.engine.mpi.startup import load_library
 from mpiemu.engine.world import Progress, World
 from mpiemu.errors import InputError, MpiemuError
+from mpiemu.experiments.shared_options import read_rank_number
 from mpiemu.report.doctor import DoctorResult, Problem, RingTest
 
 _DEFAULT_RANKS = 2
@@ -30,16 +31,17 @@ _MPICH_SHARED_BYTES_PER_RANK = 5 << 20
 _ROOMY_RANKS = 64
 
 
-def doctor(*, ranks: int | None = None, launcher: str | None = None) -> DoctorResult:
+def doctor(*, ranks: int | str | None = None, launcher: str | None = None) -> DoctorResult:
     """Test MPI on that many ranks: by default the launcher's, or else two, or one on each Slurm node."""
-    if ranks is None and launched_size() == 1:
+    count = read_rank_number(ranks, "doctor")
+    if count is None and launched_size() == 1:
         nodes = os.environ.get("SLURM_JOB_NUM_NODES", "")
-        ranks = max(_DEFAULT_RANKS, int(nodes) if nodes.isdecimal() else 0)
+        count = max(_DEFAULT_RANKS, int(nodes) if nodes.isdecimal() else 0)
     problems = list(_clashing_wheels())
     ring: RingTest | None = None
     hosts: dict[str, int] = {}
     try:
-        ring, hosts = on_ranks(_ring_test, ranks, launcher=launcher)
+        ring, hosts = on_ranks(_ring_test, count, launcher=launcher)
     except MpiSetupError as error:
         problems.append(Problem(error.cause, error.fix))
     except InputError:

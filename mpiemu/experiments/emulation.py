@@ -103,8 +103,9 @@ def emulate(
     observer: Observer | None = None,
     recorder: "Recorder | None" = None,
 ) -> Evidence:
-    """Only the driver needs the trials, and the advice if it has been asked for. Only it gets the
-    evidence. An observer watches the protocol's own phase, and a recorder all of them.
+    """Only the driver needs the trials, and any advice that was asked for. Only it gets the evidence.
+
+    An observer watches the protocol's own phase, and a recorder all of them.
     """
     program = backend.program
     share, trials = world.scatter(

@@ -3,14 +3,11 @@
 from collections.abc import Iterable
 
 from mpiemu.analysis.local_connectivity import LocalConnectivity
-from mpiemu.checks.scenario import Scenario
-from mpiemu.experiments.options import whole_number
+from mpiemu.experiments.shared_options import read_scenario
 from mpiemu.experiments.summary import list_faults
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.connectivity import component_sizes
 from mpiemu.network.dualcube import DualCube
-from mpiemu.network.fault_draw import parse_amount
-from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.graph import Graph
@@ -36,13 +33,8 @@ def info(
 ) -> InfoResult:
     """Describe a network, and what the faults that it has at round 0 leave of it."""
     shape = load_topology(topology)
-    scenario = Scenario(
-        parse_faults(shape, faults, faults_file),
-        parse_amount(node_faults, "--node-faults"),
-        parse_amount(link_faults, "--link-faults"),
-        whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
-        fault_shape=parse_fault_shape(fault_shape, shape),
-    )
+    listed = parse_faults(shape, faults, faults_file)
+    scenario = read_scenario(listed, node_faults, link_faults, fault_shape, seed)
     drawn = scenario.trial(0).faults
     sizes = _component_sizes(drawn.at(0))
     if export is not None:

@@ -13,7 +13,8 @@ from mpiemu.engine.program import Program
 from mpiemu.engine.world import Progress, World
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
 from mpiemu.experiments.options import require_memory
-from mpiemu.experiments.plan import Plan, Request
+from mpiemu.experiments.plan import Plan
+from mpiemu.experiments.request import Request
 from mpiemu.model import RunOutcome
 from mpiemu.model.fields import Each
 from mpiemu.model.misuse import running

@@ -5,19 +5,19 @@ import inspect
 from mpiemu.checks.patterns import PATTERNS
 from mpiemu.engine.timings import TIMINGS
 from mpiemu.experiments.sweeping.experiment_file import shipped_experiments
-from mpiemu.model import Broadcast, Routing
+from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.model.settings import setting_key, setting_types
 from mpiemu.network.catalog import FAMILIES
 from mpiemu.protocols import BUILT_IN
 from mpiemu.report.listing import Listing, ProtocolEntry, TopologyEntry
 
 
-def catalog() -> Listing:
+def list_built_ins() -> Listing:
     """The built-in protocols, topologies, timings, traffic patterns and experiments."""
     protocols = [
         ProtocolEntry(
             name,
-            "routing" if issubclass(kind, Routing) else "broadcast" if issubclass(kind, Broadcast) else "job",
+            _workload_of(kind),
             list(kind.topologies),
             inspect.cleandoc(kind.__doc__ or "").partition("\n")[0],
             {setting_key(setting): getattr(kind, setting) for setting in setting_types(kind)},
@@ -26,3 +26,9 @@ def catalog() -> Listing:
     ]
     topologies = [TopologyEntry(name, family.example, family.summary) for name, family in FAMILIES.items()]
     return Listing(protocols, topologies, list(TIMINGS), list(PATTERNS), list(shipped_experiments()))
+
+
+def _workload_of(kind: type[Protocol]) -> str:
+    if issubclass(kind, Routing):
+        return "routing"
+    return "broadcast" if issubclass(kind, Broadcast) else "job"

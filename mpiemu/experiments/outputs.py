@@ -145,7 +145,9 @@ class Outputs:
 
 
 def _listed(given: Names) -> tuple[str | int, ...]:
-    return () if given is None else (given,) if isinstance(given, str | int) else tuple(given)
+    if given is None:
+        return ()
+    return (given,) if isinstance(given, str | int) else tuple(given)
 
 
 def _packet(shape: Topology, given: str | int) -> tuple[int, int | None]:

@@ -1,8 +1,6 @@
 """From the options of `run` to a checked plan. Bad input is refused here, before any work."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from mpiemu.checks.checker import Brief
 from mpiemu.checks.load import Load
@@ -16,68 +14,19 @@ from mpiemu.engine.rounds import Limits
 from mpiemu.engine.timing import Flow
 from mpiemu.engine.timings import TIMINGS
 from mpiemu.errors import InputError
-from mpiemu.experiments.options import choice, parse_settings, probability, require_memory, whole_number
-from mpiemu.model import Broadcast, Protocol, Routing
-from mpiemu.model.loading import load_class
-from mpiemu.network.catalog import TopologySource, load_topology
-from mpiemu.network.fault_draw import parse_amount
-from mpiemu.network.fault_shapes import parse_fault_shape
+from mpiemu.experiments.options import choice, probability, require_memory, whole_number
+from mpiemu.experiments.request import Request
+from mpiemu.experiments.shared_options import read_scenario
+from mpiemu.model import Broadcast, Routing
+from mpiemu.network.catalog import load_topology
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import Conditions
 from mpiemu.network.hyperbus import Hyperbus
-from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
-from mpiemu.protocols import BUILT_IN
 
 _BYTES_OF_A_RANK, _BYTES_TO_CHECK_A_PACKET, _BYTES_TO_QUEUE_A_PACKET = 40e6, 100, 50
 _MOST_LAG = 10_000
 _BATCH_EVENTS = 1 << 17  # trials are run side by side until a round has about this many events
-
-
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `run`, as given."""
-
-    protocol: str | type[Protocol]
-    topology: TopologySource
-    faults: str | Iterable[str | int] = ()
-    faults_file: FilePath | None = None
-    node_faults: int | str | None = None
-    link_faults: int | str | None = None
-    fault_shape: str = "uniform"
-    loss: float | str = 0
-    delay: int = 0
-    detect_after: int = 0
-    radius: int = 1
-    source: int | str | None = None
-    dest: int | str | None = None
-    traffic: FilePath | None = None
-    packets: int | None = None
-    rate: float | None = None
-    warmup: int | None = None
-    measure: int | None = None
-    packet_length: int | None = None
-    channels: int | None = None
-    buffer: int | None = None
-    trials: int | None = None
-    ceiling: bool = False
-    settings: Mapping[str, Any] | Iterable[str] | None = None
-    seed: int = 0
-    timing: str | None = None
-    backend: str = "auto"
-    promise: str | None = None
-    hop_limit: int | None = None
-    round_limit: int | None = None
-    message_limit: int | None = None
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Request":
-        """From those of a command's arguments that `run` has too."""
-        return cls(**{name: value for name, value in arguments.items() if name in cls.__dataclass_fields__})
-
-    def program(self, shape: Topology) -> Program:
-        kind, name = load_class(self.protocol, Protocol, BUILT_IN, "protocol")
-        return Program(kind, name, parse_settings(self.settings), shape)
 
 
 @dataclass(frozen=True)
@@ -94,6 +43,16 @@ class Plan:
     batch: int
 
 
+@dataclass(frozen=True)
+class _Size:
+    """An estimate of one trial."""
+
+    packets: int
+    dense: bool  # whether every processor takes part
+    events: float  # handler calls in all
+    at_once: int  # and in the busiest round
+
+
 def plan_run(request: Request, ranks: int, per_packet: bool = False) -> tuple[Program, Plan, Scenario]:
     shape = load_topology(request.topology)
     program = request.program(shape)
@@ -103,69 +62,64 @@ def plan_run(request: Request, ranks: int, per_packet: bool = False) -> tuple[Pr
         raise InputError(
             f"{ranks} ranks are more than the {shape.size} processors of {shape}. Use at most {shape.size}."
         )
-    traffic, protocol = scenario.traffic, program.protocol
-    timing = choice(
-        "--timing", request.timing or ("link" if request.rate is not None else protocol.timing), TIMINGS
-    )
+    usual_timing = program.protocol.timing if request.rate is None else "link"
+    timing = choice("--timing", request.timing or usual_timing, TIMINGS)
     flow = _flow(request, program, scenario, timing)
-    load = _load(request, traffic, flow)
     brief = Brief(
-        traffic,
+        scenario.traffic,
         timing=timing,
-        load=load,
+        load=_load(request, scenario.traffic, flow),
         is_single=trials == 1,
         must_deliver=request.promise is not None and bool(choice("--promise", request.promise, ["delivery"])),
         wants_ceiling=request.ceiling,
         wants_packets=per_packet,
     )
-    if per_packet and not traffic:
+    if per_packet and not brief.traffic:
         raise InputError(f"{program.name} routes no packets, so --per-packet does not apply. Leave it out.")
-    if brief.timing == "bus" and not isinstance(shape, Hyperbus):
+    if timing == "bus" and not isinstance(shape, Hyperbus):
         raise InputError(f"{shape} has no buses, so --timing bus does not apply. Use free, link or one-port.")
+    size = _estimate(program, brief, flow)
+    _require_room(program, brief, flow, size, ranks)
+    # A message limit that the user gives is meant for one trial.
+    if request.message_limit or program.is_job or timing == "wormhole":
+        batch = 1
+    else:
+        batch = max(1, min(_BATCH_EVENTS // max(1, size.at_once), MAX_CASES // 16))
+    limits = _limits(request, program, brief.load, flow, size, batch)
+    scenario.trial(0)  # this refuses more faults than the network has room for
+    backend = choice("--backend", request.backend, BACKENDS)
+    return program, Plan(shape, brief, limits, backend, trials, size.dense, size.events, batch), scenario
+
+
+def _estimate(program: Program, brief: Brief, flow: Flow) -> _Size:
+    """A set-up or a job is taken to use every link a few times, and a broadcast a tree of them."""
+    shape, traffic, load = program.shape, brief.traffic, brief.load
     packets = traffic.expected(shape) if traffic else 0
     if load:
         packets = int(packets * load.packets_per_round * load.until) + 1
-    dense = timing == "wormhole" or program.visits_everyone or not traffic or traffic.is_from_everyone
-    # A set-up or a job is taken to use every link a few times, and a broadcast a tree of them.
-    arcs = shape.size * shape.degree
-    events = (
-        packets * (shape.diameter / 2 + 1) + 3 * arcs * program.visits_everyone + shape.size * (not traffic)
-    )
-    if timing == "wormhole":
+    dense = brief.timing == "wormhole" or program.visits_everyone or not traffic or traffic.is_from_everyone
+    arcs = shape.size * shape.degree if program.visits_everyone else 0
+    events = packets * (shape.diameter / 2 + 1) + 3 * arcs + (0 if traffic else shape.size)
+    if brief.timing == "wormhole":
         events *= flow.length * 4
-        require_memory(
-            arcs * flow.channels * 100 / ranks, f"The channels of {shape}", "Use a smaller network."
-        )
-    at_once = packets + arcs * program.visits_everyone + shape.size * dense
+    return _Size(packets, dense, events, packets + arcs + (shape.size if dense else 0))
+
+
+def _require_room(program: Program, brief: Brief, flow: Flow, size: _Size, ranks: int) -> None:
+    shape = program.shape
+    if brief.timing == "wormhole":
+        channels = shape.size * shape.degree * flow.channels
+        require_memory(channels * 100 / ranks, f"The channels of {shape}", "Use a smaller network.")
     message = 64 if program.is_job else max(phase.message.dtype.itemsize for phase in program.phases)
-    each = _BYTES_TO_CHECK_A_PACKET + (timing != "free") * (_BYTES_TO_QUEUE_A_PACKET + message)
-    require_memory(
-        _BYTES_OF_A_RANK + (at_once * message * 2 + packets * each) / (ranks if trials == 1 else 1),
-        f"Each rank's share of {program.name} on {shape}",
-        "Use a smaller network or workload, or more machines."
-        + (" Its set-up visits every processor, so try a setting that needs none." if protocol.setup else ""),
-    )
-    # A limit that the user gives is meant for one trial.
-    batch = (
-        1
-        if request.message_limit or program.is_job or timing == "wormhole"
-        else max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_CASES // 16))
-    )
-    limits = _limits(request, program, packets, batch * max(at_once, arcs * dense))
-    rounds = limits.rounds + (packets * flow.length + (load.until if load else 0)) * (
-        request.round_limit is None
-    )
-    limits = replace(
-        limits, rounds=min(rounds, (1 << 31) - 1), flow=flow, feed_until=load.until if load else None
-    )
-    scenario.trial(0)  # this refuses more faults than the network has room for
-    return (
-        program,
-        Plan(
-            shape, brief, limits, choice("--backend", request.backend, BACKENDS), trials, dense, events, batch
-        ),
-        scenario,
-    )
+    packet = _BYTES_TO_CHECK_A_PACKET
+    if brief.timing != "free":
+        packet += _BYTES_TO_QUEUE_A_PACKET + message
+    trial = size.at_once * message * 2 + size.packets * packet
+    fix = "Use a smaller network or workload, or more machines."
+    if program.protocol.setup:
+        fix += " Its set-up visits every processor, so try a setting that needs none."
+    share = trial / ranks if brief.is_single else trial
+    require_memory(_BYTES_OF_A_RANK + share, f"Each rank's share of {program.name} on {shape}", fix)
 
 
 def _flow(request: Request, program: Program, scenario: Scenario, timing: str) -> Flow:
@@ -213,16 +167,22 @@ def _load(request: Request, traffic: Traffic | None, flow: Flow) -> Load | None:
     )
 
 
-def _limits(request: Request, program: Program, packets: int, at_once: int) -> Limits:
+def _limits(
+    request: Request, program: Program, load: Load | None, flow: Flow, size: _Size, batch: int
+) -> Limits:
     def given(option: str, value: int | None, default: int) -> int:
         return min(default, (1 << 31) - 1) if value is None else whole_number(option, value, 0)
 
-    own, usual = program.protocol.hop_limit, max(1000, 16 * program.shape.diameter)
-    hops = given("--hop-limit", request.hop_limit, usual if own is None else own)
+    shape, own = program.shape, program.protocol.hop_limit
+    hops = given("--hop-limit", request.hop_limit, max(1000, 16 * shape.diameter) if own is None else own)
+    rounds = 100_000 + size.packets * (1 + flow.length) + hops * (1 + request.delay)
+    at_once = max(size.at_once, shape.size * shape.degree) if size.dense else size.at_once
     return Limits(
         hops=hops,
-        rounds=given("--round-limit", request.round_limit, 100_000 + packets + hops * (1 + request.delay)),
-        messages=given("--message-limit", request.message_limit, max(1 << 22, 8 * at_once)),
+        rounds=given("--round-limit", request.round_limit, rounds + (load.until if load else 0)),
+        messages=given("--message-limit", request.message_limit, max(1 << 22, 8 * batch * at_once)),
+        flow=flow,
+        feed_until=load.until if load else None,
     )
 
 
@@ -253,17 +213,13 @@ def _scenario(request: Request, program: Program) -> Scenario:
             f"The source {shape.format_address(source)} is among the faults. Start from a healthy processor."
         )
     traffic = _traffic(request, shape) if routes else None
-    return Scenario(
-        listed,
-        parse_amount(request.node_faults, "--node-faults"),
-        parse_amount(request.link_faults, "--link-faults"),
-        whole_number("--seed", request.seed, -(1 << 63), (1 << 64) - 1),
-        traffic,
-        source,
-        dest,
+    return replace(
+        read_scenario(listed, request.node_faults, request.link_faults, request.fault_shape, request.seed),
+        traffic=traffic,
+        source=source,
+        dest=dest,
         needs_source=broadcasts,
         needs_dest=isinstance(traffic, Pair),
-        fault_shape=parse_fault_shape(request.fault_shape, shape),
     )
 
 

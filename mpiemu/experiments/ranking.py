@@ -189,7 +189,8 @@ class _Writer:
         fabric, quote = self.fabric, self.shape.quote_address
         a, b = int(fabric.a[cable]), int(fabric.b[cable])
         parallel = np.flatnonzero((fabric.a == a) & (fabric.b == b)).tolist()  # in the order of a's ports
-        return f"{quote(a)}--{quote(b)}" + f"[{parallel.index(cable) + 1}]" * (len(parallel) > 1)
+        which = f"[{parallel.index(cable) + 1}]" if len(parallel) > 1 else ""
+        return f"{quote(a)}--{quote(b)}{which}"
 
 
 def _rise(before: float, after: float) -> float | None:

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mpiemu.checks.packet_table import PacketTable
 from mpiemu.checks.scenario import Scenario
@@ -16,10 +16,11 @@ from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
 from mpiemu.experiments.job import run_job
-from mpiemu.experiments.options import parse_settings, rank_count
+from mpiemu.experiments.options import rank_count
 from mpiemu.experiments.outputs import Names, Outputs
-from mpiemu.experiments.plan import Plan, Request, plan_run
-from mpiemu.experiments.storage.recording import Recording
+from mpiemu.experiments.plan import Plan, plan_run
+from mpiemu.experiments.request import Request
+from mpiemu.experiments.storage.single_run import RunStore
 from mpiemu.experiments.summary import reason_names, summarize
 from mpiemu.model import Protocol
 from mpiemu.network.catalog import TopologySource, load_topology
@@ -79,8 +80,6 @@ def run(
     The arguments are the command's options; `source`, `dest` and `settings` stand for `--from`, `--to`
     and `--set`. Raises InputError for bad input, and ProtocolError if the protocol's code crashes.
     """
-    faults = faults if isinstance(faults, str) else list(faults or ())
-    settings = parse_settings(settings)
     request = Request.of(locals())
     if per_packet and out is None:
         raise InputError("--per-packet adds a file to the result folder. Add --out DIR.")
@@ -89,8 +88,8 @@ def run(
     # Bad input should not have to wait for MPI to start. But a launcher's hosts may have more memory.
     if count and launched_size() == 1 and launcher is None:
         _plan(request, count, per_packet, outputs)
-    recording = None if out is None else Recording(out, request)
-    job = partial(execute, request, recording=recording, per_packet=per_packet, outputs=outputs)
+    store = None if out is None else RunStore(out, request)
+    job = partial(execute, request, store=store, per_packet=per_packet, outputs=outputs)
     result: RunResult = on_ranks(job, count, progress, launcher)
     return result
 
@@ -99,34 +98,34 @@ def execute(
     request: Request,
     world: World,
     progress: Progress = no_progress,
-    recording: Recording | None = None,
+    store: RunStore | None = None,
     per_packet: bool = False,
     outputs: Outputs | None = None,
 ) -> Any:
     """What each rank does. The driver returns the result."""
     start = perf_counter()
     planned = world.on_driver(lambda: _plan(request, world.size, per_packet, outputs))
-    plan: Plan = world.broadcast(planned[1] if planned else None)  # type: ignore[assignment]
+    plan = cast(Plan, world.broadcast(planned[1] if planned else None))
     program, _, scenario = planned or (request.program(plan.shape), plan, None)
 
     with (
-        recording.opened(world) if recording else nullcontext(),
+        store.opened(world) if store else nullcontext(),
         outputs.recorder(world, program.name, plan.shape) if outputs else nullcontext() as recorder,
     ):
         if plan.trials == 1:
-            evidence = _run_one(
-                world, request, program, plan, scenario.trial(0) if scenario else None, progress, recorder
-            )
+            trial = scenario.trial(0) if scenario else None
+            evidence = _run_one(world, request, program, plan, trial, progress, recorder)
         else:
-            evidence = _deal_trials(world, request, program, plan, world.broadcast(scenario), progress)  # type: ignore[arg-type]
+            shared = cast(Scenario, world.broadcast(scenario))
+            evidence = _deal_trials(world, request, program, plan, shared, progress)
         if scenario is None:
             return None
         startup = perf_counter() - start - evidence.compiling - evidence.seconds
         seconds = Seconds(startup, evidence.compiling, evidence.seconds)
         result = summarize(program, plan, scenario, evidence, world.size, seconds)
-        if recording:
+        if store:
             packets = PacketTable(evidence.findings.packets, plan.shape, reason_names(evidence))
-            recording.save(result, packets if per_packet else None)
+            store.save(result, packets if per_packet else None)
         return outputs.finish(recorder, result, plan.shape) if outputs and recorder else result
 
 
@@ -164,10 +163,9 @@ def _deal_trials(
     for first in range(0, len(own), plan.batch):
         progress("trials", first * world.size, plan.trials)
         trials = [scenario.trial(number) for number in own[first : first + plan.batch]]
-        evidence += (
-            emulate(World(), backend, plan, trials)
-            if backend
-            else run_job(World(), request, plan, trials[0], no_progress)
-        )
+        if backend:
+            evidence += emulate(World(), backend, plan, trials)
+        else:
+            evidence += run_job(World(), request, plan, trials[0], no_progress)
     compiling, evidence = evidence.compiling, sum(world.gather(evidence), Evidence())
     return choice + replace(evidence, seconds=perf_counter() - start - compiling, compiling=compiling)

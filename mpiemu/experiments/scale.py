@@ -1,11 +1,10 @@
 """`scale`: do more ranks make it faster, and leave the result as it is?"""
 
-import os
 import re
 import socket
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -15,15 +14,15 @@ from mpiemu.engine.mpi import launched_size, on_ranks
 from mpiemu.engine.mpi.resources import allowed_cpus, cpu_quota, slurm_slots
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError, suggest
-from mpiemu.experiments.options import parse_settings, rank_count, whole_number
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.options import rank_count, whole_number
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 from mpiemu.experiments.run import execute
-from mpiemu.experiments.storage.table import flat_row, write_csv
+from mpiemu.experiments.scale_files import prepare_files, write_file
 from mpiemu.model import Protocol
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.text_files import FilePath
-from mpiemu.report.charts import FORMATS, save_charts
-from mpiemu.report.result import counted, to_json
+from mpiemu.report.result import counted
 from mpiemu.report.run import RunResult
 from mpiemu.report.scale import ScaleResult, ScaleRow
 
@@ -72,7 +71,7 @@ def scale(
     ladder = sorted(zip(counts, requests, strict=True), key=lambda rung: rung[0])
     for count, request in ladder if launcher is None else ():  # a launcher's hosts may have more memory
         plan_run(request, count)
-    files = [] if out is None else _prepare_files(Path(out).expanduser())
+    files = [] if out is None else prepare_files(Path(out).expanduser())
 
     steps: list[_Step] = []
     for number, (count, request) in enumerate(ladder):
@@ -87,7 +86,7 @@ def scale(
 
     result = _summarize(steps, [request.topology for _, request in ladder], [str(file) for file in files])
     for file in files:
-        _write(result, file)
+        write_file(result, file)
     return result
 
 
@@ -119,9 +118,7 @@ def _case(protocol: str | type[Protocol], options: dict[str, Any]) -> Request:
     for name in options:
         if name not in known:
             raise InputError(f"scale has no option {name!r}. {suggest(name, known)}")
-    case = Request(protocol, "", **options)
-    faults = case.faults if isinstance(case.faults, str) else list(case.faults or ())
-    return replace(case, faults=faults, settings=parse_settings(case.settings))
+    return Request.of(options | {"protocol": protocol, "topology": ""})
 
 
 def _measure(request: Request, repeats: int, world: World, progress: Progress) -> Any:
@@ -187,39 +184,3 @@ def _row(step: _Step, first: _Step) -> ScaleRow:
         digests=[run.digest for run in step.runs],
         mpi=typical.mpi,
     )
-
-
-def _prepare_files(out: Path) -> list[Path]:
-    """The files to write, once it is sure that they can be."""
-    if out.suffix[1:].lower() in FORMATS:
-        files = [out]
-    elif re.fullmatch(r"\.[a-zA-Z]{3,4}", out.suffix) and not os.path.isdir(out):
-        raise InputError(
-            f"Cannot write a plot as {out.suffix}. End --out in .png, .svg or .pdf, or give a folder."
-        )
-    else:
-        files = [out / f"scale.{kind}" for kind in ("json", "csv", *FORMATS)]
-    try:
-        files[0].parent.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            is_new = not os.path.lexists(file)
-            file.open("a").close()
-            if is_new:
-                file.unlink()
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another --out.") from None
-    return files
-
-
-def _write(result: ScaleResult, path: Path) -> None:
-    try:
-        if path.suffix == ".json":
-            path.write_text(to_json(result.to_dict()) + "\n")
-        elif path.suffix == ".csv":
-            rows = [flat_row({}, asdict(row)) for row in result.rows]
-            with path.open("w", newline="", encoding="utf-8") as file:
-                write_csv(file, list(rows[0]), (row.values() for row in rows))
-        else:
-            save_charts(result.charts(), path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None

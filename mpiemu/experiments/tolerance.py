@@ -2,22 +2,59 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Literal, cast, overload
 
-from mpiemu.engine.mpi import launched_size, on_ranks
+from mpiemu.engine.mpi import check_launcher, launched_size, on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError
 from mpiemu.experiments.options import choice, rank_count, whole_number
+from mpiemu.experiments.shared_options import read_seed
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fattree import FatTree
 from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.text_files import FilePath
+from mpiemu.report.ranking import RankingResult
+from mpiemu.report.tolerance import ToleranceResult
 
 _MOST_ROWS = 10_000
+
+
+@overload
+def tolerance(
+    topology: TopologySource,
+    *,
+    rank: Literal[True],
+    hosts: str | None = ...,
+    faults: str | Iterable[str | int] = ...,
+    faults_file: FilePath | None = ...,
+    progress: Progress = ...,
+) -> RankingResult: ...
+
+
+@overload
+def tolerance(
+    topology: TopologySource,
+    *,
+    faults: str | Iterable[str | int] = ...,
+    faults_file: FilePath | None = ...,
+    node_faults: int | str | range | None = ...,
+    link_faults: int | str | range | None = ...,
+    fault_shape: str = ...,
+    exhaustive: bool = ...,
+    samples: int | None = ...,
+    rank: Literal[False] = ...,
+    device: str = ...,
+    seed: int = ...,
+    threads: int | None = ...,
+    ranks: int | str | None = ...,
+    launcher: str | None = ...,
+    progress: Progress = ...,
+) -> ToleranceResult: ...
 
 
 def tolerance(
@@ -38,15 +75,18 @@ def tolerance(
     ranks: int | str | None = None,
     launcher: str | None = None,
     progress: Progress = no_progress,
-) -> Any:
-    """Judge combinations of some numbers of faults, or one listed case, and return a ToleranceResult.
+) -> ToleranceResult | RankingResult:
+    """Judge combinations of some numbers of faults, or one listed case. `rank` ranks single failures.
 
-    With `rank`, rank every single failure instead, and return a RankingResult.
+    The arguments are the command's options. Raises InputError for bad input.
     """
     shape = load_topology(topology)
     listed = parse_faults(shape, faults, faults_file)
     is_counted = node_faults is not None or link_faults is not None
     fault_shape = parse_fault_shape(fault_shape, shape)
+    device = choice("--device", device, ("cpu", "cuda"))
+    seed, count = read_seed(seed), rank_count(ranks, shape.size)
+    threads = None if threads is None else whole_number("--threads", threads, 1, 4096)
     is_shaped = fault_shape != "uniform"
     has_listed = bool(faults) or faults_file is not None
     for is_wrong, problem in (
@@ -77,7 +117,12 @@ def tolerance(
         if is_wrong:
             raise InputError(problem)
     if not is_counted:
-        return on_ranks(partial(_on_driver, listed, rank, hosts), None, progress)
+        check_launcher(launcher, count)
+        result = on_ranks(partial(_on_driver, listed, rank, hosts), None, progress)
+        if count or threads:
+            note = "--ranks and --threads share out combinations, so this used neither."
+            return replace(result, notes=[*result.notes, note])
+        return result
     fallible_links = shape.fallible_links if shape.switches else shape.links
     node_counts = _counts(
         "--node-faults", node_faults, len(shape.fallible), "switches" if shape.switches else "nodes"
@@ -92,26 +137,22 @@ def tolerance(
         list(product(node_counts, link_counts)),
         exhaustive,
         None if samples is None else whole_number("--samples", samples, 1, 1 << 60),
-        whole_number("--seed", seed, -(1 << 63), (1 << 64) - 1),
-        choice("--device", device, ("cpu", "cuda")),
-        None if threads is None else whole_number("--threads", threads, 1, 4096),
+        seed,
+        device,
+        threads,
         fault_shape,
     )
-    count = rank_count(ranks, shape.size)
-    return on_ranks(
-        partial(survey_all, study, is_alone=count is None and launched_size() == 1), count, progress, launcher
-    )
+    job = partial(survey_all, study, is_alone=count is None and launched_size() == 1)
+    return cast(ToleranceResult, on_ranks(job, count, progress, launcher))
 
 
 def _counts(option: str, given: int | str | range | None, most: int, things: str) -> range:
-    match = re.fullmatch(r"([0-9]{1,12})(?:\.\.([0-9]{1,12}))?", "".join(str(given or 0).split()))
-    counts = (
-        given
-        if isinstance(given, range)
-        else range(int(match[1]), int(match[2] or match[1]) + 1)
-        if match
-        else range(0)
-    )
+    if isinstance(given, range):
+        counts = given
+    elif ends := re.fullmatch(r"([0-9]{1,12})(?:\.\.([0-9]{1,12}))?", "".join(str(given or 0).split())):
+        counts = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+    else:
+        counts = range(0)
     if not counts or counts[0] < 0 or counts.step < 0:
         raise InputError(
             f"{option} takes a count such as 4 here, or a rising range such as 1..16, not {given!r}."
@@ -123,8 +164,11 @@ def _counts(option: str, given: int | str | range | None, most: int, things: str
     return counts
 
 
-def _on_driver(faults: FaultSet, rank: bool, hosts: str | None, world: World, progress: Progress) -> Any:
+def _on_driver(
+    faults: FaultSet, rank: bool, hosts: str | None, world: World, progress: Progress
+) -> ToleranceResult | RankingResult:
     from mpiemu.experiments.ranking import rank_failures
     from mpiemu.experiments.tolerance_study import judge_one
 
-    return world.on_driver(lambda: rank_failures(faults, hosts, progress) if rank else judge_one(faults))
+    result = world.on_driver(lambda: rank_failures(faults, hosts, progress) if rank else judge_one(faults))
+    return cast(ToleranceResult | RankingResult, result)

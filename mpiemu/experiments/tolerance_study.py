@@ -123,7 +123,7 @@ def judge_one(faults: FaultSet) -> ToleranceResult:
         None,
         perf_counter() - start,
     )
-    notes = [f"The list of who is cut off stops at {_MOST_NAMES:,} names."] * (names > _MOST_NAMES)
+    notes = [f"The list of who is cut off stops at {_MOST_NAMES:,} names."] if names > _MOST_NAMES else []
     return _result(judge, [row], 1, notes, faults=[*format_faults(faults)], cut_off=groups)
 
 
@@ -140,12 +140,9 @@ def survey_all(study: Study, world: World, progress: Progress, is_alone: bool) -
     judge = world.on_driver(make_ready) or make_ready()  # the driver first, to fill numba's cache
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = study.threads or (cores if is_alone and study.device == "cpu" else 1)
-    sizes = (
-        world.broadcast(
-            world.on_driver(lambda: [_size(study, judge, *row, world.size * threads) for row in study.counts])
-        )
-        or []
-    )
+    workers = world.size * threads
+    sizes = world.on_driver(lambda: [_size(study, judge, *row, workers) for row in study.counts])
+    sizes = world.broadcast(sizes or [])
     link_ids = world.on_driver(lambda: _link_ids(study, judge)) or _link_ids(study, judge)
     rows, tallies = [], []
     for (nodes, links), (total, is_exact) in zip(study.counts, sizes, strict=True):
@@ -165,14 +162,14 @@ def survey_all(study: Study, world: World, progress: Progress, is_alone: bool) -
                 nodes, links, total, tally.not_tolerated, tally.pairs, tally.squares, is_exact, mean, seconds
             )
         )
-    notes = [
-        f"The samples have the shape {study.fault_shape}. A smallest failing set may have any shape."
-    ] * study.is_shaped
-    return (
-        _result(judge, rows, world.size, notes, **_smallest(study, judge, tallies))
-        if world.rank == 0
-        else None
-    )
+    if world.rank != 0:
+        return None
+    notes = []
+    if study.is_shaped:
+        notes.append(
+            f"The samples have the shape {study.fault_shape}. A smallest failing set may have any shape."
+        )
+    return _result(judge, rows, world.size, notes, **_smallest(study, judge, tallies))
 
 
 def _show(progress: Progress, doing: str, total: int, done: int) -> None:
@@ -183,7 +180,8 @@ def _size(study: Study, judge: Judge, nodes: int, links: int, workers: int) -> t
     """How many combinations to judge, and whether they are all that there are."""
     each = nanoseconds_for(judge, nodes + links)
     pools = ((len(study.shape.fallible), nodes), (judge.links, links))
-    each += _SHAPING * (nodes + links) * study.is_shaped
+    if study.is_shaped:
+        each += _SHAPING * (nodes + links)
     digits = sum(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for n, k in pools) / log(10)
     total = comb(*pools[0]) * comb(*pools[1]) if digits < 30 else None
     if study.exhaustive and (total is None or total * each / workers > _TOO_LONG):

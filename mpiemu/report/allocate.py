@@ -71,7 +71,8 @@ class AllocateResult(Result):
             lines += [None, _survival_line(self.survival)]
         if self.trials:
             lines += [None, *self._schedule_lines()]
-        return sheet(f"{self.topology}, {self.strategy}{', strict' * self.strict}", lines)
+        title = f"{self.topology}, {self.strategy}"
+        return sheet(f"{title}, strict" if self.strict else title, lines)
 
     def _pool_lines(self) -> list[Line]:
         pool = f"the whole cube, with {counted(self.healthy, 'healthy processor')}"
@@ -113,7 +114,8 @@ class AllocateResult(Result):
 def _describe(piece: PieceReport) -> str:
     def listed(items: list[str]) -> str:
         hidden = len(items) - _MOST_ITEMS_SHOWN
-        return ", ".join(items[:_MOST_ITEMS_SHOWN]) + f" and {hidden:,} more" * (hidden > 0)
+        shown = ", ".join(items[:_MOST_ITEMS_SHOWN])
+        return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
     rows = [piece.mask if piece.regular else f"{piece.mask}, irregular, link load {piece.link_load}"]
     if piece.nodes and 0 < piece.dimension <= 3:

@@ -3,7 +3,7 @@
 import linecache
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from mpiemu.report.result import Line, Result, counted, sheet, styled
 
@@ -53,7 +53,7 @@ class Check:
 
 @dataclass(frozen=True, repr=False)
 class AuditResult(Result):
-    verdict: str
+    verdict: Literal["pass", "fail"]
     protocol: str
     topology: str
     cases: int
@@ -84,7 +84,9 @@ class AuditResult(Result):
 
 def _describe_check(check: Check) -> Line:
     label, *texts = CHECKS[check.name]
-    text = texts[list(_STYLES).index(check.verdict)] + f" ({counted(check.runs, 'run')})" * bool(check.runs)
+    text = texts[list(_STYLES).index(check.verdict)]
+    if check.runs:
+        text += f" ({counted(check.runs, 'run')})"
     return label, styled(text, _STYLES[check.verdict])
 
 

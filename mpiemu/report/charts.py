@@ -1,11 +1,15 @@
 """Line charts fit for a paper. Lines differ in colour, marker and dashes, so they also survive grey print."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 from textwrap import fill
 from typing import Any
+
+from mpiemu.errors import InputError
 
 FORMATS = ("png", "svg", "pdf")
 
@@ -47,13 +51,29 @@ class Chart:
     log_y: bool = False
     hollow_means: str = ""
 
+    def count_hidden(self) -> int:
+        """The points for which a logarithmic axis has no place."""
+        points: list[Any] = [point for curve in self.curves for point in zip(curve.x, curve.y, strict=True)]
+        return sum((self.log_x and x <= 0) or (self.log_y and y <= 0) for x, y in points)
+
+
+def is_figure_file(out: Path) -> bool:
+    """Whether --out names one figure, and not a folder for several."""
+    if out.suffix[1:].lower() in FORMATS:
+        return True
+    if re.fullmatch(r"\.[a-zA-Z]{3,4}", out.suffix) and not os.path.isdir(out):
+        raise InputError(
+            f"Cannot write a figure as {out.suffix}. End --out in .png, .svg or .pdf, or give a folder."
+        )
+    return False
+
 
 def save_charts(charts: Sequence[Chart], path: Path) -> None:
     """One figure with a panel for each chart, in the format of the path's suffix."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    columns = len(charts) if len(charts) <= 3 else 2 if len(charts) == 4 else 3
+    columns = 2 if len(charts) == 4 else min(len(charts), 3)
     rows, (width, height) = ceil(len(charts) / columns), _PANEL_INCHES
     labels = list(dict.fromkeys(c.label for chart in charts for c in chart.curves if not c.is_reference))
     with rc_context(_STYLE):
@@ -114,15 +134,15 @@ def _set_scales(axes: Any, chart: Chart) -> None:
         if sum(len(str(x)) for x in xs) > 50:
             axes.tick_params("x", labelrotation=30)
     elif chart.log_x:
-        axes.set_xscale("log")
+        axes.set_xscale("log", nonpositive="mask")
         axes.xaxis.set(major_formatter=plain, minor_formatter=NullFormatter())
         if len(xs) <= 10:
-            axes.set_xticks(xs)
+            axes.set_xticks([x for x in xs if x > 0])
             axes.set_xticks([], minor=True)
     elif all(x == int(x) for x in xs):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    if chart.log_y:
-        axes.set_yscale("log")
+    if chart.log_y and max(ys, default=0) > 0:
+        axes.set_yscale("log", nonpositive="mask")
         is_narrow = max(ys, default=1) < 300 * min((y for y in ys if y > 0), default=1)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))
         axes.yaxis.set(major_formatter=plain, minor_formatter=NullFormatter())

@@ -39,10 +39,14 @@ class InfoResult(Result):
     def __rich__(self) -> "RenderableType":
         lines: list[Line] = [
             ("Processors", f"{self.processors:,}, from {self.first_address} to {self.last_address}"),
-            *[("Switches", f"{self.switches:,} of them")] * bool(self.switches),
-            ("Buses", f"{self.links:,}, two for each processor")
-            if self.topology.startswith("hyperbus:")
-            else ("Links", f"{self.links:,}, at most {self.degree} on a processor"),
+        ]
+        if self.switches:
+            lines.append(("Switches", f"{self.switches:,} of them"))
+        if self.topology.startswith("hyperbus:"):
+            lines.append(("Buses", f"{self.links:,}, two for each processor"))
+        else:
+            lines.append(("Links", f"{self.links:,}, at most {self.degree} on a processor"))
+        lines += [
             ("Diameter", "not measured" if self.diameter is None else f"{self.diameter:,} without faults"),
             ("Faults", describe_faults(self.faults)),
         ]

@@ -54,9 +54,6 @@ def deadlock_lines(cycle: list[dict[str, Any]] | None) -> Iterator[Line]:
     heading = (
         "yes: the packet at the front of each of these full buffers waits for the next" if cycle else "yes"
     )
-    yield (
-        "Deadlock",
-        styled(
-            "\n".join([heading, *waits[:24], *[f"and {len(waits) - 24:,} more"] * (len(waits) > 24)]), "red"
-        ),
-    )
+    if len(waits) > 24:
+        waits[24:] = [f"and {len(waits) - 24:,} more"]
+    yield "Deadlock", styled("\n".join([heading, *waits]), "red")

@@ -25,9 +25,9 @@ class Place:
     guid: str | None
 
     def __str__(self) -> str:
-        return (
-            self.name + f" port {self.port}" * (self.port is not None) + f" ({self.guid})" * bool(self.guid)
-        )
+        port = "" if self.port is None else f" port {self.port}"
+        guid = f" ({self.guid})" if self.guid else ""
+        return self.name + port + guid
 
 
 @dataclass(frozen=True)
@@ -132,8 +132,10 @@ class RankingResult(Result):
         if self.busiest_host_cable:
             yield "Busiest host cable", str(self.busiest_host_cable)
         if leaves := sorted(self.short_leaves, key=lambda leaf: (leaf.uplinks, leaf.speed or 0)):
-            more = [f"and {len(leaves) - _MOST_ROWS:,} more"] * (len(leaves) > _MOST_ROWS)
-            yield "Short of uplinks", styled("\n".join([*map(str, leaves[:_MOST_ROWS]), *more]), "yellow")
+            shown = [str(leaf) for leaf in leaves[:_MOST_ROWS]]
+            if len(leaves) > _MOST_ROWS:
+                shown.append(f"and {len(leaves) - _MOST_ROWS:,} more")
+            yield "Short of uplinks", styled("\n".join(shown), "yellow")
         for note in self.notes:
             yield "Note", note
 
@@ -173,7 +175,8 @@ def _describe(alike: Sequence[Failure]) -> str:
     first, heading = alike[0], _kinds(alike) + (", such as" if len(alike) > 1 else ":")
     if any(place.guid or place.port is not None for place in first.places):
         lines = [f"{heading}\n  " + "\n  to ".join(map(str, first.places))]
-        lines += [f"  {first.fault}"] * (len(first.places) == 2)
+        if len(first.places) == 2:
+            lines.append(f"  {first.fault}")
     else:
         lines = [f"{heading} {first.fault}"]
     if first.hosts_lost and first.hosts_lost != [first.fault]:

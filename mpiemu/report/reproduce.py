@@ -87,7 +87,9 @@ class ReproduceResult(Result):
 def _summary(claim: ClaimReport) -> Any:
     text = styled("", "")
     text.append(claim.verdict, _COLOURS[claim.verdict])
-    text.append(f": {claim.statement}" + " (Not the paper's claim.)" * claim.is_ours)
+    text.append(f": {claim.statement}")
+    if claim.is_ours:
+        text.append(" (Not the paper's claim.)")
     return text
 
 

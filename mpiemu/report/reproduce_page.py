@@ -95,7 +95,7 @@ def _claim(claim: ClaimReport) -> Iterator[str]:
         yield f"<p>Witness: {escape(witness.text)}</p><pre>{escape(witness.command)}</pre>"
     if claim.commands:
         shown = claim.commands[:_MOST_COMMANDS_SHOWN]
-        more = f", the first {len(shown)} here" * (len(shown) < len(claim.commands))
+        more = f", the first {len(shown)} here" if len(shown) < len(claim.commands) else ""
         yield f"<details><summary>Measured by {counted(len(claim.commands), 'command')}{more}</summary>"
         yield from (f"<pre>{escape(command)}</pre>" for command in shown)
         yield "</details>"

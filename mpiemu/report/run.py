@@ -126,12 +126,11 @@ class RunResult(Result):
         lost = f"; lost: {_by_reason(self.lost)}" if self.lost else ""
         rounds = ("at most " if self.trials > 1 else "") + counted(self.rounds, "round")
         yield "Cost", f"{rounds} under {self.timing} timing, {counted(self.messages, 'message')}{lost}"
-        setup = [f"{counted(self.setup.rounds, 'round')}, {counted(self.setup.messages, 'message')}"] * bool(
-            self.setup.rounds
-        )
-        setup += [f"{counted(self.setup.advice_bits, 'bit')} of advice per processor"] * bool(
-            self.setup.advice_bits
-        )
+        setup = []
+        if self.setup.rounds:
+            setup.append(f"{counted(self.setup.rounds, 'round')}, {counted(self.setup.messages, 'message')}")
+        if self.setup.advice_bits:
+            setup.append(f"{counted(self.setup.advice_bits, 'bit')} of advice per processor")
         if setup:
             yield "Set-up", "; ".join(setup)
 
@@ -182,7 +181,7 @@ class RoutingResult(RunResult):
         if self.latency and self.sent > 1:
             yield "Latency", str(self.latency)
         if self.ceiling:
-            yield "Connected", str(self.ceiling) if self.sent > 1 else "yes" if self.ceiling.rate else "no"
+            yield "Connected", str(self.ceiling) if self.sent > 1 else describe(self.ceiling.rate > 0)
         yield from super()._outcome()
 
     def _route(self, walk: list[str]) -> Iterator[Line]:
@@ -237,7 +236,7 @@ class BroadcastResult(RunResult):
         if self.trials > 1:
             yield "Complete", str(self.success)
         if self.ceiling:
-            yield "Connected", str(self.ceiling) if self.trials > 1 else "yes" if self.ceiling.rate else "no"
+            yield "Connected", str(self.ceiling) if self.trials > 1 else describe(self.ceiling.rate > 0)
         yield from super()._outcome()
 
 

@@ -58,9 +58,8 @@ class VerifyResult(Result):
         table = sheet(f"{self.protocol} on {self.topology}, with up to {faults}", self._lines())
         if not self.counterexample:
             return table
-        replay = Text(
-            self.counterexample.replay, "cyan", no_wrap=True, overflow="ignore"
-        )  # to be copied whole
+        # On one line, to be copied whole.
+        replay = Text(self.counterexample.replay, "cyan", no_wrap=True, overflow="ignore")
         return Group(table, Text("\nTo replay it:", "bold"), replay)
 
     def _lines(self) -> Iterator[Line]:
@@ -80,12 +79,8 @@ class VerifyResult(Result):
                 yield "Walk", shortened(found.walk, 60)
             if found.cycle:
                 has_classes = any(channel["class"] for channel in found.cycle)
-                yield (
-                    "Cycle",
-                    " ".join(
-                        f"{c['from']}->{c['to']}" + f"[class {c['class']}]" * has_classes for c in found.cycle
-                    ),
-                )
+                form = "{from}->{to}[class {class}]" if has_classes else "{from}->{to}"
+                yield "Cycle", " ".join(map(form.format_map, found.cycle))
         for note in self.notes:
             yield "Note", styled(note, "yellow")
         yield (

@@ -18,7 +18,8 @@ from mpiemu.experiments.auditing.memory import Memory, own_code
 from mpiemu.experiments.auditing.needs import Gauge
 from mpiemu.experiments.auditing.tracer import Tracer
 from mpiemu.experiments.emulation import emulate
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 from mpiemu.model.fields import Each
 from mpiemu.model.protocol import overrides, phases_of
 from mpiemu.network.faults import FaultSet

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mpiemu.experiments.plan import Request
+from mpiemu.experiments.request import Request
 from mpiemu.model import Protocol, Routing
 from mpiemu.network.topology import Topology
 

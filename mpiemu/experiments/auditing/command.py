@@ -17,7 +17,8 @@ from mpiemu.experiments.auditing.leaks import Leaks
 from mpiemu.experiments.auditing.needs import Gauge
 from mpiemu.experiments.auditing.unseen import unseen_changes
 from mpiemu.experiments.options import rank_count
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 from mpiemu.experiments.run import execute, run
 from mpiemu.model import Protocol
 from mpiemu.model.misuse import Line
@@ -58,7 +59,6 @@ def audit(
     The arguments are those of `run`. Faults and a workload are chosen if none are given. Raises
     InputError for bad input, and ProtocolError if the protocol's code crashes.
     """
-    faults = faults if isinstance(faults, str) else list(faults or ())
     request = Request.of(locals() | {"backend": "python"})
     program, plan, _ = plan_run(request, 1)
     kind, shape = type(program.protocol), plan.shape
@@ -111,11 +111,14 @@ def audit(
         refused=len(cases) - runs["watch"],
         leaks=leaks.listed(),
         needs=gauge.needs(),
-        checks=[
-            Check(name, runs[name], "fail" if name in failed else "pass" if runs[name] else "skipped")
-            for name in CHECKS
-        ],
+        checks=[_check(name, runs[name], name in failed) for name in CHECKS],
     )
+
+
+def _check(name: str, runs: int, has_failed: bool) -> Check:
+    if has_failed:
+        return Check(name, runs, "fail")
+    return Check(name, runs, "pass" if runs else "skipped")
 
 
 def _variations(bench: Bench, program: Program) -> Iterator[tuple[str, str, Arrangement, FaultSet | None]]:

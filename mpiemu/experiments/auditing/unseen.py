@@ -27,7 +27,9 @@ def unseen_changes(bench: Bench, starts_everywhere: bool) -> list[tuple[FaultSet
     nodes = [] if starts_everywhere else [a for a in dict.fromkeys([*faults.nodes, *near]) if a not in seen]
     for chosen in dict.fromkeys([tuple(nodes), tuple(nodes[:1]), tuple(sorted(faults.nodes & {*nodes}))]):
         if chosen:
-            text = shape.format_address(chosen[0]) + f" and {len(chosen) - 1} more" * (len(chosen) > 1)
+            text = shape.format_address(chosen[0])
+            if len(chosen) > 1:
+                text += f" and {len(chosen) - 1} more"
             changes.append((replace(faults, nodes=faults.nodes ^ {*chosen}), text))
     arcs = {(address, int(port)) for address in near for port in shape.ports(address)} - arcs_seen
     if arcs and not faults.outages:

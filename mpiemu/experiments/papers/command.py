@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from mpiemu.engine.mpi import launched_size, on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
-from mpiemu.errors import InputError
-from mpiemu.experiments.options import choice, rank_count
+from mpiemu.experiments.options import choice
+from mpiemu.experiments.shared_options import read_rank_number
 from mpiemu.network.text_files import FilePath
 from mpiemu.report.reproduce import ClaimReport, PaperReport, ReproduceResult, TableReport
 
@@ -35,9 +35,7 @@ def reproduce(
     A claim that fails is a finding, and raises nothing. `full` takes the papers' sample sizes.
     """
     names = PAPERS if paper is None else (choice("PAPER", paper, PAPERS),)
-    if str(ranks).strip().lower() == "all":
-        raise InputError("reproduce runs many networks, so --ranks all names no count. Give a number.")
-    count, folder = rank_count(ranks, 1), Path(out).expanduser().absolute()
+    count, folder = read_rank_number(ranks, "reproduce"), Path(out).expanduser().absolute()
     if count and launched_size() == 1:
         from mpiemu.report.reproduce_folder import prepare_folder
 

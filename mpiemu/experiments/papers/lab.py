@@ -9,6 +9,7 @@ from mpiemu.engine.mpi import jobs_going_to
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.experiments.allocate import allocate
 from mpiemu.experiments.info import info
+from mpiemu.experiments.keywords import option_name
 from mpiemu.experiments.papers.paper import Table
 from mpiemu.experiments.run import run
 from mpiemu.experiments.tolerance import tolerance
@@ -20,7 +21,6 @@ from mpiemu.report.reproduce_figures import Row
 T = TypeVar("T")
 
 INPUTS = Path(__file__).with_name("inputs")
-_OPTION_NAMES = {"source": "from", "dest": "to"}
 
 
 class Lab:
@@ -113,10 +113,10 @@ def variant(file: str, name: str) -> str:
 
 def _words(options: Mapping[str, Any]) -> Iterator[str]:
     for key, value in options.items():
-        option = "--" + _OPTION_NAMES.get(key, key).replace("_", "-")
+        option = f"--{option_name(key)}"
         if key == "settings":
             for name, setting in value.items():
-                yield from ("--set", f"{name}={format_setting(setting)}")
+                yield from (option, f"{name}={format_setting(setting)}")
         elif value is True:
             yield option
         elif value is not False and value != "":

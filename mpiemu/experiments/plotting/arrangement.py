@@ -10,12 +10,14 @@ from mpiemu.errors import InputError
 from mpiemu.experiments.plotting.measures import Measure, as_number, label_of
 from mpiemu.experiments.storage.experiment import SETTING
 from mpiemu.experiments.storage.table import Row
+from mpiemu.model.settings import format_setting
 from mpiemu.report.charts import Chart, Curve
 
 _USUAL_X = ("rate", "node-faults", "link-faults", "loss")
 _USUAL_LINES = ("protocol", "strategy", "allocator")
 _NAMES = (*_USUAL_LINES, "topology", "faults", "traffic", "timing", "fault-shape", "workload", "from", "to")
 _MOST_LINES, _MOST_PANELS = 8, 36
+_CEILING = "connected at all"
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,14 @@ class Arrangement:
     ) -> "Arrangement":
         """Seeds are averaged over, unless they are asked for or are all that varies."""
         varying = [name for name, values in axes.items() if len(values) > 1 and name != "seed"]
-        free = [name for name in varying if name not in (lines or ())] or ["seed"] * (
-            len(axes.get("seed", ())) > 1
-        )
-        x = x or max(free, key=lambda name: _fitness_for_x(name, axes[name]), default=next(iter(axes)))
-        along = x if x in axes else _axis_behind(x, varying, axes)
+        free = [name for name in varying if name not in (lines or ())]
+        if not free and len(axes.get("seed", ())) > 1 and "seed" not in (lines or ()):
+            free = ["seed"]
+        fittest = max(free, key=lambda name: _fitness_for_x(name, axes[name]), default=next(iter(axes)))
+        x = x or fittest
+        along = x if x in axes else fittest
+        if x == "processors" and "topology" in free:
+            along = "topology"
         rest = [name for name in varying if name != along]
         if lines is None:
             rest.sort(key=lambda name: (name not in _USUAL_LINES, not name.startswith(SETTING)))
@@ -48,6 +53,8 @@ class Arrangement:
         return cls(x, along, lines, [name for name in rest if name not in lines], *scales)
 
     def charts(self, rows: Sequence[Row], measure: Measure, title: str) -> list[Chart]:
+        if self.x.startswith(SETTING):
+            rows = _at_every_value(rows, self.x)
         panels = _grouped(rows, self.panels)
         if len(panels) > _MOST_PANELS:
             raise InputError(
@@ -59,13 +66,16 @@ class Arrangement:
     def _chart(self, rows: Sequence[Row], measure: Measure, title: str) -> Chart:
         texts = [row.get(self.x) for row in rows if row.get(self.x) is not None]
         units = {str(text).endswith("%") for text in texts if as_number(text) != 0}
-        is_numeric = self.x not in _NAMES and len(units) < 2 and None not in map(as_number, texts)
+        is_numeric = len(units) < 2 and _are_numbers(self.x, texts)
         lines = _grouped(rows, self.lines)
         curves = [self._curve(name, part, measure, is_numeric) for name, part in lines.items()]
         if measure.column == "success.rate":
             curves += self._ceilings(lines, is_numeric)
         curves = [curve for curve in curves if curve.x]
-        xs, ys = ([value for curve in curves for value in getattr(curve, axis)] for axis in "xy")
+        xs: list[Any] = [x for curve in curves for x in curve.x]
+        ys = [y for curve in curves for y in curve.y]
+        if self.log_x and not is_numeric:
+            raise InputError(f"--log-x needs numbers, and {self.x} has names. Leave it out, or change --x.")
         return Chart(
             curves,
             label_of(self.x, is_numeric and True in units),
@@ -85,13 +95,13 @@ class Arrangement:
         if not points:
             return Curve(label, (), ())
         x, y, low, high, hollow = zip(*(sorted(points) if is_numeric else points), strict=True)
-        return (
-            Curve(label, x, y, low, high, hollow=hollow) if low != high else Curve(label, x, y, hollow=hollow)
-        )
+        if low == high:
+            return Curve(label, x, y, hollow=hollow)
+        return Curve(label, x, y, low, high, hollow=hollow)
 
     def _place(self, rows: Sequence[Row], is_numeric: bool) -> Any:
         if not is_numeric:
-            return str(rows[0].get(self.x) or "none")
+            return _as_text(rows[0].get(self.x))
         values = [value for row in rows if (value := as_number(row.get(self.x))) is not None]
         return sum(values) / len(values) if values else None
 
@@ -102,20 +112,33 @@ class Arrangement:
             curve = self._curve(name, rows, Measure("ceiling.rate"), is_numeric)
             found[curve.x, curve.y] = name
         return [
-            Curve("connected at all" + f" ({name})" * (len(found) > 1), x, y, is_reference=True)
+            Curve(f"{_CEILING} ({name})" if len(found) > 1 else _CEILING, x, y, is_reference=True)
             for (x, y), name in found.items()
         ]
 
 
 def _fitness_for_x(name: str, values: list[Any]) -> tuple[Any, ...]:
-    is_numeric = name not in _NAMES and None not in map(as_number, values)
-    return name in _USUAL_X and len(values) > 2, is_numeric, name not in _USUAL_LINES, len(values)
+    return (
+        name in _USUAL_X and len(values) > 2,
+        _are_numbers(name, values),
+        name not in _USUAL_LINES,
+        len(values),
+    )
 
 
-def _axis_behind(column: str, varying: list[str], axes: Mapping[str, list[Any]]) -> str:
-    if column == "processors" and "topology" in varying:
-        return "topology"
-    return max(varying, key=lambda name: _fitness_for_x(name, axes[name]), default=next(iter(axes)))
+def _are_numbers(name: str, values: Iterable[Any]) -> bool:
+    """Flags and addresses only look like numbers."""
+    if name in _NAMES:
+        return False
+    return all(not isinstance(value, bool) and as_number(value) is not None for value in values)
+
+
+def _at_every_value(rows: Sequence[Row], option: str) -> list[Row]:
+    """A protocol that lacks the setting along x gives a level line, to compare the others with."""
+    values = dict.fromkeys(row[option] for row in rows if option in row)
+    lacking = [row for row in rows if option not in row]
+    repeated = [row | {option: value} for row in lacking for value in values]
+    return [*(row for row in rows if option in row), *repeated]
 
 
 def _grouped(rows: Iterable[Row], by: Sequence[str]) -> dict[str, list[Row]]:
@@ -127,7 +150,11 @@ def _grouped(rows: Iterable[Row], by: Sequence[str]) -> dict[str, list[Row]]:
 
 def _caption(name: str, value: Any) -> str:
     is_plain = name in _NAMES and name not in ("faults", "from", "to")
-    return str(value) if is_plain else f"{name.removeprefix(SETTING)} = {'none' if value == '' else value}"
+    return str(value) if is_plain else f"{name.removeprefix(SETTING)} = {_as_text(value)}"
+
+
+def _as_text(value: Any) -> str:
+    return "none" if value in (None, "") else format_setting(value)
 
 
 def _spans(values: Sequence[float], factor: float) -> bool:

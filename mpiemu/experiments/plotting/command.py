@@ -1,7 +1,7 @@
 """`plot`: draw a result folder."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -13,8 +13,11 @@ from mpiemu.experiments.plotting.measures import Measure, as_number, usual_measu
 from mpiemu.experiments.storage.folder import ResultFolder
 from mpiemu.experiments.storage.table import COUNTS_BY_REASON
 from mpiemu.network.text_files import FilePath
-from mpiemu.report.charts import FORMATS, Chart, save_charts
+from mpiemu.report.charts import FORMATS, Chart, is_figure_file, save_charts
+from mpiemu.report.result import counted
 from mpiemu.report.sweep import PlotResult
+
+_NO_ZERO = "A logarithmic axis has no place for 0"
 
 
 def plot(
@@ -64,7 +67,9 @@ def _plot(
         *scales,
     )
     charts = {name: arrangement.charts(rows, Measure(name), experiment.title) for name in ys}
-    missing = len(experiment.points) - len(rows)
+    notes = [note for panels in charts.values() for note in _off_the_scale(panels)]
+    if missing := len(experiment.points) - len(rows):
+        notes.append(f"{missing:,} of the {len(experiment.points):,} points have no result yet.")
     return PlotResult(
         folder=str(folder.path),
         x=arrangement.x,
@@ -73,8 +78,16 @@ def _plot(
         panels=arrangement.panels,
         points=len(rows),
         files=_save(charts, folder.path if out is None else Path(out).expanduser()),
-        notes=[f"{missing:,} of the {len(experiment.points):,} points have no result yet."] * bool(missing),
+        notes=notes,
     )
+
+
+def _off_the_scale(panels: list[Chart]) -> Iterator[str]:
+    hidden = sum(chart.count_hidden() for chart in panels)
+    if hidden and hidden == sum(len(curve.x) for chart in panels for curve in chart.curves):
+        raise InputError(f"{_NO_ZERO}, so {panels[0].y_label!r} would be empty. Use a linear one.")
+    if hidden:
+        yield f"{_NO_ZERO}, so {panels[0].y_label!r} lacks {counted(hidden, 'point')}."
 
 
 def _column(option: str, given: str, known: Iterable[str]) -> str:
@@ -89,10 +102,8 @@ def _column(option: str, given: str, known: Iterable[str]) -> str:
 
 def _save(charts: dict[str, list[Chart]], out: Path) -> list[str]:
     """One file takes all charts as its panels. A folder gets each measure in each format."""
-    if out.suffix.lower()[1:] in FORMATS:
+    if is_figure_file(out):
         figures = {out: [chart for panels in charts.values() for chart in panels]}
-    elif re.fullmatch(r"\.[a-zA-Z]{3,4}", out.suffix) and not out.is_dir():
-        raise InputError(f"Cannot write a figure as {out.suffix}. End --out in .png, .svg or .pdf.")
     else:
         stems = {name: re.sub(r"\W+", "-", re.sub(r"\.(rate|mean)$", "", name)) for name in charts}
         figures = {out / f"{stems[name]}.{kind}": charts[name] for name in charts for kind in FORMATS}

@@ -44,13 +44,17 @@ class Estimate(NamedTuple):
 
 def as_number(value: Any) -> float | None:
     """20% is 20."""
-    is_number = isinstance(value, int | float) or re.fullmatch(r"-?[0-9]*\.?[0-9]+%?", str(value))
-    return float(str(+value if isinstance(value, bool) else value).removesuffix("%")) if is_number else None
+    if isinstance(value, int | float):
+        return float(value)
+    if re.fullmatch(r"-?[0-9]*\.?[0-9]+(e-?[0-9]{1,2})?%?", str(value)):
+        return float(value.removesuffix("%"))
+    return None
 
 
 def label_of(column: str, is_percent: bool = False) -> str:
     plain = re.sub(r"[-_.]", " ", column.removeprefix("set.")).capitalize()
-    return _LABELS.get(column, plain) + " (%)" * is_percent
+    label = _LABELS.get(column, plain)
+    return f"{label} (%)" if is_percent else label
 
 
 def with_derived(row: Row) -> Row:

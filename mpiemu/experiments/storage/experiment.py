@@ -9,11 +9,6 @@ from typing import Any
 Options = dict[str, Any]  # by their names on the command line; a setting is set.KEY
 
 SETTING = "set."
-_OPTION_NAMES = {"source": "from", "dest": "to", "settings": "set"}
-
-
-def option_name(keyword: str) -> str:
-    return _OPTION_NAMES.get(keyword, keyword.replace("_", "-"))
 
 
 @dataclass(frozen=True)

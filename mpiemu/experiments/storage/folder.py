@@ -59,9 +59,8 @@ class ResultFolder:
     def writing(self, experiment: Experiment, shard: Shard) -> Iterator[None]:
         """Become the one writer of a shard, if the folder is new or holds this experiment or a part of it."""
         with self.explaining():
-            if not (self.manifest.exists() or self.locks.exists()) and any(
-                map(Path.exists, [self.table, self.points])
-            ):
+            is_ours = self.manifest.exists() or self.locks.exists()
+            if not is_ours and (self.table.exists() or self.points.exists()):
                 raise InputError(f"{self.path} has results that mpiemu did not write. Choose another --out.")
             for folder in (self.locks, self.points):
                 folder.mkdir(parents=True, exist_ok=True)

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
+from typing import cast
 
 from mpiemu.engine.mpi import launched_size, on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError, ProtocolError
-from mpiemu.experiments.options import rank_count, whole_number
+from mpiemu.experiments.options import whole_number
+from mpiemu.experiments.shared_options import read_rank_number
 from mpiemu.experiments.storage.experiment import Experiment, Point
 from mpiemu.experiments.storage.folder import ResultFolder
 from mpiemu.experiments.storage.locks import Shard
@@ -38,10 +40,9 @@ def sweep(
     The arguments are the command's options. Raises InputError for bad input, and ProtocolError if a
     protocol's code crashes; the points that were finished are kept.
     """
-    if str(ranks).strip().lower() == "all":
-        raise InputError("A sweep has no one number of processors. Give --ranks a number.")
-    count, each = rank_count(ranks, 0), whole_number("--ranks-per-point", ranks_per_point, 1)
-    count = count or (each if launched_size() == 1 < each else None)
+    count, each = read_rank_number(ranks, "A sweep"), whole_number("--ranks-per-point", ranks_per_point, 1)
+    if count is None and launched_size() == 1 and each > 1:
+        count = each
     if (count or launched_size()) % each:
         raise InputError(
             f"{count or launched_size()} ranks do not split into groups of {each}."
@@ -50,8 +51,7 @@ def sweep(
     job = _Sweep(find_experiment(file), ResultFolder(out), _parse_shard(shard), each)
     if count and launched_size() == 1:
         read_experiment(job.file)  # a misspelt key should not have to wait for MPI to start
-    result: SweepResult = on_ranks(job.execute, count, progress, launcher)  # type: ignore[assignment]
-    return result
+    return cast(SweepResult, on_ranks(job.execute, count, progress, launcher))
 
 
 def _parse_shard(given: str | None) -> Shard:
@@ -78,7 +78,7 @@ class _Sweep:
         start = perf_counter()
         with ExitStack() as stack:
             opened = world.broadcast(world.on_driver(lambda: self._open(stack, progress)))
-            experiment, pending = opened  # type: ignore[misc]
+            experiment, pending = cast(tuple[Experiment, list[Point]], opened)
             with world.groups_of(self.ranks_per_point) as group:
                 sees_folder = world.gather(group.rank > 0 or self.claims.exists())
                 world.on_driver(lambda: self._require_shared(all(sees_folder)))
@@ -87,9 +87,9 @@ class _Sweep:
                     self._run(experiment.command, point, group)
             world.gather(None)
         world.on_driver(self.folder.write_table)
-        return (
-            self._result(experiment, pending, world.size, perf_counter() - start) if world.rank == 0 else None
-        )
+        if world.rank != 0:
+            return None
+        return self._result(experiment, pending, world.size, perf_counter() - start)
 
     def _open(self, stack: ExitStack, progress: Progress) -> tuple[Experiment, list[Point]]:
         """Check all that can be checked before any work. Returns the points of this shard that are to do."""

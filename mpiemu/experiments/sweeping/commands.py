@@ -10,9 +10,11 @@ from typing import Any, get_args
 from mpiemu.engine.mpi import jobs_going_to
 from mpiemu.engine.world import World, no_progress
 from mpiemu.experiments.allocate import allocate
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.keywords import option_name
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 from mpiemu.experiments.run import run
-from mpiemu.experiments.storage.experiment import SETTING, Point, option_name
+from mpiemu.experiments.storage.experiment import SETTING, Point
 from mpiemu.experiments.storage.inputs import located
 from mpiemu.experiments.tolerance import tolerance
 

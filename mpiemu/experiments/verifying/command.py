@@ -17,7 +17,8 @@ from mpiemu.errors import InputError
 from mpiemu.experiments.emulation import Evidence, prepare_backend
 from mpiemu.experiments.options import rank_count, whole_number
 from mpiemu.experiments.outputs import Outputs
-from mpiemu.experiments.plan import Request, plan_run
+from mpiemu.experiments.plan import plan_run
+from mpiemu.experiments.request import Request
 from mpiemu.experiments.verifying.counterexample import NO_CYCLE, explain
 from mpiemu.experiments.verifying.search import EVERYONE, Attempt, Search, Tried
 from mpiemu.model import Broadcast, Protocol, Routing
@@ -70,8 +71,10 @@ def verify(
     launcher: str | None = None,
     progress: Progress = no_progress,
 ) -> VerifyResult:
-    """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol."""
-    faults = faults if isinstance(faults, str) else list(faults or ())
+    """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol.
+
+    The arguments are the command's options. Raises InputError for bad input.
+    """
     request = Request.of({**locals(), "node_faults": None, "link_faults": None, "channels": None})
     if exhaustive and samples is not None:
         raise InputError("--exhaustive and --samples exclude each other. Give one.")
@@ -118,9 +121,10 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
     plan, space, protocol = search.plan, search.space, search.program.protocol
     ends = len(plan.shape.endpoints)
     sources = ends if isinstance(protocol, Broadcast) else 1
-    # `plan.events` is for one pair or source. A fault set takes that for every source, and a route for
-    # every pair.
-    events = plan.events * sources + isinstance(protocol, Routing) * ends**2 * (plan.shape.diameter / 2 + 1)
+    # `plan.events` is for one pair or source, and a fault set takes them all.
+    events = plan.events * sources
+    if isinstance(protocol, Routing):
+        events += ends**2 * (plan.shape.diameter / 2 + 1)
     overhead = _JOB_OVERHEAD if search.program.is_job else _OVERHEAD
     cost = events * protocol.effort + overhead * sources
     counts = [*accumulate(takewhile(lambda sets: sets < 1 << 62, map(space.count, space.sizes)))]
@@ -132,10 +136,8 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         )
     budget = _BUDGET["python" if search.backend and search.backend.name == "python" else "compiled"]
     fits = events <= _MOST_AT_ONCE and sources <= MAX_CASES // 2
-    complete = (
-        world.broadcast(world.on_driver(lambda: _exhaustive_sizes(scope, space, counts, budget / cost, fits)))
-        or 0
-    )
+    complete = world.on_driver(lambda: _exhaustive_sizes(scope, space, counts, budget / cost, fits))
+    complete = world.broadcast(complete or 0)
 
     start, tried = perf_counter(), Tried()
     batch = 1 if search.program.is_job else int(max(1, min(_BATCH_EVENTS // events, 4096 // sources)))
@@ -148,9 +150,9 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         is_whole = scope.deadlock or search.program.is_job  # a cycle takes the routes of many pairs
         each = cost if is_whole else plan.events * protocol.effort + overhead
         samples = scope.samples or int(max(1, min(_DEFAULT_SAMPLES, budget / 4 // each)))
-        attempts_ = _samples(space, request.seed, samples, min(complete, space.sizes[-1]), is_whole)
+        drawn = _samples(space, request.seed, samples, min(complete, space.sizes[-1]), is_whole)
         tried += search.run(
-            world, attempts_, batch if is_whole else min(plan.batch, 1000), progress, "samples", samples
+            world, drawn, batch if is_whole else min(plan.batch, 1000), progress, "samples", samples
         )
     if world.rank != 0:
         return None
@@ -158,14 +160,13 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
     found, notes = explain(search, tried.failure, scope.outputs) if tried.failure else (None, [])
     if scope.outputs and not found:
         notes = ["There is no counterexample to show, so no file was written."]
+    promises = (promise.text, promise.exists), (DELIVERY, plan.brief.must_deliver), (NO_CYCLE, scope.deadlock)
     return VerifyResult(
         protocol=search.program.name,
         topology=plan.shape.name,
         node_faults=space.most_nodes,
         link_faults=space.most_links,
-        promises=[promise.text] * promise.exists
-        + [DELIVERY] * plan.brief.must_deliver
-        + [NO_CYCLE] * scope.deadlock,
+        promises=[text for text, applies in promises if applies],
         cases=tried.cases,
         fault_sets=tried.fault_sets,
         skipped=tried.skipped,

@@ -10,9 +10,10 @@ from typing import Any
 from mpiemu.checks.fault_space import Chosen
 from mpiemu.engine.world import World
 from mpiemu.errors import InputError, ProtocolError
+from mpiemu.experiments.keywords import option_name
 from mpiemu.experiments.options import parse_settings
 from mpiemu.experiments.outputs import Outputs
-from mpiemu.experiments.plan import Request
+from mpiemu.experiments.request import Request
 from mpiemu.experiments.run import execute
 from mpiemu.experiments.verifying.search import EVERYONE, Failure, Search
 from mpiemu.model.settings import format_setting
@@ -130,7 +131,7 @@ def _command(name: str, request: Request, faults: list[str]) -> str:
         "traffic": request.traffic,
     }
     options |= {
-        key.replace("_", "-"): value
+        option_name(key): value
         for key, usual in _PASSED_ON.items()
         if (value := getattr(request, key)) != usual
     }

@@ -16,7 +16,8 @@ from mpiemu.engine.world import Progress, World, no_progress
 from mpiemu.errors import InputError, ProtocolError
 from mpiemu.experiments.emulation import Evidence, emulate
 from mpiemu.experiments.job import run_job
-from mpiemu.experiments.plan import Plan, Request
+from mpiemu.experiments.plan import Plan
+from mpiemu.experiments.request import Request
 from mpiemu.model import Broadcast, Routing
 from mpiemu.network.fault_text import format_faults
 from mpiemu.network.hashing import trial_seed

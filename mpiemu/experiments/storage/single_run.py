@@ -11,9 +11,10 @@ from typing import Any
 
 from mpiemu.checks.packet_table import PacketTable
 from mpiemu.engine.world import World
+from mpiemu.experiments.keywords import option_name
 from mpiemu.experiments.options import parse_settings
-from mpiemu.experiments.plan import Request
-from mpiemu.experiments.storage.experiment import SETTING, Experiment, Options, Point, option_name
+from mpiemu.experiments.request import Request
+from mpiemu.experiments.storage.experiment import SETTING, Experiment, Options, Point
 from mpiemu.experiments.storage.folder import ResultFolder
 from mpiemu.experiments.storage.inputs import hash_inputs
 from mpiemu.experiments.storage.locks import Shard
@@ -25,7 +26,7 @@ from mpiemu.network.topology import Topology
 from mpiemu.report.run import RunResult
 
 
-class Recording:
+class RunStore:
     def __init__(self, out: FilePath, request: Request) -> None:
         self.folder, self.request = ResultFolder(out), request
 
@@ -91,7 +92,6 @@ def _source_of(kind: type) -> str:
         return ""
     with suppress(OSError, TypeError):
         return inspect.getsource(kind)
-    codes = (
-        value.__code__ for value in vars(kind).values() if inspect.isfunction(value)
-    )  # typed at a prompt
+    # A class that was typed at a prompt has no source.
+    codes = (value.__code__ for value in vars(kind).values() if inspect.isfunction(value))
     return "".join(code.co_code.hex() + str(code.co_names) for code in codes)
