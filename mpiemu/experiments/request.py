@@ -54,7 +54,9 @@ class Request:
     def of(cls, arguments: Mapping[str, Any]) -> "Request":
         """From those of a command's arguments that `run` has too. An iterator is read once, here."""
         given = cls(**{name: value for name, value in arguments.items() if name in cls.__dataclass_fields__})
-        faults = given.faults if isinstance(given.faults, str) else list(given.faults or ())
+        faults = given.faults
+        if isinstance(faults, Iterable) and not isinstance(faults, str):
+            faults = list(faults)
         return replace(given, faults=faults, settings=parse_settings(given.settings))
 
     def program(self, shape: Topology) -> Program:

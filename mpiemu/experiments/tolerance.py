@@ -88,7 +88,7 @@ def tolerance(
     seed, count = read_seed(seed), rank_count(ranks, shape.size)
     threads = None if threads is None else whole_number("--threads", threads, 1, 4096)
     is_shaped = fault_shape != "uniform"
-    has_listed = bool(faults) or faults_file is not None
+    has_listed = bool(listed.nodes or listed.arcs) or faults_file is not None
     for is_wrong, problem in (
         (listed.outages, "tolerance judges faults that last. Leave out the @ times."),
         (hosts is not None and not rank, "--hosts asks about one job's share of the ranking. Add --rank."),

@@ -213,8 +213,8 @@ def no_deadlock(lab: Lab) -> Finding:
 
 @paper.claim("emulation", repair="A message between two dead processors goes from stand-in to stand-in.")
 def takeover_slowdown(lab: Lab) -> Finding:
-    """Stand-ins run any hyperbus job with no bus conflict, 2 times slower in computation and 3 in
-    communication (Theorem 1).
+    """Stand-ins run any hyperbus job with no bus conflict,
+    2 times slower in computation and 3 in communication (Theorem 1).
     """
     n = lab.size(3, 4)
     case = {"faults": "00*,0*1", "settings": {"job": "exchange"}}

@@ -160,8 +160,8 @@ def one_fault_costs_little(lab: Lab) -> Finding:
 
 @paper.claim("emulation", is_ours=True)
 def priority_queues(lab: Lab) -> Finding:
-    """Serving words in their fault-free order (the paper's priorities) keeps a convoy's delay within
-    the width overhead.
+    """Serving words in their fault-free order (the paper's priorities)
+    keeps a convoy's delay within the width overhead.
     """
     convoy = {"program": variant("rivals.py", "Convoy"), **_ON_HOSTS}
     priority, fcfs = (_rail(lab, "mesh:3x34", "(0,1),(1,2)", **convoy, queue=q) for q in ("priority", "fcfs"))

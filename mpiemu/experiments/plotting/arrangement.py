@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -61,7 +61,10 @@ class Arrangement:
                 f"{' and '.join(self.panels)} would make {len(panels):,} panels."
                 " Name some of them with --lines, or draw results.csv with a tool of your own."
             )
-        return [self._chart(part, measure, name or title) for name, part in panels.items()]
+        charts = [self._chart(part, measure, name or title) for name, part in panels.items()]
+        # Panels are there to be compared, so they all have the same kind of scale.
+        log_x, log_y = all(chart.log_x for chart in charts), all(chart.log_y for chart in charts)
+        return [replace(chart, log_x=log_x, log_y=log_y) for chart in charts]
 
     def _chart(self, rows: Sequence[Row], measure: Measure, title: str) -> Chart:
         texts = [row.get(self.x) for row in rows if row.get(self.x) is not None]
@@ -136,9 +139,7 @@ def _are_numbers(name: str, values: Iterable[Any]) -> bool:
 def _at_every_value(rows: Sequence[Row], option: str) -> list[Row]:
     """A protocol that lacks the setting along x gives a level line, to compare the others with."""
     values = dict.fromkeys(row[option] for row in rows if option in row)
-    lacking = [row for row in rows if option not in row]
-    repeated = [row | {option: value} for row in lacking for value in values]
-    return [*(row for row in rows if option in row), *repeated]
+    return [row | {option: value} for row in rows for value in values if row.get(option, value) == value]
 
 
 def _grouped(rows: Iterable[Row], by: Sequence[str]) -> dict[str, list[Row]]:

@@ -39,7 +39,8 @@ def plot(
 
 
 def _names(given: str | Iterable[str] | None) -> list[str]:
-    return [name for item in ([given] if isinstance(given, str) else given or ()) for name in item.split(",")]
+    items = [given] if isinstance(given, str) else given or ()
+    return [name for item in items for name in item.split(",") if name.strip()]
 
 
 def _plot(
@@ -57,7 +58,7 @@ def _plot(
     columns = list(dict.fromkeys(name for row in rows for name in row))
     rows = [{name: 0 for name in columns if name.startswith(COUNTS_BY_REASON)} | row for row in rows]
     numbers = [name for name in columns if any(as_number(row.get(name)) is not None for row in rows)]
-    ys = [_column("--y", name, numbers) for name in ys] or usual_measures(rows)
+    ys = list(dict.fromkeys(_column("--y", name, numbers) for name in ys)) or usual_measures(rows)
     if not ys:
         raise InputError(f"{folder.path} has nothing that is usually drawn. Name a column with --y.")
     arrangement = Arrangement.choose(
@@ -66,6 +67,8 @@ def _plot(
         [_column("--lines", name, experiment.axes) for name in lines] or None,
         *scales,
     )
+    if x and arrangement.x in arrangement.lines:
+        raise InputError(f"--x and --lines both name {arrangement.x}, so each line is a dot. Change one.")
     charts = {name: arrangement.charts(rows, Measure(name), experiment.title) for name in ys}
     notes = [note for panels in charts.values() for note in _off_the_scale(panels)]
     if missing := len(experiment.points) - len(rows):

@@ -28,6 +28,8 @@ _LABELS = {
     "mean_pairs": "Mean disconnected pairs",
     "completion": "Completion time",
     "waiting": "Mean waiting time",
+    "survival.either.rate": "Chance of a half-size subcube",
+    "survival.regular": "Chance of a regular half-size subcube",
     "largest": "Largest subcube (dimension)",
     "slowdown.compute": "Slowdown of computing",
     "slowdown.communication": "Slowdown of communication",
@@ -73,7 +75,7 @@ class Measure:
 
     @property
     def is_share(self) -> bool:
-        return self.column.endswith(".rate") or self.column == "utilisation"
+        return self.column.endswith(".rate") or self.column in ("utilisation", "survival.regular")
 
     @property
     def label(self) -> str:
@@ -100,6 +102,8 @@ class Measure:
         from scipy.special import stdtrit
 
         values = [as_number(row[self.column]) or 0.0 for row in rows]
+        if min(values) == max(values):  # a few seeds that happen to agree do not make a value certain
+            return self._of_one(rows[0])
         mean, spread = fmean(values), stdtrit(len(values) - 1, 0.975) * stdev(values) / sqrt(len(values))
         return Estimate(mean, mean - spread, mean + spread)
 
@@ -115,6 +119,7 @@ def usual_measures(rows: Sequence[Row]) -> list[str]:
         ("slowdown.communication", ["slowdown.communication", "slowdown.compute"]),
         ("combinations", ["not_tolerated.rate", "mean_pairs"]),
         ("completion", ["completion", "utilisation"]),
+        ("survival.regular", ["survival.either.rate", "survival.regular"]),
         ("largest", ["largest"]),
     ):
         if sign in filled and (found := [column for column in columns if column in filled]):

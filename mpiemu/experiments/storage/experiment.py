@@ -50,8 +50,8 @@ class Experiment:
         if dropped := next((point for point in earlier.points if point.id not in ids), None):
             for name, value in dropped.options.items():
                 if value not in axes.get(name, ()):
-                    return f"it has points with {name}={value}, and this one has none"
+                    return f"it has {name}={value}, and this one does not"
             added = [name for name in axes if name not in dropped.options]
-            return f"its points have no {' or '.join(added)}" if added else f"it has the point {dropped}"
+            return f"it was given no {' or '.join(added)}" if added else f"it has the point {dropped}"
         changed = (name for name, hashed in earlier.hashes.items() if self.hashes.get(name) != hashed)
         return next((f"{name} has changed since" for name in changed), None)

@@ -25,6 +25,8 @@ _DRAFT = ".draft-"
 
 class ResultFolder:
     def __init__(self, path: FilePath) -> None:
+        if not str(path).strip():  # as from a shell variable that is not set
+            raise InputError("The result folder's name is empty. Give one, or . for this folder.")
         self.path = Path(path).expanduser()
         self.manifest, self.table = self.path / "experiment.json", self.path / "results.csv"
         self.points, self.locks = self.path / "points", self.path / ".locks"
@@ -59,6 +61,8 @@ class ResultFolder:
     def writing(self, experiment: Experiment, shard: Shard) -> Iterator[None]:
         """Become the one writer of a shard, if the folder is new or holds this experiment or a part of it."""
         with self.explaining():
+            if self.path.is_file():
+                raise InputError(f"{self.path} is a file, and results need a folder. Choose another --out.")
             is_ours = self.manifest.exists() or self.locks.exists()
             if not is_ours and (self.table.exists() or self.points.exists()):
                 raise InputError(f"{self.path} has results that mpiemu did not write. Choose another --out.")
@@ -112,10 +116,10 @@ class ResultFolder:
         """But an experiment that never got a result, as its protocol crashed, may be mended in place."""
         departure = self.manifest.exists() and experiment.departure_from(self.experiment())
         if departure and (self.finished() or has_other_writers(self.locks, shard)):
-            raise InputError(
-                f"{self.path} holds another experiment: {departure}. Only a grid that has grown can go on"
-                " there, so choose another --out."
-            )
+            fix = "Choose another --out."
+            if len(experiment.points) > 1:
+                fix = "Only a grid that has grown can go on there, so choose another --out."
+            raise InputError(f"{self.path} holds another experiment: {departure}. {fix}")
 
     def _write_manifest(self, experiment: Experiment) -> None:
         manifest = {

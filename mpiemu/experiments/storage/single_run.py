@@ -65,9 +65,12 @@ class RunStore:
 def _as_typed(name: str, value: Any, shape: Topology) -> Any:
     """What would stand for a Python argument in an experiment file."""
     if name == "faults" and not isinstance(value, str):
-        return ",".join(item if isinstance(item, str) else shape.quote_address(item) for item in value)
+        texts = (
+            item if isinstance(item, str) else shape.quote_address(shape.address(item)) for item in value
+        )
+        return ",".join(texts)
     if name in ("from", "to"):
-        return value if isinstance(value, str) else shape.format_address(value)
+        return value if isinstance(value, str) else shape.format_address(shape.address(value))
     if isinstance(value, Topology | NetworkxGraph):
         return shape.name
     if isinstance(value, type) or name.startswith(SETTING) or name in ("node-faults", "link-faults", "loss"):
