@@ -7,9 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import request
 
 import mpiemu
 from mpiemu.engine.compiled import cache
+from mpiemu.engine.compiled.kernel import Kernel
+from mpiemu.experiments.plan import plan_run
 
 PROTOCOL = """
 from mpiemu import Routing
@@ -72,3 +75,8 @@ def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("MPIEMU_CACHE", str(tmp_path / "file" / "cache"))
     assert [compiled_anew("unkept", monkeypatch) for _ in range(2)] == [True, True]
+
+
+def test_one_compilation_serves_every_size_of_a_network():
+    programs = [plan_run(request("dfs", f"dualcube:{m}"), 1)[0] for m in (2, 7)]
+    assert len({Kernel(program, program.main).key for program in programs}) == 1

@@ -16,6 +16,8 @@ from typing import Any
 
 import numpy as np
 
+from mpiemu.network.topology import Topology
+
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"} - {"__main__"}  # numba knows these, or not
 _MISSING = object()
 _LONGEST_TUPLE = 256
@@ -121,7 +123,8 @@ class Survey:
     def _add_member(self, holder: Holder, name: str) -> None:
         owner = holder.value
         static = inspect.getattr_static(owner, name, _MISSING)
-        if static is _MISSING or name.startswith("__"):
+        # `node.address` is not the topology's parser, whose messages would tie the code to one network size.
+        if static is _MISSING or static is Topology.address or name.startswith("__"):
             return
         function = static.fget if isinstance(static, property) else static
         is_bound = not holder.is_namespace and name not in getattr(owner, "__dict__", ())
