@@ -1,5 +1,7 @@
 """Starting ranks, and every way in which a job ends. MPI is never loaded into pytest itself."""
 
+import inspect
+import linecache
 import os
 import signal
 import subprocess
@@ -289,3 +291,15 @@ def test_doctor_passes_words_round_two_ranks():
     with console.capture() as text:
         console.print(result)
     assert "passed on 2 ranks" in text.get()
+
+
+def test_code_from_a_notebook_cell_keeps_its_source_on_other_ranks(monkeypatch):
+    source = "def cell():\n    return 42\n"
+    monkeypatch.setitem(linecache.cache, "cell-1.py", (0, None, source.splitlines(True), "cell-1.py"))
+    exec(compile(source, "cell-1.py", "exec"), names := {})
+    cell = names["cell"]
+
+    def job(world, progress):
+        return world.gather(inspect.getsource(world.broadcast(cell).__code__))
+
+    assert on_ranks(job, 2) == [source, source]

@@ -13,8 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
+from mpiemu.engine.mpi.pickling import dumps
 from mpiemu.engine.world import Progress
 
 _SECONDS_BETWEEN_UPDATES = 0.05
@@ -73,7 +72,7 @@ def post(path: Path, value: object) -> None:
     """Write the value so that the file is either whole or absent."""
     draft = path.with_suffix(f".{os.getpid()}")
     with draft.open("wb") as file:
-        cloudpickle.dump(value, file)
+        file.write(dumps(value))
     draft.replace(path)
 
 

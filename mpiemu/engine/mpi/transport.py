@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn, cast
 
-import cloudpickle
 import mpi4py
 import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.mpi.failure import OtherRankFailed
+from mpiemu.engine.mpi.pickling import dumps
 from mpiemu.engine.mpi.stall import StallWatch
 from mpiemu.engine.world import Parcel, T, World
 from mpiemu.errors import InputError, MpiemuError
@@ -212,7 +212,7 @@ class MpiWorld(World):
 
     def notify_driver(self, error: MpiemuError) -> None:
         """Have the driver raise OtherRankFailed when it next waits."""
-        self._unawaited.append(self._comm.isend(cloudpickle.dumps(error), 0, _FAILURE_TAG))
+        self._unawaited.append(self._comm.isend(dumps(error), 0, _FAILURE_TAG))
 
     def claim_report(self) -> None:
         """Tell every other rank that this one means to report a failure."""
@@ -239,7 +239,7 @@ class MpiWorld(World):
 
     def _pack(self, values: Sequence[object]) -> tuple[Words, Lengths]:
         """The pickles end to end, and their lengths."""
-        pickles = [b"" if value is _NOTHING else cloudpickle.dumps(value) for value in values]
+        pickles = [b"" if value is _NOTHING else dumps(value) for value in values]
         packed = b"".join(part for pickled in pickles for part in (pickled, bytes(-len(pickled) % 8)))
         self.bytes_sent += len(packed)
         lengths = np.array([(len(pickled) + 7) // 8 for pickled in pickles], np.int64)

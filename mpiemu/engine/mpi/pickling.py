@@ -1,0 +1,32 @@
+"""Pickles for other ranks. A class from a script or a notebook cell travels whole, with its source."""
+
+import linecache
+import marshal
+import os
+from io import BytesIO
+from types import CodeType
+from typing import Any
+
+import cloudpickle
+
+
+def dumps(value: object) -> bytes:
+    _Pickler(buffer := BytesIO()).dump(value)
+    return buffer.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle forgets where code came from, which error messages and compiling `super()` need."""
+
+    def reducer_override(self, value: object) -> Any:
+        if not isinstance(value, CodeType):
+            return super().reducer_override(value)
+        file = value.co_filename
+        return _load_code, (marshal.dumps(value), [] if os.path.exists(file) else linecache.getlines(file))
+
+
+def _load_code(marshalled: bytes, lines: list[str]) -> CodeType:
+    code: CodeType = marshal.loads(marshalled)
+    if lines:  # Without a time of last change, linecache does not look for the file.
+        linecache.cache[code.co_filename] = (sum(map(len, lines)), None, lines, code.co_filename)
+    return code
