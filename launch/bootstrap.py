@@ -99,10 +99,13 @@ class Environment:
             succeeds([str(self._python), "-m", "ensurepip", "--default-pip"], lock)
         project = f".[{','.join(extras)}]" if extras else "."
         options = ["--quiet", "--disable-pip-version-check", "--constraint", str(CONSTRAINTS)]
-        if not succeeds([*pip, "install", *options, "--editable", project], lock):
+        if not succeeds([*pip, "install", *options, "--no-compile", "--editable", project], lock):
             fail(
                 "pip could not install the dependencies, for the reason above. Mend that and run this again."
             )
+        # pip would compile on one core, and the packages' own tests too, which are half of their source.
+        compileall = [str(self._python), "-m", "compileall", "-qq", "-j0", "-x", "/site-packages/.*/tests/"]
+        succeeds([*compileall, str(self.folder / "lib")], lock)
         if self._unfinished.exists():
             self._unfinished.unlink()
         self._location.write_text(str(self.folder))
@@ -149,3 +152,7 @@ def say(text: str) -> None:
 def fail(text: str) -> NoReturn:
     say(text)
     sys.exit(2)
+
+
+if __name__ == "__main__":  # A developer's tool, as in: python3 launch/bootstrap.py mypy
+    run_in_environment(sys.argv[1:] or ["python"], extras=["dev"])

@@ -1,6 +1,5 @@
 """The stages of launch/test: plain pytest, then tests/on_ranks under mpiexec at several sizes."""
 
-import compileall
 import os
 import signal
 import subprocess
@@ -18,7 +17,10 @@ RANK_COUNTS = (2, 3, 5, 16)
 MPI_ONLY = "--mpi-only"
 MPI_ONLY_RANK_COUNTS = (2, 3)
 MPI_ONLY_FILES = ("tests/test_launching.py", "tests/test_clusters.py", "tests/test_two_hosts.py")
-ON_RANKS_ARGUMENTS = ("--with-mpi", "--capture=sys", "-p", "no:cacheprovider", "tests/on_ranks")
+PLAIN_ARGUMENTS = ("-n", "2", "--dist=worksteal", "-rfEs")
+# Every rank pays for every plugin, so it gets only those that it needs.
+RANK_PLUGINS = ("--disable-plugin-autoload", "-ppytest_mpi", "-ppytest_timeout", "-pno:cacheprovider")
+ON_RANKS_ARGUMENTS = (*RANK_PLUGINS, "--with-mpi", "--capture=sys", "tests/on_ranks")
 PLAIN_SECONDS = 3600
 ON_RANKS_SECONDS = 900
 
@@ -29,12 +31,13 @@ def main(arguments: Sequence[str]) -> int:
     if is_mpi_only:
         arguments += MPI_ONLY_FILES
     os.chdir(ROOT)
-    compileall.compile_dir(ROOT / "mpiemu", quiet=1)  # Or else every rank might do it for itself.
+    # Without bytecode, every worker and rank would compile the package and rewrite the tests for itself.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     pytest = [sys.executable, "-m", "pytest", "-q"]
     if os.environ.get("CI", "").lower() != "true":
         pytest += ["-m", "not slow"]  # A later -m among the arguments overrides this one.
 
-    passed = {"plain": passes("plain", [*pytest, "-n", "2", "-rfEs", *arguments], os.environ, PLAIN_SECONDS)}
+    passed = {"plain": passes("plain", [*pytest, *PLAIN_ARGUMENTS, *arguments], os.environ, PLAIN_SECONDS)}
 
     launcher = find_launcher()
     colour = "yes" if sys.stdout.isatty() else "no"  # Under Open MPI, every rank believes in a terminal.

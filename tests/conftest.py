@@ -1,22 +1,27 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
-
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    max_examples=30,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
 
 
 def pytest_configure(config):
     # Compiled code is kept between test runs, but apart from the user's own.
     os.environ.setdefault("MPIEMU_CACHE", str(config.rootpath / ".pytest_cache" / "compiled"))
+    if not config.getoption("--with-mpi"):  # Ranks have no use for hypothesis, which is slow to import.
+        seed_hypothesis()
+
+
+def seed_hypothesis():
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        max_examples=30,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,7 @@ from mpiemu.cli.main import run_command
 MAIN_JOB = "run f-routing hypercube:4 --faults 1010,1001,1111 --from 1000 --to 1011"
 
 
+@pytest.mark.slow  # The README's example and tests/on_ranks are its quick forms.
 def test_the_main_job_on_one_rank_per_processor():
     on_ranks, alone = command_json(*MAIN_JOB.split(), "--ranks", "all"), command_json(*MAIN_JOB.split())
     assert on_ranks["path"] == ["1000", "0000", "0010", "0011", "1011"]

@@ -164,16 +164,6 @@ def is_close(rate, percent, trials=10_000):
     return abs(rate - percent / 100) <= 4 * sqrt(2 * pooled * (1 - pooled) / trials)
 
 
-@pytest.mark.slow
-def test_the_headline_rate():
-    result = mpiemu.run(
-        "dualcube-adaptive", "dualcube:7", settings={"k": 4}, node_faults="20%", trials=10_000
-    )
-    assert result.backend == "compiled"
-    assert result.success.high >= 0.995
-    assert result.mean_walk == pytest.approx(16.0, abs=0.6)
-
-
 # For m=7, by fault rate: the ceiling, then success and stretch of fixed and adaptive routing for k = 3, 4, 5.
 REFERENCE = {
     10: (100.00, (99.78, 1.10), (99.94, 1.06), (99.97, 1.09), (100.0, 1.06), (100.0, 1.08), (100.0, 1.06)),
@@ -182,18 +172,28 @@ REFERENCE = {
     40: (99.84, (58.55, 1.42), (65.95, 1.33), (83.79, 1.45), (87.23, 1.40), (95.38, 1.42), (96.19, 1.40)),
     50: (99.11, (24.40, 1.44), (32.44, 1.38), (52.30, 1.59), (58.57, 1.56), (78.35, 1.62), (80.26, 1.63)),
 }
+COLUMNS = [(k, mode) for k in (3, 4, 5) for mode in ("fixed", "adaptive")]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("percent", REFERENCE)
-def test_the_reference_table(percent):
-    ceiling, *cells = REFERENCE[percent]
-    options = {"node_faults": f"{percent}%", "trials": 10_000}
-    columns = [(k, mode) for k in (3, 4, 5) for mode in ("fixed", "adaptive")]
-    for (k, mode), (success, stretch) in zip(columns, cells, strict=True):
-        result = mpiemu.run(f"dualcube-{mode}", "dualcube:7", settings={"k": k}, **options)
-        assert is_close(result.success.rate, success), (k, mode)
-        assert result.mean_stretch == pytest.approx(stretch, abs=0.04)
+@pytest.mark.parametrize(("k", "mode"), COLUMNS)
+def test_the_reference_table(percent, k, mode):
+    success, stretch = REFERENCE[percent][1 + COLUMNS.index((k, mode))]
+    options = {"node_faults": f"{percent}%", "trials": 10_000, "settings": {"k": k}}
+    result = mpiemu.run(f"dualcube-{mode}", "dualcube:7", **options)
+    assert is_close(result.success.rate, success)
+    assert result.mean_stretch == pytest.approx(stretch, abs=0.04)
+    if (percent, k, mode) == (20, 4, "adaptive"):  # the paper's headline
+        assert result.backend == "compiled"
+        assert result.success.high >= 0.995
+        assert result.mean_walk == pytest.approx(16.0, abs=0.6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("percent", REFERENCE)
+def test_the_search_reaches_the_reference_ceiling(percent):
+    ceiling, options = REFERENCE[percent][0], {"node_faults": f"{percent}%", "trials": 10_000}
     searched = mpiemu.run("dfs", "dualcube:7", ceiling=True, **options)
     assert is_close(searched.ceiling.rate, ceiling)
     assert is_close(searched.success.rate, ceiling)
