@@ -32,5 +32,5 @@ def read_scenario(
 def read_rank_number(ranks: int | str | None, command: str) -> int | None:
     """--ranks, where there is no one network whose processors `all` could count."""
     if str(ranks).strip().lower() == "all":
-        raise InputError(f"{command} has no one number of processors. Give --ranks a number.")
+        raise InputError(f"{command} has no one network, so --ranks all names no count. Give a number.")
     return rank_count(ranks, processors=0)
