@@ -1,8 +1,10 @@
 """Does ten times the input cost ten times as much? Run as `python benchmarks/reading.py [ROWS]`."""
 
+import gc
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from mpiemu.analysis.allocation.task_files import read_tasks
@@ -54,6 +56,7 @@ FILES = {
 
 def seconds(path, text, read):
     path.write_text(text)
+    gc.collect()
     start = time.process_time()
     read(path)
     return time.process_time() - start
@@ -64,7 +67,7 @@ def main(rows):
     with TemporaryDirectory() as folder:
         path = Path(folder) / "input"
         for name, (write, read) in FILES.items():
-            small = min(seconds(path, write(rows), read) for _ in range(3))
+            small = median(seconds(path, write(rows), read) for _ in range(3))
             large = seconds(path, write(10 * rows), read)
             print(f"| {name} | {small:.2f} s | {large:.2f} s | {large / small:.0f} |")
 

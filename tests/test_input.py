@@ -162,6 +162,8 @@ def test_a_setting_may_be_a_percentage():
         ("info hypercube:4 --node-faults 0.2", "Did you mean 20%?"),
         ("info Hypercub:7", "Did you mean hypercube:7?"),
         ("info fat-tree(2,5)", "Did you mean fattree:2,5?"),
+        ("info 8×8", "Did you mean mesh:8×8?"),
+        ("info hypercube:4 --faults README.md", "--faults-file"),
         ("run ecub hypercube:4", "Did you mean ecube?"),
         ("run ecube hypercube:4 --trails 5", "--trials"),
         ("run f-routing hypercube:4 --set partiton=install", "Did you mean partition?"),

@@ -91,9 +91,14 @@ def _convert(key: str, value: Any, kind: Any) -> Any:
             return text
         if option in (int, float) and (number := _number(text, option)) is not None:
             return number
-    expected = " or ".join(_PLAIN.get(option) or " or ".join(_words(option)) for option in options)
+    *others, last = (name for option in options for name in _described(option))
+    expected = f"{', '.join(others)} or {last}" if others else last
     hint = f" Did you mean {close}?" if (close := nearest(text, words)) else ""
     raise InputError(f"The setting {key} cannot be {text[:60]!r}. Give it {expected}.{hint}")
+
+
+def _described(kind: Any) -> list[str]:
+    return [*_words(kind)] if get_origin(kind) is Literal else [_PLAIN[kind]]
 
 
 def _words(kind: Any) -> Mapping[str, Any]:

@@ -71,15 +71,19 @@ def _means_file(given: str) -> bool:
     return os.path.exists(given) or any(mark in name for mark in "./\\")
 
 
+def _hint(given: str) -> str:
+    """The nearest family, with the sizes that were typed."""
+    typed = re.fullmatch(r"([a-z_ -]*+)[:(=]? *+([0-9][0-9x×, ]*)\)?", given.strip().lower())
+    if typed and (close := nearest(typed[1] or "mesh", FAMILIES)):
+        return f"Did you mean {close}:{typed[2]}?"
+    return suggest(given, (family.example for family in FAMILIES.values()))
+
+
 def _build(given: str) -> Topology:
     name, _, sizes = given.strip().lower().partition(":")
     family = FAMILIES.get(name.strip())
     if family is None:
-        typed = re.fullmatch(r"([a-z_ -]++)[:(=]? *([0-9x×, ]+)\)?", given.strip().lower())
-        if typed and (close := nearest(typed[1], FAMILIES)):
-            raise InputError(f"Unknown topology {given!r}. Did you mean {close}:{typed[2]}?")
-        examples = (family.example for family in FAMILIES.values())
-        raise InputError(f"Unknown topology {given!r}, and no file has that name. {suggest(given, examples)}")
+        raise InputError(f"Unknown topology {given!r}, and no file has that name. {_hint(given)}")
     numbers = [number.strip() for number in re.split("[x×*,]", sizes)]
     readable = all(re.fullmatch("[0-9]{1,18}", number) for number in numbers)
     if not readable or family.numbers not in (None, len(numbers)):

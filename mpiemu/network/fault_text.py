@@ -1,5 +1,6 @@
 """Fault lists as users type them: `A`, `A--B`, `A->B`, each with an optional `@5` or `@5..9`."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -35,7 +36,7 @@ def parse_faults(
         )
     for item in listed:
         if isinstance(item, str):
-            found += _parse_line(shape, item)
+            found += _parse_typed(shape, item)
         else:
             found.append(Outage(shape.address(item), NO_PORT, 0, NEVER))
     if file is not None:
@@ -47,6 +48,15 @@ def parse_faults(
         arcs=frozenset((fault.address, fault.port) for fault in lasting if fault.port != NO_PORT),
         outages=tuple(sorted(set(found) - lasting)),
     )
+
+
+def _parse_typed(shape: Topology, line: str) -> list[Outage]:
+    try:
+        return _parse_line(shape, line)
+    except InputError:
+        if os.path.isfile(line):
+            raise InputError(f"{line} is a file, not a fault. Give it with --faults-file.") from None
+        raise
 
 
 def _read_file(shape: Topology, path: FilePath) -> Iterator[Outage]:
@@ -61,15 +71,12 @@ def _read_file(shape: Topology, path: FilePath) -> Iterator[Outage]:
 
 def _refuse_columns(path: FilePath, header: str) -> None:
     """Every cell is a fault of its own, so a link's two ends would be read as two dead processors."""
-    cells = [unquote(cell.strip()) for cell in re.split(r"[,;|\t]", header)]
-    names = cells if len(cells) > 1 else header.split()
-    if (
-        any(map(SOURCE.is_called, names))
-        and any(map(DESTINATION.is_called, names))
-        and (len(cells) > 1 or len(names) == 2)
-    ):
+    names = [unquote(cell.strip()) for cell in re.split(r"[,;|\t]", header)]
+    if len(names) == 1 and len(header.split()) == 2:  # more words are a sentence
+        names = header.split()
+    if any(map(SOURCE.is_called, names)) and any(map(DESTINATION.is_called, names)):
         raise InputError(f"{path} has a link's ends in two columns. Write each link in one cell, as A--B.")
-    if len(cells) > 1 and any(map(_ROUND.is_called, cells)):
+    if any(map(_ROUND.is_called, names[1:])):
         raise InputError(f"{path} has the rounds in a column. Write each fault in one cell, as A@5.")
 
 

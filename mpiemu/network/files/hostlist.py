@@ -18,9 +18,7 @@ _Pattern = tuple[str, list[list[_Run]]]  # a template with %s for each pair of b
 
 def count_hostlist(text: str) -> int:
     """How many names there are, repeated ones too, without making any."""
-    count = sum(
-        prod(sum(len(numbers) for numbers, _ in runs) for runs in sets) for _, sets in _patterns(text)
-    )
+    count = sum(prod(map(_size, sets)) for _, sets in _patterns(text))
     if count > MAX_NAMES:
         raise InputError(f"{text[:60]!r} stands for more than {MAX_NAMES:,} names. Narrow its ranges.")
     return count
@@ -34,6 +32,10 @@ def expand_hostlist(text: str) -> list[str]:
         spelled = [[str(n).zfill(width) for numbers, width in runs for n in numbers] for runs in sets]
         names += (template % numbers for numbers in product(*spelled))
     return list(dict.fromkeys(names))
+
+
+def _size(runs: list[_Run]) -> int:
+    return sum(len(numbers) for numbers, _ in runs)
 
 
 def _patterns(text: str) -> list[_Pattern]:
