@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpiemu.checks.checker import ONCE, ONLY_PACKETS, Checker
+from mpiemu.checks.checker import ONCE, Checker
 from mpiemu.checks.findings import Findings
 from mpiemu.checks.promises import DELIVERY
 from mpiemu.engine.figures import DELIVERED
@@ -56,9 +56,8 @@ class BroadcastChecker(Checker):
             for parts in listed:
                 everywhere = np.sort(np.concatenate(parts))
                 by_case.append(np.split(everywhere % self.shape.size, np.searchsorted(everywhere, starts)))
-            for case, facts in enumerate(
-                zip(np.sum(reached, axis=0).tolist(), np.max(rounds, axis=0).tolist(), *by_case, strict=True)
-            ):
+            counts = np.sum(reached, axis=0).tolist(), np.max(rounds, axis=0).tolist()
+            for case, facts in enumerate(zip(*counts, *by_case, strict=True)):
                 self._judge(case, *facts)
         return self.findings
 
@@ -92,25 +91,17 @@ class BroadcastChecker(Checker):
         if blamed := [address for address in repeated.tolist() if lasting.is_healthy(address)]:
             self._breach(ONCE, len(blamed), case, f"{start} was delivered again at {name(blamed[0])}")
         if len(forged):
-            self._breach(
-                ONLY_PACKETS,
-                len(forged),
-                case,
-                f"{name(int(forged[0]))} delivered a message from new_message()",
-            )
+            self._note_forged(len(forged), case, int(forged[0]))
         if self.promise.applies(self.cases[case]):
             findings.sums["promised"] += 1
-            if not self.promise.holds(
-                BroadcastOutcome(self.cases[case], trial.source, reached, len(missed), len(repeated), rounds)
-            ):
-                example = (
-                    f"{start} missed {len(missed)}, made {len(repeated)} duplicates and took {rounds} rounds"
-                )
+            misses, repeats = len(missed), len(repeated)
+            outcome = BroadcastOutcome(self.cases[case], trial.source, reached, misses, repeats, rounds)
+            if not self.promise.holds(outcome):
+                example = f"{start} missed {misses}, made {repeats} duplicates and took {rounds} rounds"
                 self._breach(self.promise.text, 1, case, example)
         if self.brief.must_deliver or self.brief.wants_ceiling:
             within_reach = missed[reachable(lasting, trial.source)[missed]] if len(missed) else missed
             findings.sums["connected"] += len(within_reach) == len(missed)
             if self.brief.must_deliver and len(within_reach):
-                self._breach(
-                    DELIVERY, len(within_reach), case, f"{start} missed {name(int(within_reach[0]))}"
-                )
+                example = f"{start} missed {name(int(within_reach[0]))}"
+                self._breach(DELIVERY, len(within_reach), case, example)

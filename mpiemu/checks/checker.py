@@ -40,7 +40,7 @@ def judges_for(placement: Placement) -> Placement:
     Each rank judges its own block. But a rank that is a single processor is told nothing beyond its
     neighbours, so where there are such ranks, the driver judges for all.
     """
-    return place(placement.shape, 1) if placement.shape.size < 2 * placement.ranks else placement
+    return place(placement.shape, 1) if placement.smallest_block < 2 else placement
 
 
 class Checker(Observer, ABC):
@@ -77,6 +77,10 @@ class Checker(Observer, ABC):
             outgoing[rank] = [array for part in few for array in (part.words, part.pool)]
         arrays = [array for parcel in self.world.share_out(outgoing).values() for array in parcel]
         return [Rows.from_parcel(layout, parcel) for parcel in zip(arrays[::2], arrays[1::2], strict=True)]
+
+    def _note_forged(self, count: int, case: int, at: int) -> None:
+        example = f"{self.shape.format_address(at)} delivered a message from new_message()"
+        self._breach(ONLY_PACKETS, count, case, example, at)
 
     def _breach(self, rule: str, count: int, case: int, example: str, *order: int) -> None:
         number = self.trials[case].number

@@ -32,9 +32,7 @@ class ChannelWatch(Observer):
         self._arrivals.append(np.array(columns, np.int64)[:, (events["port"] >= 0) & (events["index"] >= 0)])
 
     def first_cycle(self, groups: Ints) -> tuple[int, list[Channel]] | None:
-        """The lowest group with a cycle, and a short one. Cases of one group, by case, share their
-        channels.
-        """
+        """The lowest group with a cycle, and a short one. The cases of one group share their channels."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components, shortest_path
 

@@ -50,11 +50,8 @@ class FaultSpace:
             alive = (address for address in self.shape.fallible if address not in self.listed.nodes)
             for dead in combinations(alive, nodes) if nodes else [()]:
                 gone = {*dead, *self.listed.nodes}
-                open_ = (
-                    [arc for arc, there in self._links if arc[0] not in gone and there not in gone]
-                    if links
-                    else []
-                )
+                candidates = self._links if links else []
+                open_ = [arc for arc, there in candidates if arc[0] not in gone and there not in gone]
                 yield from ((dead, cut) for cut in combinations(open_, links))
 
     def sample(self, seed: int, number: int, least: int) -> tuple[Chosen, int, int]:
@@ -83,7 +80,8 @@ class FaultSpace:
                     dead.add(spot)
                 elif len(cut) < links and (ports := shape.ports(spot)):
                     arc = spot, ports[below(len(ports))]
-                    cut.update({int(shape.fault_id(*arc)): arc} if shape.link_can_fail(*arc) else {})
+                    if shape.link_can_fail(*arc):
+                        cut[int(shape.fault_id(*arc))] = arc
                 if (len(dead), len(cut)) == (nodes, links):
                     break
             arcs = tuple(cut.values())
@@ -96,11 +94,8 @@ class FaultSpace:
             end for end in ends if end in shape.endpoints and end not in dead and end not in self.listed.nodes
         )
         source = next(usable, -1)
-        return (
-            (tuple(sorted(dead)), arcs),
-            source,
-            next((end for end in usable if end != source), -1),
-        )
+        dest = next((end for end in usable if end != source), -1)
+        return (tuple(sorted(dead)), arcs), source, dest
 
     def faults(self, chosen: Chosen) -> FaultSet:
         return with_faults(self.listed, chosen)

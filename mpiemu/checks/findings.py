@@ -25,9 +25,7 @@ class Findings:
     undelivered: Counter[int] = field(default_factory=Counter)  # by the code of the reason
     hops_by_distance: Counter[int] = field(default_factory=Counter)  # whole numbers, so that sums are exact
     latencies: Counter[int] = field(default_factory=Counter)
-    link_messages: Counter[tuple[int, int]] = field(
-        default_factory=Counter
-    )  # by receiver and port, of the busiest
+    link_messages: Counter[tuple[int, int]] = field(default_factory=Counter)  # by receiver and port
     packets: list[Any] = field(default_factory=list)  # parts of a PacketTable
     broken: dict[str, Breach] = field(default_factory=dict)
     single: dict[str, Any] = field(default_factory=dict)  # what only a run of one case has, such as its path

@@ -1,6 +1,5 @@
 """Steady traffic, and what is measured under it: load, latency and the busiest links."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from mpiemu.checks.findings import Findings
 from mpiemu.checks.traffic import Packets, Pattern, Trial, senders, traffic_keys
+from mpiemu.engine.arrays import occurrences
 from mpiemu.engine.block import Block
 from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
@@ -38,28 +38,22 @@ class Load:
     def packets(
         self, pattern: Pattern, trials: Sequence[Trial], oracle: FaultTable, block: Block
     ) -> tuple[Packets, Ints]:
-        """The packets and their rounds of creation: the rate's whole part in each round, and one more by
-        chance.
-        """
+        """With their rounds of creation: the rate's whole part in each round, and one more by chance."""
         case, source = senders(oracle, block)
         keys = draw(draw(traffic_keys(trials), _BIRTHS)[case], source.view("u8"))
-        (whole, part) = divmod(self.packets_per_round, 1)
+        whole, part = divmod(self.packets_per_round, 1)
+        rounds, chance = np.arange(self.until, dtype="u8"), np.uint64(threshold(part))
         found, step = [np.zeros(0, np.int64)], max(1, (1 << 18) // self.until)
         for first in range(0, len(keys), step):
-            counts = int(whole) + falls(
-                keys[first : first + step, None],
-                np.arange(self.until, dtype="u8"),
-                np.uint64(threshold(part)),
-            )
+            counts = int(whole) + falls(keys[first : first + step, None], rounds, chance)
             created = np.flatnonzero(counts)
             found.append(np.repeat(created, counts.ravel()[created]) + first * self.until)
         sender, birth = np.divmod(np.concatenate(found), self.until)
         index = np.arange(len(sender)) - np.searchsorted(sender, np.arange(len(keys)))[sender]
         dest = pattern.dests(trials, oracle, case[sender], source[sender], index)
         has_dest = dest >= 0  # for all of a source's packets, or none
-        return Packets(*(column[has_dest] for column in (case[sender], source[sender], dest, index))), birth[
-            has_dest
-        ]
+        sender = sender[has_dest]
+        return Packets(case[sender], source[sender], dest[has_dest], index[has_dest]), birth[has_dest]
 
     def tally(
         self, findings: Findings, births: Ints, ends: Any, delivered: Any, unsent: Any, has_left: Any
@@ -71,12 +65,7 @@ class Load:
             cleared=int((in_window & has_left).sum()),
             backlog=int((measured & unsent).sum()),
         )
-        findings.latencies += latencies((ends - births)[measured & delivered])
-
-
-def latencies(rounds: Any) -> Counter[int]:
-    values, counts = np.unique(rounds, return_counts=True)
-    return Counter(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        findings.latencies += occurrences((ends - births)[measured & delivered])
 
 
 class LinkWatch(Observer):

@@ -22,8 +22,7 @@ class PacketTable:
         rows = np.concatenate([np.zeros((0, len(self.COLUMNS)), np.int64), *self.parts])
         order, name = np.lexsort(rows.T[2::-1]), self.shape.format_address
         for start in range(0, len(order), CHUNK):
-            for trial, source, index, dest, *numbers, fate, hops, walk in rows[
-                order[start : start + CHUNK]
-            ].tolist():
+            chunk = rows[order[start : start + CHUNK]].tolist()
+            for trial, source, index, dest, *numbers, fate, hops, walk in chunk:
                 outcome = ("delivered", hops) if fate == DELIVERED else (self.reasons[fate], None)
                 yield [trial, name(source), index, name(dest), *numbers, *outcome, walk]

@@ -36,9 +36,8 @@ class Hotspot(Uniform):
         self, trials: Sequence[Trial], oracle: FaultTable, case: Ints, source: Ints, index: Ints
     ) -> Ints:
         sending = np.unique(case)
-        spot = _healthy_other(~traffic_keys(trials)[sending], oracle, sending, sending * 0 - 1)[
-            np.searchsorted(sending, case)
-        ]
+        spots = _healthy_other(~traffic_keys(trials)[sending], oracle, sending, np.full_like(sending, -1))
+        spot = spots[np.searchsorted(sending, case)]
         is_hot = (below(_packet_keys(trials, case, source, index), _HOT_ONE_IN) == 0) & (spot != source)
         return np.where(is_hot, spot, super().dests(trials, oracle, case, source, index))
 
@@ -72,11 +71,9 @@ class _Fixed(Pattern):
         return np.where((dest != source) & oracle.is_healthy(case, dest), dest, -1)
 
     def refusal(self, shape: Topology) -> str | None:
-        return (
-            None
-            if len(shape.endpoints) == 1 << _bits(shape)
-            else "a number of endpoints that is a power of two"
-        )
+        if len(shape.endpoints) == 1 << _bits(shape):
+            return None
+        return "a number of endpoints that is a power of two"
 
 
 class BitComplement(_Fixed):
@@ -91,7 +88,10 @@ class BitComplement(_Fixed):
 
 class BitReversal(_Fixed):
     def partner(self, shape: Topology, source: Ints) -> Any:
-        return sum(((source >> bit & 1) << _bits(shape) - 1 - bit for bit in range(_bits(shape))), source * 0)
+        mirrored = np.zeros_like(source)
+        for bit in range(_bits(shape)):
+            mirrored = mirrored << 1 | source >> bit & 1
+        return mirrored
 
 
 class Transpose(_Fixed):
@@ -104,11 +104,9 @@ class Transpose(_Fixed):
         return source % low * (len(shape.endpoints) // low) + source // low
 
     def refusal(self, shape: Topology) -> str | None:
-        return (
-            None
-            if _is_square(shape) or not super().refusal(shape)
-            else "equal sides, or a power of two of endpoints"
-        )
+        if _is_square(shape) or not super().refusal(shape):
+            return None
+        return "equal sides, or a power of two of endpoints"
 
 
 PATTERNS: dict[str, type[Traffic]] = {

@@ -16,7 +16,7 @@ from mpiemu.model.protocol import overrides
 from mpiemu.network.topology import Flags, Ints
 
 DELIVERY = "Whatever is connected gets through."
-Columns = Mapping[str, NDArray[Any]]
+Columns = Mapping[str, NDArray[Any]]  # the fields of PacketOutcome
 
 
 class Promise:

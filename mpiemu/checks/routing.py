@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from mpiemu.checks.checker import ONCE, ONLY_PACKETS, Checker
+from mpiemu.checks.checker import ONCE, Checker
 from mpiemu.checks.findings import Findings
 from mpiemu.checks.ledger import MISDELIVERED, Ledger
-from mpiemu.checks.load import latencies
 from mpiemu.checks.paths import HopLog, flawed_paths
-from mpiemu.checks.promises import DELIVERY
+from mpiemu.checks.promises import DELIVERY, Columns
 from mpiemu.checks.traffic import Packets, Pair, Pattern, senders
+from mpiemu.engine.arrays import occurrences
 from mpiemu.engine.figures import DEADLOCK, DELIVERED, UNSENT, name_code
-from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.layout import ENDING, PATH, Event
 from mpiemu.engine.rows import Rows
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
@@ -25,7 +25,6 @@ AT_DESTINATION = "A packet is delivered at its destination only."
 REAL_PATH = "A reported path leads from source to destination over healthy links."
 
 _BATCH = 1 << 15  # packets judged at a time, so that their columns stay in the processor's cache
-Columns = dict[str, Any]  # the fields of PacketOutcome
 
 
 class RoutingChecker(Checker):
@@ -64,14 +63,11 @@ class RoutingChecker(Checker):
     def finish(self) -> Findings:
         arrived, self.held = self._trade(ENDING, self.held), {}
         unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in arrived])
-        ranks = range(self.world.size)
-        logs = self.log and self.world.all_to_all(
-            [self.log if r < self.judges.ranks else HopLog() for r in ranks]
-        )
+        logs = self._trade_logs(self.log) if self.log else None
         if not self.trials:
             return self.findings
         if len(unusual):
-            self._enter(unusual)
+            unusual = self._enter(unusual)
         if self.brief.load:
             self.findings.sums["senders"] = len(senders(self.oracle, self.block)[0])
         for first in range(0, len(self.sent.case), _BATCH):
@@ -80,14 +76,20 @@ class RoutingChecker(Checker):
             self._trace(HopLog.joined(logs), unusual.take(unusual["port"] != 0))
         return self.findings
 
-    def _enter(self, endings: Rows) -> None:
-        """The endings that may break a rule: forged, astray, with a reported path, or not the first."""
+    def _trade_logs(self, log: HopLog) -> list[HopLog]:
+        """Every judge gets those of all ranks."""
+        ranks = range(self.world.size)
+        return self.world.all_to_all([log if rank < self.judges.ranks else HopLog() for rank in ranks])
+
+    def _enter(self, endings: Rows) -> Rows:
+        """The endings that may break a rule: forged, astray, with a reported path, or not the first.
+
+        Returns those of real packets, with the checker's reason in those that were delivered wrongly.
+        """
         if (is_forged := endings["index"] < 0).any():
-            case, at = min(
-                zip(endings["case"][is_forged].tolist(), endings["at"][is_forged].tolist(), strict=True)
-            )
-            example = f"{self.shape.format_address(at)} delivered a message from new_message()"
-            self._breach(ONLY_PACKETS, int(is_forged.sum()), case, example, at)
+            forged = endings.take(is_forged)
+            case, at = min(zip(forged["case"].tolist(), forged["at"].tolist(), strict=True))
+            self._note_forged(len(forged), case, at)
             endings = endings.take(~is_forged)
         packets = self.ledger.packet_of(endings)
         is_astray = (endings["reason"] == DELIVERED) & (endings["at"] != endings["dest"])
@@ -103,6 +105,7 @@ class RoutingChecker(Checker):
         self.findings.sums["duplicates"] = len(repeats)
         blamed = [i for i in repeats.tolist() if not self._dest_restarts(i)]
         self._note(ONCE, np.array(blamed, np.int64), lambda _: "was delivered again")
+        return endings
 
     def _have_flawed_paths(self, endings: Rows) -> Flags:
         flawed, has_path = np.zeros(len(endings), bool), endings["port"] != 0
@@ -114,11 +117,11 @@ class RoutingChecker(Checker):
         return flawed
 
     def _judge(self, batch: slice) -> None:
-        fates, (case, source, dest, index) = self.ledger.fates[batch], (column[batch] for column in self.sent)
+        fates = self.ledger.fates[batch]
+        case, source, dest, index = (column[batch] for column in self.sent)
         reason = fates["reason"].copy()
-        delivered, unsent, stuck = (
-            reason == code for code in (DELIVERED, name_code(UNSENT), name_code(DEADLOCK))
-        )
+        delivered = reason == DELIVERED
+        unsent, stuck = reason == name_code(UNSENT), reason == name_code(DEADLOCK)
         columns = {
             "case": case,
             "source": source,
@@ -133,7 +136,7 @@ class RoutingChecker(Checker):
         if load := self.brief.load:
             load.tally(self.findings, self.births[batch], fates["round"], delivered, unsent, ~unsent & ~stuck)
         elif self.brief.timing != "free":
-            self.findings.latencies += latencies(fates["round"][delivered])
+            self.findings.latencies += occurrences(fates["round"][delivered])
         # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
         self._hold_to_promise(columns, ~(unsent | stuck), batch.start)
         if self.brief.must_deliver or self.brief.wants_ceiling:
@@ -147,12 +150,8 @@ class RoutingChecker(Checker):
             )
 
     def _tally(self, columns: Columns, reason: Any) -> None:
-        findings, delivered, hops, distance = (
-            self.findings,
-            columns["delivered"],
-            columns["hops"],
-            columns["distance"],
-        )
+        findings = self.findings
+        delivered, hops, distance = columns["delivered"], columns["hops"], columns["distance"]
         findings.sums.update(
             sent=len(delivered),
             delivered=int(np.count_nonzero(delivered)),
@@ -161,13 +160,13 @@ class RoutingChecker(Checker):
             moved=int(np.count_nonzero(delivered & (distance > 0))),
         )
         findings.maxima["hops"] = max(findings.maxima["hops"], int(hops.max()))
+        if not delivered.all():
+            findings.undelivered.update(occurrences(reason[~delivered]))
+            distance = distance * delivered  # a lost packet's can be far too large to count up to
         by_distance = np.bincount(distance, hops).tolist()
         findings.hops_by_distance.update(
             {far: int(total) for far, total in enumerate(by_distance) if far and total}
         )
-        if not delivered.all():
-            codes, counts = np.unique(reason[~delivered], return_counts=True)
-            findings.undelivered.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
 
     @cached_property
     def _is_promised(self) -> Flags:
@@ -180,10 +179,9 @@ class RoutingChecker(Checker):
         if not self._is_promised.all():
             promised &= self._is_promised[columns["case"]]
         if count := int(np.count_nonzero(promised)):
-            chosen = (
-                columns if promised.all() else {name: column[promised] for name, column in columns.items()}
-            )
-            if not (kept := self.promise.holds_for_each(chosen, self.cases)).all():
+            if count < len(promised):
+                columns = {name: column[promised] for name, column in columns.items()}
+            if not (kept := self.promise.holds_for_each(columns, self.cases)).all():
                 self._note(self.promise.text, first + np.flatnonzero(promised)[~kept], self._describe_fate)
             self.findings.sums["promised"] += count
 
@@ -196,9 +194,10 @@ class RoutingChecker(Checker):
 
     def _trace(self, log: HopLog, reports: Rows) -> None:
         """The walk and the path of a run's one packet."""
-        at, walked, _, round_, reason = self.ledger.fates[0].item()
+        at, walked, hops, round_, reason = self.ledger.fates[0].item()
         walk = log.walk(self.shape, int(self.sent.source[0]), None if at < 0 else (round_, at, walked))
         is_final = (reports["round"] == round_) & (reports["at"] == at) & (reports["hops"] == walked)
+        is_final &= (reports["reason"] == DELIVERED) & (reports.span(PATH)["length"] == hops + 1)
         reported = reports.take(np.flatnonzero(is_final)[:1]).pool.view(np.int64).tolist()
         self.findings.single.update(walk=walk, path=(reported or walk) if reason == DELIVERED else None)
 
@@ -221,14 +220,8 @@ class RoutingChecker(Checker):
         if len(packets):
             i, name = int(packets.min()), self.shape.format_address
             case, source, dest, index = (int(column[i]) for column in self.sent)
-            self._breach(
-                rule,
-                len(packets),
-                case,
-                f"the packet from {name(source)} to {name(dest)} {describe(i)}",
-                source,
-                index,
-            )
+            example = f"the packet from {name(source)} to {name(dest)} {describe(i)}"
+            self._breach(rule, len(packets), case, example, source, index)
 
 
 def _hops(count: int) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mpiemu.network.topology import Ints
 
-START, STOP, SHIFT = range(3)
+START, STOP, SHIFT = range(3)  # of a stretch of addresses; an address less its shift is its offset
 
 
 class Block:
@@ -43,12 +43,14 @@ class Block:
         return (address >= self.rows[row, START]) & (address < self.rows[row, STOP])
 
     def offset(self, address: Any) -> Any:
-        return address - (self.rows[self._row(address), SHIFT] if self.width else self.start)
+        if not self.width:
+            return address - self.start
+        return address - self.rows[self._row(address), SHIFT]
 
     def address(self, offset: Any) -> Any:
-        return offset + (
-            self._shifts[np.searchsorted(self._ends, offset, "right")] if self.width else self.start
-        )
+        if not self.width:
+            return offset + self.start
+        return offset + self._shifts[np.searchsorted(self._ends, offset, "right")]
 
     def _row(self, address: Any) -> Any:
         return address // self.width if self.width else 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mpiemu.engine.arrays import count_up_to
 from mpiemu.engine.backend import Backend
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.placement import place
@@ -21,8 +22,10 @@ class Border:
 
     def cross(self, leaving: Rows, now: int, upcoming: int) -> tuple[list[Rows], int]:
         """Returns the messages for this rank, by the sender's rank, and the earliest `upcoming` of any."""
-        world, parts = self.world, self.backend.deal(leaving, self.placement) if len(leaving) else {}
-        own, outgoing = parts.pop(world.rank, None), {rank: part.parcel() for rank, part in parts.items()}
+        world = self.world
+        parts = self.backend.deal(leaving, self.placement) if len(leaving) else {}
+        own = parts.pop(world.rank, None)
+        outgoing = {rank: part.parcel() for rank, part in parts.items()}
         if self.neighbors is None:
             incoming, (vote,) = world.exchange(outgoing, [-upcoming])
         else:  # Small rounds are all latency. A rank that is busy next round need not wait to hear so.
@@ -42,11 +45,10 @@ class Border:
         if not self._receivers:
             return
         receivers, at = np.unique(np.concatenate(self._receivers)), inbox["at"].copy()
-        starts, stops = np.searchsorted(at, receivers), np.searchsorted(at, receivers, "right")
-        rows = np.repeat(stops - np.cumsum(stops - starts), stops - starts) + np.arange(
-            (stops - starts).sum()
-        )
-        rows = rows[inbox["port"][rows] >= 0]
+        starts = np.searchsorted(at, receivers)
+        counts = np.searchsorted(at, receivers, "right") - starts
+        rows = np.repeat(starts, counts) + count_up_to(counts)
+        rows = rows[inbox["port"][rows] >= 0]  # other events keep their places
         senders = self.shape.neighbor(at[rows].astype(np.int64), inbox["port"][rows].astype(np.int64))
         inbox.words[rows] = inbox.words[rows[np.lexsort((senders, at[rows]))]]
         self._receivers = []

@@ -40,9 +40,8 @@ class BusTiming(LinkTiming):
         ranks = place(shape, self.world.size).owner(on_bus)
         others = set(np.unique(ranks).tolist()) - {self.world.rank}
         outgoing = {rank: [requests[(ranks == rank).any(axis=1)].ravel().view(np.uint64)] for rank in others}
-        return [
-            words.view(np.int64).reshape(-1, 3) for (words,) in self.world.exchange(outgoing, [0])[0].values()
-        ]
+        incoming, _ = self.world.exchange(outgoing, [])
+        return [words.view(np.int64).reshape(-1, 3) for (words,) in incoming.values()]
 
 
 def _best(requests: Ints) -> Ints:

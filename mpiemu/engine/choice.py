@@ -24,10 +24,9 @@ def choose_backend(
     progress("compiling", 0, 0)
 
     def decide() -> tuple[bool, str | None]:
+        only_cached = wanted == "auto" and events < _REPAYS_COMPILING
         try:
-            return _compiled(
-                program, only_cached=wanted == "auto" and events < _REPAYS_COMPILING
-            ) is not None, None
+            return _compiled(program, only_cached) is not None, None
         except NotCompilable as reason:
             problem = f"{program.name} cannot be compiled: {reason}."
         if wanted == "compiled":
@@ -36,7 +35,8 @@ def choose_backend(
 
     # The driver goes first, so that the other ranks find the code in the cache.
     compiles, note = world.broadcast(world.on_driver(decide)) or (False, None)
-    return (compiles and _compiled(program, only_cached=False)) or PythonBackend(program), note
+    compiled = _compiled(program, only_cached=False) if compiles else None
+    return compiled or PythonBackend(program), note
 
 
 def _compiled(program: Program, only_cached: bool) -> Backend | None:

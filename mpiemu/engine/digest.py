@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiemu.engine.arrays import places_in_groups
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.model.fields import Kind
@@ -33,9 +34,8 @@ class Digest:
         skipped: set[int] = set()
         for field, following in zip(layout.fields, (*layout.fields[1:], None), strict=False):
             if field in layout.spans or field.item.kind in "fc":
-                skipped.update(
-                    range(layout.word_of(field), layout.word_of(following) if following else layout.words)
-                )
+                end = layout.word_of(following) if following else layout.words
+                skipped.update(range(layout.word_of(field), end))
         self.columns = tuple(word for word in range(1, layout.words) if word not in skipped)
         self.lists = [field for field in layout.spans if field.kind is Kind.LIST and field.item.kind == "i"]
         self.list_columns = tuple(layout.word_of(field) for field in self.lists)
@@ -64,20 +64,17 @@ class Digest:
 
     def _sum(self, rows: Rows, salts: Words) -> int:
         """With a salt for each row. `compiled.digest` is this as a loop."""
-        first, index = rows.words[:, 0], np.arange(len(rows))
-        starts_turn = np.ones(len(rows), bool)
-        starts_turn[1:] = ((first[1:] ^ first[:-1]) & np.uint64(PROCESSOR_BITS) != 0) | (
-            salts[1:] != salts[:-1]
-        )
-        place = index - np.maximum.accumulate(index * starts_turn)
+        first, starts_turn = rows.words[:, 0], np.ones(len(rows), bool)
+        is_other_processor = (first[1:] ^ first[:-1]) & np.uint64(PROCESSOR_BITS) != 0
+        starts_turn[1:] = is_other_processor | (salts[1:] != salts[:-1])
+        place = places_in_groups(starts_turn)
         state = absorb(salts + place.view("u8") * GOLDEN, first & WITHOUT_CASE)
         for column in self.columns:
             state = absorb(state, rows.words[:, column])
         for field in self.lists:
             words, places, counts = rows.items(field)
-            sums = np.concatenate(
-                [np.zeros(1, "u8"), np.cumsum(mix(words + (places.view("u8") + 1) * GOLDEN))]
-            )
+            hashes = mix(words + (places.view("u8") + 1) * GOLDEN)
+            sums = np.concatenate([np.zeros(1, "u8"), np.cumsum(hashes)])
             ends = np.cumsum(counts)
             state = absorb(state, sums[ends] - sums[ends - counts])
         return int(absorb(state, state >> 17).sum()) & WORD

@@ -29,13 +29,22 @@ class Feed:
         return soonest if soonest < self.until else NEVER
 
     def pop(self, now: int) -> list[Rows]:
-        if now >= self.until or not len(sources := (self.due <= now).nonzero()[0]):
+        if now >= self.until:
             return []
-        room, processors, taken = self.timing.room(slots := self.slots[sources]), self.processors, []
+        sources = (self.due <= now).nonzero()[0]
+        if not len(sources):
+            return []
+        processors, slots = self.processors, self.slots[sources]
+        room, taken = self.timing.room(slots), []
         if self.may_die:
             room *= processors.faults.is_healthy(*processors.locate(processors.keys_of(slots)))
-        while len(sources := sources[has_room := room > 0]):
-            taken.append(packets := self.next[sources])
+        while True:  # each pass takes one packet from each source that has one due, and room for it
+            has_room = room > 0
+            sources = sources[has_room]
+            if not len(sources):
+                break
+            packets = self.next[sources]
+            taken.append(packets)
             self.next[sources], self.due[sources] = packets + 1, self.following[packets]
             room = (room[has_room] - 1) * (self.due[sources] <= now)
         return [self.packets.take(np.concatenate(taken))] if taken else []

@@ -105,9 +105,9 @@ def hand_over(
     count = sent = 0
     for slot in range(len(chores) // CHORES):
         draining = slot * CHORES + DRAINING
-        for i in range(
-            slot * degree, (slot + 1) * degree if chores[draining] or chores[slot * CHORES + FRESH] else 0
-        ):
+        if not (chores[draining] or chores[slot * CHORES + FRESH]):
+            continue
+        for i in range(slot * degree, (slot + 1) * degree):
             link = by_sender[i]
             if heads[link]:
                 copy_words(handled, count * size, stored, heads[link] * size, size)
@@ -159,12 +159,8 @@ def lead_on(
         link, came_by, row = tickets[3 * i], tickets[3 * i + 2], i * size
         slot = link // degree
         worm = heads[slot * degree + came_by] if came_by >= 0 else 0
-        # The high halves of these two words are the source and the index.
-        if (
-            worm
-            and not ((stored[worm * size + 1] ^ sent[row + 1]) | (stored[worm * size + 2] ^ sent[row + 2]))
-            >> 32
-        ):
+        changed = (stored[worm * size + 1] ^ sent[row + 1]) | (stored[worm * size + 2] ^ sent[row + 2])
+        if worm and not changed >> 32:  # the high halves of these two words are the source and the index
             heads[slot * degree + came_by] = 0
             chores[slot * CHORES + FRESH] -= 1
         else:
@@ -211,9 +207,8 @@ def assign_channels(
             if worms[at + CHANNEL] != NO_CHANNEL or worms[at + LINK] < 0:
                 continue
             base, best, kind = worms[at + LINK] * channels, NO_CHANNEL, worms[at + CLASS]
-            for channel in range(
-                base + class_starts[kind], base + max(class_starts[kind] + 1, class_starts[kind + 1])
-            ):
+            lowest = base + class_starts[kind]
+            for channel in range(lowest, max(lowest + 1, base + class_starts[kind + 1])):
                 if not owner[channel] and (best == NO_CHANNEL or credits[channel] > credits[best]):
                     best = channel
             if best != NO_CHANNEL:
@@ -270,11 +265,8 @@ def move_on(
                     sent += 1
                 if gone + 1 == length:
                     owner[channel], first[came_by * (channels + 1) + came_on] = 0, worms[at + BEHIND]
-                    free[spare], spare, turn[link] = (
-                        worm,
-                        spare + 1,
-                        number + 1 if number + 1 < channels else 0,
-                    )
+                    free[spare], spare = worm, spare + 1
+                    turn[link] = number + 1 if number + 1 < channels else 0
                     chores[slot * CHORES + MOVING] -= 1
                     queued[link] -= 1
                 break

@@ -5,9 +5,9 @@ from collections.abc import MutableSequence, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mpiemu.engine.arrays import grown
 from mpiemu.engine.backend import Actions, Backend
 from mpiemu.engine.layout import Layout
-from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows, copy_words
 from mpiemu.engine.store import Store
 from mpiemu.engine.timing import Flow, Timing
@@ -48,8 +48,8 @@ class LinkTiming(Timing):
         return self._advance(actions, lets_go=True)
 
     def remove(self, slots: Ints | None = None) -> Rows:
-        parts, chosen = [], self.busy if slots is None else self.busy[np.isin(self.busy, slots)]
-        lanes = self._busy_lanes(chosen)
+        chosen = self.busy if slots is None else self.busy[np.isin(self.busy, slots)]
+        lanes, parts = self._busy_lanes(chosen), []
         while len(lanes):
             parts.append(self._pop(lanes))
             lanes = lanes[self.lanes[lanes, FIRST] != 0]
@@ -122,7 +122,8 @@ def _advance(
         slot = tickets[3 * i] // degree if i < sends else busy[visited]
         if visited < len(busy):
             other = busy[visited]
-            if keys[other] <= keys[slot] if len(keys) else other <= slot:
+            comes_first = keys[other] <= keys[slot] if len(keys) else other <= slot
+            if comes_first:
                 slot, visited = other, visited + 1
         while i < sends and 0 <= tickets[3 * i] - slot * degree < degree:
             link, priority, spare = tickets[3 * i], tickets[3 * i + 1], spare - 1

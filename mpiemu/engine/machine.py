@@ -68,16 +68,13 @@ class Machine:
         observer: Observer,
         on_round: Callable[[int], None],
     ) -> None:
-        """Run one phase. Outages fall in the protocol's own, and set-up has free timing and a fixed
-        length.
-        """
+        """Run one phase. Outages fall in the protocol's own; set-up has free timing and a fixed length."""
         limits, salt = self.limits, name_code(phase.name)
         if isinstance(phase.handlers, Setup):
             timing, limits = "free", replace(limits, rounds=phase.handlers.rounds, hops=phase.handlers.rounds)
         elif phase.name:
-            timing = (
-                "link" if timing == "wormhole" else timing
-            )  # a stage has no buffer classes to keep it moving
+            if timing == "wormhole":  # a stage has no buffer classes to keep it moving
+                timing = "link"
             limits = replace(limits, rounds=max(limits.rounds, _LEAST_STAGE_ROUNDS))
         rounds = Rounds(
             self.world,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mpiemu.engine.arrays import places_in_groups
 from mpiemu.engine.calendar import Calendar
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.rows import Rows, Words
@@ -24,8 +25,8 @@ class Noise:
         case, link = arriving.ints("case"), arriving.ints("at") * self.shape.degree + arriving["port"]
         order = np.lexsort((link, case))
         is_first = (np.diff(link[order], prepend=-1) != 0) | (np.diff(case[order], prepend=-1) != 0)
-        serial, turn = np.arange(len(order)), np.empty(len(order), np.uint64)
-        turn[order] = serial - np.maximum.accumulate(serial * is_first)
+        turn = np.empty(len(order), np.uint64)
+        turn[order] = places_in_groups(is_first)
         key = draw(draw(draw(self.keys[case], link.view("u8")), round_), turn)
         is_lost = falls(key, 0, np.uint64(threshold(self.conditions.loss)))
         delay = below(draw(key, 1), self.conditions.delay + 1).view(np.int64)

@@ -10,7 +10,7 @@ from mpiemu.engine.processors import Processors
 from mpiemu.engine.rows import Rows
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, PortStatus
-from mpiemu.network.topology import Ints
+from mpiemu.network.topology import Flags, Ints
 
 
 class Changes(NamedTuple):
@@ -56,6 +56,9 @@ class Outages:
         row, port = np.nonzero((status != processors.status[slots]) & (was_healthy & is_healthy)[:, None])
         processors.status[slots] = status
         return Changes(keys[was_healthy & ~is_healthy], keys[is_healthy & ~was_healthy], keys[row], port)
+
+    def are_at_the_dead(self, rows: Rows) -> Flags:
+        return ~self.processors.faults.is_healthy(rows.ints("case"), rows.ints("at"))
 
     def fate(self, arriving: Rows) -> Ints:
         """The PortStatus, as it is now, of the link over which each message has come."""

@@ -49,6 +49,10 @@ class Placement:
         is_subcubes = isinstance(self.shape, Hypercube) and self.shape.size % self.ranks == 0
         return "subcubes" if is_subcubes else "address ranges"
 
+    @property
+    def smallest_block(self) -> int:
+        return self.shape.size // self.ranks
+
     def block(self, rank: int) -> Block:
         """Empty for a rank beyond the last."""
         return Block.of_range(*_part(self.shape.size, self.ranks, rank))
@@ -69,7 +73,8 @@ class Placement:
         """The other ranks with a processor adjacent to one of this rank's; None where blocks are large."""
         if self.shape.size * self.shape.degree > _SMALL_BLOCK_PORTS * self.ranks:
             return None
-        return sorted(set(self._owners_beside(np.fromiter(self.block(rank), np.int64))[1].tolist()) - {rank})
+        _, beyond = self._owners_beside(np.fromiter(self.block(rank), np.int64))
+        return sorted(set(beyond.tolist()) - {rank})
 
     def cut_links(self) -> int | None:
         """The links between processors of different ranks; None if counting would take long."""
@@ -96,7 +101,8 @@ class Placement:
         edges = -(-np.arange(self.ranks + 1) * self.shape.size // self.ranks)
         starts, kept, stride = edges[:-1], 0, 1
         for side in reversed(sides):
-            for step, bound in [(stride, side - 1), *[(stride * (side - 1), 1)] * wraps]:
+            inner, wrapping = (stride, side - 1), (stride * (side - 1), 1)
+            for step, bound in (inner, wrapping) if wraps else (inner,):
                 periods, rest = np.divmod([starts, np.maximum(starts, edges[1:] - step)], stride * side)
                 below = periods * stride * bound + np.minimum(rest, stride * bound)
                 kept += int((below[1] - below[0]).sum())
@@ -120,6 +126,10 @@ class Tiles(Placement):
         return "x".join(map(str, self.grid)) + " tiles"
 
     @property
+    def smallest_block(self) -> int:
+        return prod(side // count for side, count in zip(self.sides, self.grid, strict=True))
+
+    @property
     def is_usable(self) -> bool:
         largest = prod(-(-side // count) for side, count in zip(self.sides, self.grid, strict=True))
         is_balanced = largest * self.ranks <= _MOST_IMBALANCE * self.shape.size
@@ -138,9 +148,8 @@ class Tiles(Placement):
         rank = 0
         for dimension, count in enumerate(self.grid):
             if count > 1:
-                rank = (
-                    rank * count + self.shape.coordinate(address, dimension) * count // self.sides[dimension]
-                )
+                tile = self.shape.coordinate(address, dimension) * count // self.sides[dimension]
+                rank = rank * count + tile
         return rank
 
     def cut_links(self) -> int:
@@ -165,13 +174,19 @@ class Clusters(Placement):
         return "clusters"
 
     @property
+    def smallest_block(self) -> int:
+        return self.side // self.groups * self.side * (1 if self.has_one_class else 2)
+
+    @property
     def is_balanced(self) -> bool:
         if self.has_one_class and (self.ranks % 2 or self.groups > self.side):
             return False
         return -(-self.side // self.groups) * self.groups <= _MOST_IMBALANCE * self.side
 
     def block(self, rank: int) -> Block:
-        side, (first, last) = self.side, _part(self.side, self.groups, rank % self.groups)
+        """A cluster of class 0 is a row of addresses, and one of class 1 a column."""
+        side = self.side
+        first, last = _part(side, self.groups, rank % self.groups)
         whole_rows, all_rows = np.arange(first, last) * side, (side + np.arange(side)) * side
         classes = [[whole_rows, whole_rows + side], [all_rows + first, all_rows + last]]
         starts, stops = np.hstack([classes[rank // self.groups]] if self.has_one_class else classes)
@@ -195,7 +210,8 @@ def _part(total: int, parts: int, number: int) -> tuple[int, int]:
 def _grids(sides: Sequence[int], ranks: int, most: int | None = None) -> Iterator[tuple[int, ...]]:
     """The ways to write `ranks` as a product with a factor for each side. Equal sides count as alike."""
     if not sides:
-        yield from [()] * (ranks == 1)
+        if ranks == 1:
+            yield ()
         return
     for count in range(min(ranks, sides[0], most or ranks), 0, -1):
         if ranks % count == 0:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mpiemu.engine.arrays import grown
 from mpiemu.engine.block import Block
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
@@ -50,9 +50,8 @@ class Processors:
             self.status, self.keys = grown(self.status, self.capacity), grown(self.keys, self.capacity)
         if len(index) > known:
             self.keys[slots] = keys
-            self.status[known : len(index)] = self.noticed.port_status(
-                *self.locate(self.keys[known : len(index)])
-            )
+            new = slice(known, len(index))
+            self.status[new] = self.noticed.port_status(*self.locate(self.keys[new]))
         return slots
 
     def looks_healthy(self, case: int, address: int) -> bool:
@@ -71,12 +70,3 @@ class Processors:
             batches = [self.key(case, address)[self.block.holds(address)]]
         for keys in batches:
             self.status[keys] = self.faults.port_status(*self.locate(keys))
-
-
-def grown(table: NDArray[Any], rows: int) -> NDArray[Any]:
-    """The table with zero rows added, if it has fewer than that."""
-    if len(table) >= rows:
-        return table
-    larger = np.zeros((rows, *table.shape[1:]), table.dtype)
-    larger[: len(table)] = table
-    return larger

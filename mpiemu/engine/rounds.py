@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mpiemu.engine.arrays import occurrences
 from mpiemu.engine.backend import Backend, Round
 from mpiemu.engine.border import Border
 from mpiemu.engine.calendar import Calendar
@@ -98,11 +99,11 @@ class Rounds:
 
     def run(self, packets: Rows | None) -> Totals:
         events = [self._starts(self.processors.healthy_keys())] if "on_start" in self.phase.hooks else []
-        if packets is not None and self.limits.feed_until:
-            self.feed = Feed(
-                packets, self.limits.feed_until, self.processors, self.timing, self.outages.exist
-            )
-        events += self.feed.pop(0) if self.feed else [packets] if packets else []
+        if packets is not None and (until := self.limits.feed_until):
+            self.feed = Feed(packets, until, self.processors, self.timing, may_die=self.outages.exist)
+            events += self.feed.pop(0)
+        elif packets:
+            events.append(packets)
         while True:
             self.world.doing = f"{self.phase.name} round {self.now}".strip()
             leaving = self._handle(events)
@@ -145,17 +146,12 @@ class Rounds:
         inbox = events[0] if is_in_order else backend.order(self.layout, events)
         self.border.restore_order(inbox)
         self.observer.handling(self.now, inbox)
-        slots = (
-            None
-            if processors.dense
-            else processors.slots_of(processors.key(inbox.ints("case"), inbox.ints("at")))
-        )
+        slots = None
+        if not processors.dense:
+            slots = processors.slots_of(processors.key(inbox.ints("case"), inbox.ints("at")))
         limits, queued, salts = self.limits, self.timing.queue_lengths(), self._salts()
-        actions = backend.handle(
-            inbox,
-            slots,
-            Round(self.phase, self.now, limits.hops, limits.messages, self.random_keys, salts, queued),
-        )
+        round_ = Round(self.phase, self.now, limits.hops, limits.messages, self.random_keys, salts, queued)
+        actions = backend.handle(inbox, slots, round_)
         if len(actions.endings):
             self._end(actions.endings)
         if len(actions.timers):
@@ -180,9 +176,9 @@ class Rounds:
         else:
             upcoming = min(self.timers.next_round, self.outages.next_round, self.noise.delayed.next_round)
             upcoming = min(upcoming, self.feed.next_round(self.now)) if self.feed else upcoming
-        return (
-            ([leaving], upcoming) if self.world.size == 1 else self.border.cross(leaving, self.now, upcoming)
-        )
+        if self.world.size == 1:
+            return [leaving], upcoming
+        return self.border.cross(leaving, self.now, upcoming)
 
     def _receive(self, arriving: list[Rows]) -> list[Rows]:
         if self.noise.exists:
@@ -208,12 +204,7 @@ class Rounds:
             slots, reason = processors.slots_of(changes.died), DOWN_REASONS[PortStatus.NEIGHBOR_DEAD]
             self.backend.reset_states(slots)
             self._lose(self._at_senders(self.timing.remove(slots)), reason)
-            self._lose(
-                self.timers.remove(
-                    lambda rows: ~processors.faults.is_healthy(rows.ints("case"), rows.ints("at"))
-                ),
-                reason,
-            )
+            self._lose(self.timers.remove(self.outages.are_at_the_dead), reason)
         events = [self._starts(changes.revived)] if "on_start" in self.phase.hooks else []
         if "on_port_change" in self.phase.hooks:
             events.append(self._starts(changes.noticing))
@@ -238,6 +229,5 @@ class Rounds:
     def _end(self, endings: Rows) -> None:
         reasons = endings["reason"]
         if reasons.any():
-            codes, counts = np.unique(reasons[reasons != DELIVERED], return_counts=True)
-            self.totals.lost.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+            self.totals.lost.update(occurrences(reasons[reasons != DELIVERED]))
         self.observer.ended(endings)

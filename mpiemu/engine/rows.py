@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mpiemu.engine.arrays import count_up_to
 from mpiemu.engine.layout import Layout, column_of, item_words
 from mpiemu.model.fields import Field
 from mpiemu.network.topology import Ints
@@ -67,11 +68,9 @@ class Rows:
         # Several times quicker than a view of all columns, and small rounds do little else.
         item, offset = self.layout.columns[column]
         words = self.words
-        return (
-            np.ndarray(len(words), item, words, offset, words.strides[:1])
-            if len(words) and not item.shape
-            else words.view(self.layout.dtype)[:, 0][column]
-        )
+        if len(words) and not item.shape:
+            return np.ndarray(len(words), item, words, offset, words.strides[:1])
+        return words.view(self.layout.dtype)[:, 0][column]
 
     def ints(self, column: str) -> Ints:
         """A column as 64-bit numbers, which arithmetic on addresses needs."""
@@ -88,7 +87,7 @@ class Rows:
         """The words of one list field, row after row; each word's place in its list; each row's count."""
         span = self.span(listed)
         counts = span["length"].astype(np.int64) * item_words(listed)
-        places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        places = count_up_to(counts)
         return self.pool[np.repeat(span["start"], counts) + places], places, counts
 
     def copy(self) -> "Rows":

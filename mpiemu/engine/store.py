@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mpiemu.engine.arrays import grown
 from mpiemu.engine.layout import Layout
-from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
 from mpiemu.network.topology import Ints
 
@@ -47,9 +47,8 @@ class Store:
 
     def _with_items_stored(self, rows: Rows) -> Rows:
         if self._pool_used + len(rows.pool) > len(self.rows.pool):  # keep only the items of those who wait
-            taken = np.setdiff1d(
-                np.arange(1, self.capacity), self.free_places[: self.spare], assume_unique=True
-            )
+            free = self.free_places[: self.spare]
+            taken = np.setdiff1d(np.arange(1, self.capacity), free, assume_unique=True)
             kept = self.rows.take(taken)
             self.rows.words[taken], self._pool_used = kept.words, len(kept.pool)
             self.rows.pool = grown(kept.pool, 2 * (self._pool_used + len(rows.pool)) + self.capacity)

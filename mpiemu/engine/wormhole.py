@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine import flits
+from mpiemu.engine.arrays import grown
 from mpiemu.engine.backend import Actions, Backend
 from mpiemu.engine.flits import BEHIND, BOUND, CHANNEL, LEFT, LINK, LINK_SHIFT
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.placement import place
-from mpiemu.engine.processors import grown
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.store import Store
 from mpiemu.engine.timing import Flow, Timing
@@ -60,11 +60,8 @@ class WormholeTiming(Timing):
     def arrive(self, arriving: list[Rows], round_: int) -> list[Rows]:
         """A message is handled when its head arrives or, at its destination, when its tail has."""
         rows = arriving[0] if len(arriving) == 1 else Rows.join(self.layout, arriving)
-        slots, store, run = (
-            self.processors.key(rows.ints("case"), rows["at"]),
-            self.store,
-            self.backend.run_loop,
-        )
+        store, run = self.store, self.backend.run_loop
+        slots = self.processors.key(rows.ints("case"), rows["at"])
         words, stored = self._make_room(rows)
         tables = stored, store.free_places, self.worms, self.heads, self.first
         count = run(
@@ -113,9 +110,8 @@ class WormholeTiming(Timing):
         worms, waiting = self.first[self.first != 0], [self.first[:0]]
         while len(worms):
             fields = self.worms.reshape(-1, flits.FIELDS)[worms]
-            waiting.append(
-                worms[((fields[:, LINK] >= 0) & (fields[:, LEFT] == 0)) | (fields[:, LINK] == BOUND)]
-            )
+            has_yet_to_leave = (fields[:, LINK] >= 0) & (fields[:, LEFT] == 0)
+            waiting.append(worms[has_yet_to_leave | (fields[:, LINK] == BOUND)])
             worms = fields[fields[:, BEHIND] != 0, BEHIND]
         return self.store.rows.take(np.concatenate(waiting))
 
@@ -130,10 +126,8 @@ class WormholeTiming(Timing):
                 ahead = channel % channels if channel >= 0 else int(self.class_starts[kind])
                 packet = int(self.store.rows["source"][worm]), int(self.store.rows["dest"][worm])
                 slot, port = divmod(link, self.degree)
-                waits[int(self.processors.block.address(slot)) * self.degree + port, number] = (
-                    (int(self.far[wanted]), ahead),
-                    packet,
-                )
+                here = int(self.processors.block.address(slot)) * self.degree + port
+                waits[here, number] = (int(self.far[wanted]), ahead), packet
         everywhere = {key: value for part in self.world.gather(waits) for key, value in part.items()}
         if not self.world.broadcast(bool(everywhere)):
             return None
@@ -147,18 +141,10 @@ class WormholeTiming(Timing):
         cycle = []
         for link, number in [*seen][seen[key] :]:
             at, port = divmod(link % (shape.size * self.degree), self.degree)
-            ends = {
-                "from": int(shape.neighbor(at, port)),
-                "to": at,
-                "source": waits[link, number][1][0],
-                "dest": waits[link, number][1][1],
-            }
-            cycle.append(
-                {
-                    **{name: shape.format_address(end) if end >= 0 else None for name, end in ends.items()},
-                    "channel": number,
-                }
-            )
+            _, (source, dest) = waits[link, number]
+            ends = {"from": int(shape.neighbor(at, port)), "to": at, "source": source, "dest": dest}
+            named = {name: shape.format_address(end) if end >= 0 else None for name, end in ends.items()}
+            cycle.append({**named, "channel": number})
         return cycle
 
     def _make_room(self, rows: Rows) -> tuple[Ints, Ints]:
@@ -178,8 +164,9 @@ class WormholeTiming(Timing):
             for rank in np.unique(ranks).tolist()
             if rank != self.world.rank
         }
-        incoming = [words.view(np.int64) for (words,) in self.world.exchange(parcels, [0])[0].values()]
-        own: Ints = np.concatenate([signals[ranks == self.world.rank], *incoming])
+        incoming, _ = self.world.exchange(parcels, [])
+        arrived = [words.view(np.int64) for (words,) in incoming.values()]
+        own: Ints = np.concatenate([signals[ranks == self.world.rank], *arrived])
         address = own // per_processor
         own -= (address - self.processors.block.offset(address)) * per_processor
         return own

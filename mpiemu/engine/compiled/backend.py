@@ -12,6 +12,7 @@ from numba.core.errors import NumbaWarning
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
+from mpiemu.engine.arrays import grown
 from mpiemu.engine.backend import Actions, Backend, NotCompilable, Round
 from mpiemu.engine.compiled.cache import is_cached
 from mpiemu.engine.compiled.explain import explain
@@ -22,13 +23,14 @@ from mpiemu.engine.compiled.pipeline import error_site, file_number
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import ENDING, SPAN, WORD, Layout, column_of
 from mpiemu.engine.placement import Placement
-from mpiemu.engine.processors import Processors, grown
+from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.model.fields import Kind
 from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse
 from mpiemu.network.topology import Ints
 
+_START, _NEXT, _END = range(3)  # a buffer's cursors, as in memory.BUFFER
 _row_loops = cache(RowLoops)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 _Context = type(
@@ -46,7 +48,7 @@ class CompiledBackend(Backend):
         self._kernels = {phase: Kernel(program, phase) for phase in program.phases}
         self._memory = np.zeros(1, CONTEXT)
         self._context: Any = _Context.from_buffer(self._memory)  # type: ignore[attr-defined]
-        self._cursors = self._memory["buffers"][0]  # each buffer's start, next free byte and end
+        self._cursors = self._memory["buffers"][0]
         self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
         self._inbox = self._foreign = np.empty(0, np.uint64)  # kept, as fresh memory is slow to touch
         self._loops = Loops()
@@ -82,9 +84,8 @@ class CompiledBackend(Backend):
         self._retired: list[Words] = []  # arenas that have been outgrown, and may still be in use
         self._advice = Rows(advice.rows.layout, advice.rows.words.copy(), advice.rows.pool)
         for field in self._advice.layout.spans:
-            self._advice.span(field)["start"] = self._advice.span(field)["start"] * WORD + _address(
-                self._advice.pool
-            )
+            span = self._advice.span(field)
+            span["start"] = _address(self._advice.pool) + span["start"] * WORD
         context = self._context
         context.degree = processors.shape.degree
         context.rows, context.width = _address(processors.block.rows), processors.block.width
@@ -96,7 +97,7 @@ class CompiledBackend(Backend):
         context.radius = processors.conditions.radius
         context.look = ctypes.cast(self._look, ctypes.c_void_p).value
         context.names, context.name_count, context.digest = _address(self._names), 0, 0
-        self._cursors[:, 1] = self._cursors[:, 0]
+        self._cursors[:, _NEXT] = self._cursors[:, _START]
 
     def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
         kernel, context, layout = self._kernels[round_.phase], self._context, round_.phase.message
@@ -112,10 +113,9 @@ class CompiledBackend(Backend):
         context.salts = _address(round_.salts)
         context.statuses, context.states = _address(self.processors.status), _address(self._all_states())
         for buffer in (Buffer.SENT, Buffer.TIMERS):
-            self._cursors[buffer, 2] = self._cursors[buffer, 0] + min(
-                self._buffers[buffer].nbytes, self._limit(buffer)
-            )
-        self._cursors[: Buffer.LASTING, 1] = self._cursors[: Buffer.LASTING, 0]
+            room = min(self._buffers[buffer].nbytes, self._limit(buffer))
+            self._cursors[buffer, _END] = self._cursors[buffer, _START] + room
+        self._cursors[: Buffer.LASTING, _NEXT] = self._cursors[: Buffer.LASTING, _START]
         context.mistake = error_site.value = 0
         try:
             kernel.run(ctypes.addressof(context))
@@ -126,7 +126,7 @@ class CompiledBackend(Backend):
             raise self.failure(error, context.address, round_, self._error_line()) from None
         except Exception as error:
             raise self.failure(error, context.address, round_, self._error_line()) from None
-        used = ((self._cursors[:, 1] - self._cursors[:, 0]) // WORD).tolist()
+        used = ((self._cursors[:, _NEXT] - self._cursors[:, _START]) // WORD).tolist()
         sent, tickets, timers, due, endings, pool, *_ = (
             buffer[:words] for buffer, words in zip(self._buffers, used, strict=True)
         )
@@ -217,16 +217,16 @@ class CompiledBackend(Backend):
         """Called by compiled code. Makes room for `size` more bytes and returns 0, or else notes why not."""
         try:
             old, is_arena = self._buffers[buffer], buffer >= Buffer.SCRATCH
-            used = 0 if is_arena else int(self._cursors[buffer, 1] - self._cursors[buffer, 0])
+            used = 0 if is_arena else int(self._cursors[buffer, _NEXT] - self._cursors[buffer, _START])
             if used + size > self._limit(buffer):
                 raise Misuse(Mistake.SEND_BUFFER_FULL, self._round.message_limit)
-            wanted = max(
-                2 * old.nbytes, 2 * size + used, 1 << 12, 0 if is_arena else self._context.events * 4 * WORD
-            )
+            likely = 0 if is_arena else self._context.events * 4 * WORD
+            wanted = max(2 * old.nbytes, 2 * size + used, likely, 1 << 12)
             new = self._buffers[buffer] = np.empty(wanted // WORD, np.uint64)
             new[: used // WORD] = old[: used // WORD]
             self._cursors[buffer] = np.add(_address(new), (0, used, min(new.nbytes, self._limit(buffer))))
-            self._retired += [old] if is_arena else []
+            if is_arena:
+                self._retired.append(old)
         except BaseException as error:  # it cannot pass through compiled code
             self._refusal = error
             return 1

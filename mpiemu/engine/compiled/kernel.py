@@ -94,10 +94,8 @@ class Kernel:
                 context.address, context.case, context.slot, context.draws = address, case, slot, 0
                 context.status = context.statuses + slot * context.degree
                 context.state = context.states + slot * context.state_size
-                context.advice = (
-                    context.advices
-                    + (case * context.case_stride + offset * context.node_stride) * advice_size
-                )
+                share = case * context.case_stride + offset * context.node_stride
+                context.advice = context.advices + share * advice_size
                 salt = read_word(context.salts, case)
                 while True:  # this processor's turn
                     digest += hash_event(inbox + i * size, context.inbox_pool, salt)
@@ -120,10 +118,8 @@ class Kernel:
                     if i == events or event.at != address or event.case != case:
                         break
                 on_round_end(protocol, node)
-            endings, pool = (
-                buffer_at(buffer_of(engine, Buffer.ENDINGS.value)),
-                buffer_at(buffer_of(engine, Buffer.POOL.value)),
-            )
+            endings = buffer_at(buffer_of(engine, Buffer.ENDINGS.value))
+            pool = buffer_at(buffer_of(engine, Buffer.POOL.value))
             context.digest = digest + digest_endings(endings.start, endings.next, pool.start, context.salts)
 
         return handle_events

@@ -50,14 +50,13 @@ class PythonBackend(Backend):
         case, at, slots = case[firsts], at[firsts], slots[firsts]
         advice_rows = case * self.advice.case_stride + processors.block.offset(at) * self.advice.node_stride
         queued = None if round_.queued is None else round_.queued[slots].tolist()
+        has_state = bool(self.program.state.fields)
         turns = zip(
             (edges[1:] - firsts).tolist(),
             at.tolist(),
             case.tolist(),
             processors.status[slots].view(f"V{processors.shape.degree}")[:, 0].tolist(),
-            map(self._states.__getitem__, slots.tolist())
-            if self.program.state.fields
-            else repeat(self._state.new()),
+            map(self._states.__getitem__, slots.tolist()) if has_state else repeat(self._state.new()),
             map(self._shares.__getitem__, advice_rows.tolist()),
             queued or repeat(None),
             round_.random_keys[case].tolist(),
@@ -112,7 +111,8 @@ class PythonBackend(Backend):
         if node._tickets:
             slots = processors.slots_of(processors.key(sent.ints("case"), sender))
             tickets = np.empty((len(sent), 3), np.int64)
-            tickets[:, 0], tickets[:, 1:].flat[:] = slots * shape.degree + port, node._tickets
+            tickets[:, 0] = slots * shape.degree + port
+            tickets[:, 1:] = np.frombuffer(node._tickets, np.int64).reshape(-1, 2)
         sent["at"][:], sent["port"][:] = shape.neighbor(sender, port), shape.arrival_port(sender, port)
         sent["hops"][:] += 1
         endings = Rows(ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool)

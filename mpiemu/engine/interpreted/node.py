@@ -1,6 +1,7 @@
 """`node` on the python backend. `model.node.Node` documents it."""
 
 import struct
+from array import array
 from collections.abc import Sequence
 from operator import attrgetter, index
 from typing import Any
@@ -60,7 +61,7 @@ class PythonNode:
         self._timers = bytearray()
         self._endings = bytearray()
         self._pool = bytearray()
-        self._tickets: list[int] = []
+        self._tickets = array("q")  # so that a priority beyond 64 bits fails in the handler that gave it
         self._due: list[int] = []
 
     @property
@@ -118,7 +119,7 @@ class PythonNode:
         self._sent += record
         if self._queued:
             self._queued[port] += 1
-            self._tickets += index(priority), message._port
+            self._tickets.fromlist([priority, message._port])
 
     def deliver(self, message: Any, path: Sequence[int] | None = None) -> None:
         self._end(message, DELIVERED, path)

@@ -36,7 +36,7 @@ class StallWatch:
         if waited < self.next_beat:
             return
         self.next_beat = waited + beat
-        for reporter in {0, 1} - {world.rank} if world.size > 1 else ():
+        for reporter in set(range(world.size)[:2]) - {world.rank}:
             self.say(reporter)
         self.heard |= dict.fromkeys([*self.hear(), world.rank], waited)
         if world.rank > 1 or waited < self.next_report:
@@ -44,11 +44,8 @@ class StallWatch:
         self.next_report *= 2
         silent = [rank for rank in range(world.size) if self.heard.get(rank, -waited) < waited - 2.5 * beat]
         if world.rank == 0 or 0 in silent:
-            print(
-                f"mpiemu: {world.doing} has waited {waited:.0f} s for {_named(silent)}",
-                file=sys.stderr,
-                flush=True,
-            )
+            report = f"mpiemu: {world.doing} has waited {waited:.0f} s for {_named(silent)}"
+            print(report, file=sys.stderr, flush=True)
 
 
 def _named(ranks: list[int]) -> str:

@@ -58,7 +58,7 @@ class MpiWorld(World):
             MPI.Init_thread(MPI.THREAD_SERIALIZED)
         self.bytes_sent = 0
         self.seconds_waited = 0.0
-        self.peers: set[int] = set()  # The ranks that `exchange` has sent to.
+        self.peers: set[int] = set()  # The ranks that a round has sent to.
         self.shared_error: InputError | None = None  # The last one that `on_driver` raised on all ranks.
         self._rounds = 0
         self._polls: deque[tuple[MPI.Request, Lengths]] = deque()  # mpi4py does not hold their buffers

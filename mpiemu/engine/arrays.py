@@ -1,0 +1,34 @@
+"""Steps on plain arrays that several parts of the engine and the checkers take."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.network.topology import Flags, Ints
+
+
+def grown(table: NDArray[Any], rows: int) -> NDArray[Any]:
+    """The table with zero rows added, if it has fewer than that."""
+    if len(table) >= rows:
+        return table
+    larger = np.zeros((rows, *table.shape[1:]), table.dtype)
+    larger[: len(table)] = table
+    return larger
+
+
+def occurrences(values: NDArray[Any]) -> Counter[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+
+
+def places_in_groups(is_first: Flags) -> Ints:
+    """Each item's place in its group, where groups lie one after another and their first items are marked."""
+    serial = np.arange(len(is_first))
+    return serial - np.maximum.accumulate(serial * is_first)
+
+
+def count_up_to(counts: Ints) -> Ints:
+    """0, 1, ..., n - 1 for each n, one after another."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
