@@ -56,16 +56,16 @@ def test_flits_are_conserved_and_buffers_never_overfill(protocol, length, channe
         # add up.
         links = np.flatnonzero(self.processors.status.ravel() == 0)
         total = self.credits.reshape(-1, channels).copy()
-        for channel, code in zip(*np.divmod(self.signals, 1 << flits.CODE_BITS), strict=True):
-            link, number = divmod(channel, channels)
+        for signal in self.signals:
+            link, rest = divmod(signal, 1 << flits.LINK_SHIFT)
+            number, code = divmod(rest, 1 << flits.NUMBER_SHIFT)
             total[self.far[link] if code <= flits.BODY else link, number] += max(1, code - flits.CREDITS)
         for queue in np.flatnonzero(self.first):
             (link, number), worm = divmod(queue, channels + 1), self.first[queue]
             while worm and number < channels:
-                total[self.far[link], number] += (
-                    self.worms[worm, flits.ARRIVED] - self.worms[worm, flits.LEFT]
-                )
-                worm = self.worms[worm, flits.BEHIND]
+                fields = self.worms.reshape(-1, flits.FIELDS)[worm]
+                total[self.far[link], number] += fields[flits.ARRIVED] - fields[flits.LEFT]
+                worm = fields[flits.BEHIND]
         assert (total[links] == buffer).all()
         assert self.credits.min() >= 0
         return leaving
