@@ -1,42 +1,154 @@
-"""The examples in the README and docs/ work."""
+"""Every command, example and link in the README and docs/ works."""
 
 import re
 import shlex
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
-from support import command
+import typer
 
+from mpiemu.cli.app import build_app
+from mpiemu.cli.commands import COMMANDS
 from mpiemu.cli.main import run_command
+from mpiemu.engine.mpi.launcher import rank_environment
 
 ROOT = Path(__file__).parents[1]
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if page.name != "mpi.md"]
+README = ROOT / "README.md"
+PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+PROGRAMS = Path(sys.executable).parent
+
+MPIEMU = r"(?:launch/|\.venv/bin/)?mpiemu "
+# These need a cluster or a GPU, so their arguments are only parsed. test_clusters.py tries the scripts.
+ELSEWHERE = (
+    r"sbatch .*launch/slurm\.sbatch (.*)",
+    r"launch/hostfile\.sh \S+ (.*)",
+    MPIEMU + r"(.*(?:--hostfile|--device cuda).*)",
+)
+# These change the shell, or are the tests and benchmarks themselves.
+NOT_RUN = (
+    r"module load .*",
+    r"export MPIEMU_MPI=(system|mpich|openmpi)\b.*",
+    r"launch/test\b.*",
+    r"\.venv/bin/python benchmarks/run\.py\b.*",
+)
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+def blocks(page):
+    """The language and text of each code block."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def parse(arguments):
+    name, *rest = shlex.split(arguments, comments=True)
+    typer.main.get_command(build_app([name])).commands[name].make_context(name, rest)
+
+
+def check_extras(line):
+    offered = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert set(re.findall(r"\w+", "".join(re.findall(r"\[.*?\]", line)))) <= set(offered), line
+
+
+def run_under_open_mpi(line):
+    if not (PROGRAMS / "ompi_info").exists():
+        return parse(re.split(MPIEMU, line)[1])
+    words = [word.replace(".venv/bin", str(PROGRAMS)) for word in shlex.split(line, comments=True)]
+    subprocess.run(words, env=rank_environment(), check=True, timeout=120)
+
+
+def try_line(line):
+    """Run a shell line, or check as much of it as can be checked here."""
+    if match := next(filter(None, (re.fullmatch(rule, line) for rule in ELSEWHERE)), None):
+        parse(match[1])
+    elif match := re.fullmatch(MPIEMU + "(.*)", line):
+        arguments = shlex.split(match[1], comments=True)
+        if arguments[0] == "sweep" and not Path(arguments[1]).exists():
+            arguments += ["--shard", "1/8"]  # A shipped experiment takes minutes.
+        assert run_command(arguments) == ("# exits with 1" in line), line
+    elif line.startswith(".venv/bin/mpirun "):
+        run_under_open_mpi(line)
+    elif line.startswith("pip install "):
+        check_extras(line)  # test_wheel.py installs the package
+    else:
+        assert any(re.fullmatch(rule, line) for rule in NOT_RUN), f"No rule covers: {line}"
+
+
+def words_by_line(text):
+    return [line.split() for line in text.splitlines() if line.strip()]
+
+
+def is_slow(page):
+    """These commands take seconds, and have quick tests of their own."""
+    scripts = "".join(text for language, text in blocks(page) if language == "sh")
+    return page != README and re.search("--ranks|doctor|reproduce", scripts)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * bool(is_slow(page))) for page in PAGES],
+)
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    """A block whose first line is `# NAME` is that file. Text that follows commands is from their output."""
+    monkeypatch.chdir(tmp_path)
+    previous = None
+    for number, (language, text) in enumerate(blocks(page)):
+        named = re.match(r"# (\w+\.\w+)\n", text)
+        path = Path(named[1] if named else f"example_{number}.py").resolve()
+        if named or language == "python":
+            path.write_text(text)
+        if language == "python":
+            exec(compile(text, path, "exec"), {"__name__": "__main__"})
+        elif language == "sh":
+            capsys.readouterr()
+            for line in filter(None, text.replace("\\\n", "").splitlines()):
+                try_line(line)
+        elif is_output(page, previous, text):
+            printed = words_by_line(capsys.readouterr().out.replace(f"{tmp_path}/", ""))
+            assert [line for line in words_by_line(text) if line not in printed] == []
+        else:
+            assert named or language == "text", f"No rule covers this block:\n{text}"
+        previous = language
+
+
+def is_output(page, previous, text):
+    return previous == "sh" and (page == README or f"```\n\n```text\n{text}" in page.read_text())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for source in blocks(page, "toml"):
-        Path(re.match(r"# (\w+\.toml)\n", source)[1]).write_text(source)
-    for number, source in enumerate(blocks(page, "python")):
-        named = re.match(r"# (\w+\.py)\n", source)
-        (path := Path(named[1] if named else f"example_{number}.py")).write_text(source)
-        exec(compile(source, path.resolve(), "exec"), {"__name__": "example"})
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        if line.startswith("mpiemu ") and "# slow" not in line:
-            arguments, expected = shlex.split(line, comments=True)[1:], int("# exits with 1" in line)
-            assert (
-                command(*arguments).returncode if "--ranks" in line else run_command(arguments)
-            ) == expected, line
-    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists()
+def test_commands_within_sentences(page):
+    for name, arguments in re.findall(r"`mpiemu (\w+)([^`]*)`", prose(page)):
+        assert name in COMMANDS
+        if arguments:
+            parse(name + arguments)
+    for line in re.findall(r"`pip install [^`]*`", prose(page)):
+        check_extras(line)
 
 
-def test_the_readme_shows_real_output(capsys):
-    readme = ROOT / "README.md"
-    assert run_command(blocks(readme, "sh")[0].partition(" --ranks")[0].split()[1:]) == 0
-    assert blocks(readme, "text")[0] in capsys.readouterr().out
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    table = README.read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+
+
+def test_the_architecture_guide_names_real_files():
+    named = re.findall(r"`(\w+/[\w/.]+)`", prose(ROOT / "docs/architecture.md"))
+    assert named
+    assert [name for name in named if not (ROOT / "mpiemu" / name).exists()] == []
