@@ -20,9 +20,9 @@ def has_separate_rings(case: Case) -> bool:
     if vertical_cut[:, [0, -1]].any() or horizontal_cut[[0, -1]].any():
         return False  # the edge of the mesh breaks a ring
     enclosed = vertical_cut[:, :-1] | vertical_cut[:, 1:] | horizontal_cut[:-1] | horizontal_cut[1:]
-    if (enclosed[:, :-1] & enclosed[:, 1:] & ~vertical_cut[:, 1:-1]).any() or (
-        enclosed[:-1] & enclosed[1:] & ~horizontal_cut[1:-1]
-    ).any():
+    live_vertical = enclosed[:, :-1] & enclosed[:, 1:] & ~vertical_cut[:, 1:-1]
+    live_horizontal = enclosed[:-1] & enclosed[1:] & ~horizontal_cut[1:-1]
+    if live_vertical.any() or live_horizontal.any():
         return False  # a live link lies inside a ring, or on two
     cells = enclosed.astype(np.uint8)
     cells_around = cells[:-1, :-1] + cells[:-1, 1:] + cells[1:, :-1] + cells[1:, 1:]

@@ -24,14 +24,13 @@ class LocalConnectivity:
 
     def __init__(self, faults: FaultSet) -> None:
         self.shape: Any = faults.shape
-        self.oracle, self.marks = FaultTable([faults]), None
+        self.oracle = FaultTable([faults])
+        self.marks: Ints | None = None  # a processor for each fault, unless they are too many to list
         if not (faults.node_rate or faults.link_rate) or faults.shape.size <= _LARGEST_SCANNED:
             nodes = list(islice(faults.dead_nodes(), _MOST_FAULTS + 1))
             links = list(islice(faults.dead_links(), _MOST_FAULTS + 1))
             if len(nodes) + len(links) <= _MOST_FAULTS:
-                self.marks = np.array(
-                    nodes + [end for end, _ in links], np.int64
-                )  # a processor for each fault
+                self.marks = np.array(nodes + [end for end, _ in links], np.int64)
 
     def in_every_subcube(self, k: int) -> bool | None:
         return self._holds(k, combinations(range(self.shape.cluster_dimensions), k))
@@ -46,16 +45,19 @@ class LocalConnectivity:
         if len(self.marks) < k:  # fewer than k faults neither halve a k-cube nor cut it
             return True
         effort = 0
+        batch_size = max(1, (1 << 16) >> k)
         for bits in choices:
             ports = [self.shape.cluster_port(bit) for bit in bits]
             spanned = sum(self.marks ^ self.shape.neighbor(self.marks, port) for port in ports)
             corners, counts = np.unique(self.marks & ~spanned, return_counts=True)
             corners = corners[np.argsort(-counts)[: np.count_nonzero(counts >= k)]]  # the likeliest first
             effort += len(self.marks) + 1000
-            for start in range(0, len(corners), step := max(1, (1 << 16) >> k)):
-                if (effort := effort + (len(corners[start : start + step]) << k)) > _EFFORT:
+            for start in range(0, len(corners), batch_size):
+                batch = corners[start : start + batch_size]
+                effort += len(batch) << k
+                if effort > _EFFORT:
                     return None
-                if not self._are_sound(corners[start : start + step], ports):
+                if not self._are_sound(batch, ports):
                     return False
             if effort > _EFFORT:
                 return None
@@ -73,7 +75,8 @@ class LocalConnectivity:
         is_open = [healthy & ~cut & ~cut[:, other] for cut, other in zip(is_cut, across, strict=True)]
         reached, before = np.zeros_like(healthy), 0
         reached[np.arange(len(members)), healthy.argmax(axis=1)] = True
-        while before < (before := int(reached.sum())):
+        while reached.sum() > before:
+            before = int(reached.sum())
             for enters, other in zip(is_open, across, strict=True):
                 reached |= reached[:, other] & enters
         return bool((reached == healthy).all())

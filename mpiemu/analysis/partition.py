@@ -30,14 +30,15 @@ def clash(fault: int, other: int, pair: int) -> bool:
     """
     a, b = ends(fault)
     c, d = ends(other)
-    same_start, same_end = (a ^ c) & ~pair == 0, (b ^ d) & ~pair == 0
+    same_start = (a & ~pair) == (c & ~pair)
+    same_end = (b & ~pair) == (d & ~pair)
     if a == b or c == d:
         return same_start or same_end
     return same_start and same_end
 
 
 def first_pair(dimensions: int) -> int:
-    return 3 << dimensions - 2
+    return 0b11 << (dimensions - 2)
 
 
 def next_pair(pair: int) -> int:
@@ -45,8 +46,10 @@ def next_pair(pair: int) -> int:
     second = pair & -pair
     first = pair ^ second
     if second > 1:
-        return first | second >> 1
-    return first >> 1 | first >> 2 if first > 2 else NO_PAIR
+        return first | (second >> 1)
+    if first > 2:
+        return (first >> 1) | (first >> 2)
+    return NO_PAIR
 
 
 def first_valid_pair(faults: Sequence[int], pair: int, checked: int) -> int:
@@ -73,7 +76,8 @@ def find_clash(network: Case, pair: int, repair: bool) -> tuple[int, int] | None
     """Two faults that rule out a pair. Only the squares of the faults are looked at."""
     for fault in _counted(network.dead_nodes(), network.dead_links(), network, repair):
         corner = ends(fault)[0] & ~pair
-        square = [corner, corner | pair & -pair, corner | pair & pair - 1, corner | pair]
+        low_bit = pair & -pair
+        square = [corner | bits for bits in (0, low_bit, pair ^ low_bit, pair)]
         healthy = list(filter(network.is_healthy, square))
         links = [(x, port) for x in healthy for port in network.shape.ports(x) if _is_cut(network, x, port)]
         for other in _counted(sorted(set(square) - set(healthy)), links, network, repair):
@@ -95,4 +99,8 @@ def _counted(
         yield fault_between(node, node)
     for a, port in links:
         b = network.shape.neighbor(a, port)
-        yield from [fault_between(a, b)] if repair else [fault_between(a, a), fault_between(b, b)]
+        if repair:
+            yield fault_between(a, b)
+        else:
+            yield fault_between(a, a)
+            yield fault_between(b, b)

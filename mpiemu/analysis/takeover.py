@@ -7,9 +7,7 @@ from mpiemu.model import Case
 
 
 def plan_dimension(network: Case) -> int:
-    """The first dimension in which alone no two special buses differ. Those of a dead processor are
-    special.
-    """
+    """The first dimension in which alone no two buses of dead processors differ."""
     shape: Any = network.shape
     special = {shape.bus(address, side) for address in network.dead_nodes() for side in (0, 1)}
     clashes = []
@@ -22,7 +20,6 @@ def plan_dimension(network: Case) -> int:
             f"{shape.format_bus(bus)} and {shape.format_bus(bus ^ bit)} in dimension {dimension + 1}"
         )
     raise InputError(
-        "There is no valid partition. Each dimension has two buses of dead processors that differ"
-        " in it alone:"
-        f" {', '.join(clashes)}. Remove faults; any {shape.dimensions // 2} can be taken over."
+        "There is no valid partition. Each dimension has two buses of dead processors that differ in it"
+        f" alone: {', '.join(clashes)}. Remove faults; any {shape.dimensions // 2} can be taken over."
     )

@@ -63,7 +63,7 @@ class Gray(Buddy):
         return position
 
     def find(self, dimension: int) -> int | None:
-        half, edges = 1 << dimension >> 1, self._edges
+        half, edges = (1 << dimension) // 2, self._edges
         start = self._first_fit(1 << dimension, half or 1)
         if start is not None or not edges or dimension >= self.dimension:
             return start

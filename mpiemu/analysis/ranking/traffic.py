@@ -28,12 +28,13 @@ class AllToAll:
     def __init__(self, fabric: Fabric, chosen: Flags, levels: Ints | None) -> None:
         self.fabric = fabric
         adapters, switches = fabric.attachments(fabric.faultless())
-        cables = (
-            np.flatnonzero(~fabric.is_trunk) if fabric.shape.switches else np.full(len(adapters), NO_CABLE)
-        )
+        cables = np.full(len(adapters), NO_CABLE)
+        if fabric.shape.switches:
+            cables = np.flatnonzero(~fabric.is_trunk)
         adapters, switches, cables = (column[chosen[adapters]] for column in (adapters, switches, cables))
         single = np.bincount(adapters)[adapters] == 1
-        _, firsts, groups = np.unique(np.where(single, switches, adapters), True, True)
+        keys = np.where(single, switches, adapters)
+        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         self.groups, self._group_of = len(firsts), np.zeros(fabric.adapters, np.int64)
         self._group_of[adapters] = groups
         own = single & (cables != NO_CABLE)

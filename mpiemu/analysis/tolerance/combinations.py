@@ -1,7 +1,6 @@
-"""Combination number i of some node and link faults: the i-th of all, or a sample that only (seed, i)
-decides.
-"""
+"""Combination number i of node and link faults: the i-th of all, or a sample that (seed, i) decides."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
@@ -26,46 +25,44 @@ class Combinations:
 
     def batches(self, numbers: range, size: int) -> Iterator[tuple[Ids, Ids]]:
         """The node and link ids of these combinations, in arrays that are used again for each batch."""
-        nodes, links = (
-            np.empty((min(size, len(numbers)), count), np.int32)
-            for count in (self.node_faults, self.link_faults)
-        )
         if self.seed is None:
-            node_number, link_number = divmod(numbers.start, comb(self.links, self.link_faults))
-            state = (
-                _unrank(node_number, self.nodes, self.node_faults),
-                _unrank(link_number, self.links, self.link_faults),
-            )
-        else:
-            state = tuple(
-                np.arange(total * bool(ids.size), dtype=np.int32)
-                for total, ids in ((self.nodes, nodes), (self.links, links))
-            )  # type: ignore[assignment]
-            keys = [
-                np.uint64(stream(self.seed, purpose)) for purpose in (Purpose.NODE_FAULT, Purpose.LINK_FAULT)
-            ]
+            return self._enumerated(numbers, size)
+        return self._sampled(numbers, size, self.seed)
+
+    def _enumerated(self, numbers: range, size: int) -> Iterator[tuple[Ids, Ids]]:
+        node_number, link_number = divmod(numbers.start, comb(self.links, self.link_faults))
+        next_nodes = _unrank(node_number, self.nodes, self.node_faults)
+        next_links = _unrank(link_number, self.links, self.link_faults)
+        for _, nodes, links in self._blank_batches(numbers, size):
+            _enumerate(nodes, links, next_nodes, next_links, self.nodes, self.links)
+            yield nodes, links
+
+    def _sampled(self, numbers: range, size: int, seed: int) -> Iterator[tuple[Ids, Ids]]:
+        node_deck = np.arange(self.nodes if self.node_faults else 0, dtype=np.int32)
+        link_deck = np.arange(self.links if self.link_faults else 0, dtype=np.int32)
+        node_key = np.uint64(stream(seed, Purpose.NODE_FAULT))
+        link_key = np.uint64(stream(seed, Purpose.LINK_FAULT))
+        for first, nodes, links in self._blank_batches(numbers, size):
+            _sample(nodes, node_deck, node_key, first)
+            _sample(links, link_deck, link_key, first)
+            yield nodes, links
+
+    def _blank_batches(self, numbers: range, size: int) -> Iterator[tuple[int, Ids, Ids]]:
+        """Each batch's first number, and room for its ids."""
+        rows = min(size, len(numbers))
+        nodes = np.empty((rows, self.node_faults), np.int32)
+        links = np.empty((rows, self.link_faults), np.int32)
         for first in numbers[::size]:
-            batch = nodes[: numbers.stop - first], links[: numbers.stop - first]
-            if self.seed is None:
-                _enumerate(*batch, *state, self.nodes, self.links)
-            else:
-                for ids, deck, key in zip(batch, state, keys, strict=True):
-                    _sample(ids, deck, key, first)
-            yield batch
+            yield first, nodes[: numbers.stop - first], links[: numbers.stop - first]
 
 
 def _unrank(number: int, total: int, count: int) -> Ids:
     """The combination with this number, when they are ordered by their highest id first."""
     ids = np.empty(count, np.int32)
     for place in range(count, 0, -1):
-        low, high = place - 1, total
-        while high - low > 1:
-            low, high = (
-                ((low + high) // 2, high)
-                if comb((low + high) // 2, place) <= number
-                else (low, (low + high) // 2)
-            )
-        ids[place - 1], number, total = low, number - comb(low, place), low
+        highest = bisect_right(range(total), number, key=lambda candidate: comb(candidate, place)) - 1
+        ids[place - 1] = total = highest
+        number -= comb(highest, place)
     return ids
 
 
@@ -101,9 +98,8 @@ def _sample(ids: Ids, deck: Ids, key: np.uint64, first: int) -> None:
     for row in range(len(ids) if count else 0):
         own_key = _mix(key + np.uint64(first + row + 1) * GOLDEN)
         for i in range(count):
-            places[i] = np.uint64(i) + (
-                (_mix(own_key + np.uint64(i) * GOLDEN) >> 32) * np.uint64(len(deck) - i) >> 32
-            )
+            drawn = _mix(own_key + np.uint64(i) * GOLDEN) >> 32
+            places[i] = np.uint64(i) + (drawn * np.uint64(len(deck) - i) >> 32)
         for i in range(count):
             ids[row, i] = deck[places[i]]
             deck[places[i]] = deck[i]

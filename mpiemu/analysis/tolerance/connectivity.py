@@ -16,8 +16,9 @@ MAX_LINKS = 30_000_000
 
 
 class ConnectivityJudge(Judge):
-    """Forwarders are the switches, or all nodes where there are none. Two endpoints are connected if some
-    component of the forwarders touches both.
+    """Two endpoints are connected if some component of the forwarders touches both.
+
+    Forwarders are the switches, or all nodes where there are none.
     """
 
     method = "connectivity"
@@ -25,35 +26,25 @@ class ConnectivityJudge(Judge):
     def __init__(self, shape: Topology) -> None:
         if shape.links > MAX_LINKS:
             raise InputError(
-                f"{shape} has {shape.links:,} links, and tolerance takes up to {MAX_LINKS:,}. Use a"
-                " smaller one."
+                f"{shape} has {shape.links:,} links, and tolerance takes up to {MAX_LINKS:,}."
+                " Use a smaller one."
             )
-        self.shape, first = shape, shape.fallible.start
+        self.shape = shape
         self._arcs = np.concatenate([_lower_arcs(shape, addresses) for addresses in chunks(shape.fallible)])
-        self._ends = (np.column_stack([self._arcs[:, 0], shape.neighbor(*self._arcs.T)]) - first).astype(
-            np.int32
-        )
-        self.links, self.least_links, self.least_nodes = len(self._ends), *[max(1, shape.connectivity)] * 2
+        ends = np.column_stack([self._arcs[:, 0], shape.neighbor(*self._arcs.T)])
+        self._ends = (ends - shape.fallible.start).astype(np.int32)
+        self.links = len(self._ends)
+        self.least_links = self.least_nodes = max(1, shape.connectivity)
         self.nanoseconds = 8 * (self.links + len(shape.fallible))
-        self.batch_ids = min(
-            1 << 17, 1 + (1 << 26) // (1 + self.links)
-        )  # so that a batch ends soon, for Ctrl-C's sake
-        # Endpoints on the same switches share their fate. A cable between two adapters is a switch that
-        # never fails.
-        groups = Counter(
-            self._attachments(FaultSet(shape), endpoint)
-            for endpoint in (shape.endpoints if shape.switches else ())
-        )
-        names = (
-            {
-                name: i
-                for i, name in enumerate(
-                    sorted({*shape.fallible, *(name for group in groups for name in group)})
-                )
-            }
-            if groups
-            else {}
-        )
+        self.batch_ids = min(1 << 17, 1 + (1 << 26) // (1 + self.links))  # a batch ends soon, for Ctrl-C
+
+        # Endpoints on the same switches share their fate.
+        # A cable between two adapters is a switch that never fails.
+        groups: Counter[frozenset[int]] = Counter()
+        names = {}
+        if shape.switches:
+            groups.update(self._attachments(FaultSet(shape), endpoint) for endpoint in shape.endpoints)
+            names = {name: i for i, name in enumerate(sorted(set(shape.fallible).union(*groups)))}
         self._forwarders = max(len(names), len(shape.fallible))
         self._weights = np.array(list(groups.values()), np.int64)
         self._bounds = np.cumsum([0, *map(len, groups)])
@@ -63,9 +54,8 @@ class ConnectivityJudge(Judge):
         shape, found = self.shape, set()
         for port in shape.ports(endpoint):
             there = int(shape.neighbor(endpoint, port))
-            if faults.status(endpoint, port) == PortStatus.UP and not faults.arc_is_dead(
-                *faults.reverse(endpoint, port)
-            ):
+            is_up = faults.status(endpoint, port) == PortStatus.UP
+            if is_up and not faults.arc_is_dead(*faults.reverse(endpoint, port)):
                 if there in shape.fallible:
                     found.add(there)
                 elif there in shape.endpoints:
@@ -87,22 +77,20 @@ class ConnectivityJudge(Judge):
         """All round the forwarder with the fewest links, or the switches of some endpoints."""
         if self.shape.switches and not of_links and len(self._weights):
             group = int(np.argmin(np.diff(self._bounds)))
-            return [
-                i
-                for i in self._members[self._bounds[group] : self._bounds[group + 1]].tolist()
-                if i < self.shape.switches
-            ]
+            members = self._members[self._bounds[group] : self._bounds[group + 1]]
+            return [i for i in members.tolist() if i < self.shape.switches]
         degrees = np.bincount(self._ends.ravel(), minlength=self._forwarders)
         candidates = self._members if len(self._members) else np.arange(len(degrees))
         link, end = np.nonzero(self._ends == candidates[np.argmin(degrees[candidates])])
         return sorted(set((link if of_links else self._ends[link, 1 - end]).tolist()))
 
     def cut_off(self, faults: FaultSet) -> Iterator[tuple[list[int], list[int]]]:
-        shape, oracle, first = self.shape, FaultTable([faults]), self.shape.fallible.start
+        shape = self.shape
+        first = shape.fallible.start
+        oracle = FaultTable([faults])
         here, port = self._arcs.T
-        is_cut = oracle.arc_is_dead(0, here, port) | oracle.arc_is_dead(
-            0, shape.neighbor(here, port), shape.arrival_port(here, port)
-        )
+        there, back = shape.neighbor(here, port), shape.arrival_port(here, port)
+        is_cut = oracle.arc_is_dead(0, here, port) | oracle.arc_is_dead(0, there, back)
         is_dead = ~oracle.is_healthy(0, np.arange(first, shape.size))
         roots = np.empty(len(is_dead), np.int32)
         _join(roots, self._ends, is_dead, is_cut)
@@ -110,19 +98,15 @@ class ConnectivityJudge(Judge):
         groups: dict[frozenset[int], list[int]] = defaultdict(list)
         for endpoint in filter(faults.is_healthy, shape.endpoints):
             names = self._attachments(faults, endpoint) if shape.switches else (endpoint,)
-            groups[
-                frozenset(component[name - first] if name < shape.size else name for name in names)
-            ].append(endpoint)
+            touched = frozenset(component[name - first] if name < shape.size else name for name in names)
+            groups[touched].append(endpoint)
         for touched, sources in groups.items():
             strangers = sorted(x for other, members in groups.items() if not touched & other for x in members)
-            if not touched:  # they cannot even reach one another
-                yield from (
-                    ([source], [x for x in strangers if x != source])
-                    for source in sources
-                    if len(strangers) > 1
-                )
-            elif strangers:
+            if touched and strangers:
                 yield sources, strangers
+            elif not touched and len(strangers) > 1:  # they cannot even reach one another
+                for source in sources:
+                    yield [source], [x for x in strangers if x != source]
 
 
 def _lower_arcs(shape: Topology, addresses: Ints) -> Ints:
@@ -191,12 +175,16 @@ def _mark(is_dead: Ids, nodes: Ids, is_cut: Ids, links: Ids, value: bool) -> Non
 @compiled
 def _pairs_apart(roots: Ids, is_dead: Ids, sizes: Ints, weights: Ints, bounds: Ints, members: Ints) -> int:
     """All ordered pairs of endpoints, less those that some component joins."""
-    total, joined, straddling = 0, 0, [0 for _ in range(0)]
+    total = joined = 0
+    straddling = [0 for _ in range(0)]  # an empty list whose type numba can tell
     for group in range(len(weights)):
-        total, root, is_single = total + weights[group], -1, True
+        total += weights[group]
+        root, is_single = -1, True
         for switch in members[bounds[group] : bounds[group + 1]]:
             if not is_dead[switch]:
-                is_single, root = is_single and (root < 0 or root == roots[switch]), roots[switch]
+                if root >= 0 and root != roots[switch]:
+                    is_single = False
+                root = roots[switch]
         if not is_single:
             straddling.append(group)
         elif root >= 0:

@@ -67,7 +67,8 @@ class FatTreeJudge(Judge):
                     deaf.add(int(back[0]))
                 else:
                     lower, port = min(arc, back)
-                    links.append((lower - first_switch) * k + port - k + (arc > back) * (self.links // 2))
+                    cable = (lower - first_switch) * k + port - k
+                    links.append(cable if arc < back else cable + self.links // 2)
 
         lost_leaves = self._lost_leaves(switches, links)
         healthy = [node for node in shape.endpoints if node not in dead]

@@ -54,13 +54,9 @@ def survey(
         for nodes, links in combinations.batches(own, size) if own else ():
             counts = judge.count(nodes, links)
             if len(failing := np.flatnonzero(counts)):
-                tally += _tally(
-                    counts[failing],
-                    (
-                        own.start + done[thread] + int(failing[0]),
-                        (nodes[failing[0]].tolist(), links[failing[0]].tolist()),
-                    ),
-                )
+                row = int(failing[0])
+                chosen = nodes[row].tolist(), links[row].tolist()
+                tally += _tally(counts[failing], (own.start + done[thread] + row, chosen))
             done[thread] += len(counts)
             if not is_wanted:
                 break
@@ -91,26 +87,30 @@ def disconnected_by(judge: Judge, nodes: Sequence[int], links: Sequence[int]) ->
 
 def smallest_failing(judge: Judge, found: Chosen, of_nodes: bool, of_links: bool) -> tuple[Chosen, bool]:
     """A failing set from which no fault can be dropped, and whether it is certain that none is smaller."""
-    guesses: list[Chosen] = [(judge.likely_cut(False), [])] * of_nodes + [
-        ([], judge.likely_cut(True))
-    ] * of_links
+    guesses: list[Chosen] = []
+    bounds = []
+    if of_nodes:
+        guesses.append((judge.likely_cut(of_links=False), []))
+        bounds.append(judge.least_nodes)
+    if of_links:
+        guesses.append(([], judge.likely_cut(of_links=True)))
+        bounds.append(judge.least_links)
     failing = [guess for guess in guesses if disconnected_by(judge, *guess)]
-    best = min(
-        (_shrunk(judge, chosen) for chosen in (*failing, found)), key=lambda chosen: sum(map(len, chosen))
-    )
-    least = min([judge.least_nodes] * of_nodes + [judge.least_links] * of_links)
-    for size in range(least, sum(map(len, best))):
+    best = min((_shrunk(judge, chosen) for chosen in (*failing, found)), key=_size)
+    fallible = len(judge.shape.fallible)
+    for size in range(min(bounds), _size(best)):
         for nodes in range(0 if of_links else size, size + 1 if of_nodes else 1):
-            total = comb(len(judge.shape.fallible), nodes) * comb(judge.links, size - nodes)
+            total = comb(fallible, nodes) * comb(judge.links, size - nodes)
             if total * nanoseconds_for(judge, size) > _SEARCH_NANOSECONDS:
                 return best, False
-            if first := survey(
-                judge,
-                Combinations(len(judge.shape.fallible), judge.links, nodes, size - nodes, None),
-                range(total),
-            ).first:
+            combinations = Combinations(fallible, judge.links, nodes, size - nodes, seed=None)
+            if first := survey(judge, combinations, range(total)).first:
                 return first[1], True
     return best, True
+
+
+def _size(chosen: Chosen) -> int:
+    return sum(map(len, chosen))
 
 
 def _shrunk(judge: Judge, chosen: Chosen) -> Chosen:
@@ -125,9 +125,10 @@ def _shrunk(judge: Judge, chosen: Chosen) -> Chosen:
         before, start = len(faults), 0
         while start < len(faults):
             rest = faults[:start] + faults[start + block :]
-            faults, start = (
-                (rest, start) if disconnected_by(judge, *by_kind(rest)) else (faults, start + block)
-            )
+            if disconnected_by(judge, *by_kind(rest)):
+                faults = rest
+            else:
+                start += block
         if block == 1 and len(faults) == before:
             return by_kind(faults)
         block = max(1, block // 2)
