@@ -115,7 +115,7 @@ def test_rounds_of_stage_1(faults, items, expected):
 class Convoy(ArrayProgram):
     """One packet for the far end, and a crowd that starts just ahead of it."""
 
-    def amount(self, items, processors):
+    def input_count(self, items, processors):
         return self.places - 2
 
     def design(self, count):

@@ -32,8 +32,9 @@ class Steps:
 
 @dataclass(frozen=True)
 class Gather:
-    """Each processor gets the `words` at `source` from everyone in its line, in line order from `target`
-    on.
+    """Each processor gets the `words` at `source` from everyone in its line.
+
+    It puts them side by side in line order, from `target` on.
     """
 
     dimension: int
@@ -79,27 +80,32 @@ class ArrayProgram:
     word: ClassVar[type] = float  # or complex
     is_ordered: ClassVar[bool] = True  # False if any input may go to any input slot
     is_exact: ClassVar[bool] = False  # True if it only moves words, so that the checker allows no rounding
-    takes_complex: ClassVar[bool] = True
+    takes_complex: ClassVar[bool] = True  # False if it compares its inputs
     is_replicated: ClassVar[bool] = False  # True if every processor ends with the whole output
 
     def fit(self, sides: Sequence[int], wraps: bool, seed: int) -> None:
-        self.sides, self.wraps, self.seed = np.array(sides, np.int64), wraps, seed
-        self.dimensions, self.places = len(sides), prod(sides)
+        """Tell the program its array. RAIL calls this before anything else."""
+        self.sides = np.array(sides, np.int64)
+        self.wraps = wraps
+        self.seed = seed
+        self.dimensions = len(sides)
+        self.places = prod(sides)
         self.strides = self.places // np.cumprod(self.sides)
 
     def coordinate(self, place: Any, dimension: int) -> Any:
         return place // self.strides[dimension] % self.sides[dimension]
 
-    def load(self, count: int) -> int:
+    def most_per_place(self, count: int) -> int:
         """The most words on a processor when that many are spread evenly."""
         return -(-count // self.places)
 
     def spread(self, count: int, memory: int, offset: int = 0) -> Ints:
         """The slots of that many words, spread evenly and in order, from this offset on."""
         place = np.arange(count) * self.places // count
-        return np.asarray(place * memory + offset + np.arange(count) - np.searchsorted(place, place))
+        earlier_here = np.arange(count) - np.searchsorted(place, place)
+        return np.asarray(place * memory + offset + earlier_here)
 
-    def amount(self, items: int, processors: int) -> int:
+    def input_count(self, items: int, processors: int) -> int:
         """How many random inputs to draw when each processor is to have that many items."""
         return items * processors
 

@@ -16,13 +16,18 @@ class Case:
     def __init__(self, faults: FaultSet, timing: str = "free", seed: int = 0) -> None:
         self.shape: Any = faults.shape
         self.faults = faults.at(0)
-        self.timing, self.seed = timing, seed
-        self._all_faults, conditions = faults, faults.conditions
-        self.loss, self.delay, self.detect_after = conditions.loss, conditions.delay, conditions.detect_after
+        self.timing = timing
+        self.seed = seed
+        self._all_faults = faults
+        conditions = faults.conditions
+        self.loss = conditions.loss
+        self.delay = conditions.delay
+        self.detect_after = conditions.detect_after
         self.has_timed_faults = bool(faults.outages)
+        self.has_one_way_faults = not faults.is_two_way
         # Whether every fault lasts for the whole run, every dead link is dead both ways, and no link
         # loses or delays messages.
-        self.has_plain_faults = not faults.outages and faults.is_two_way and not conditions.is_noisy
+        self.has_plain_faults = not (self.has_timed_faults or self.has_one_way_faults or conditions.is_noisy)
 
     @cached_property
     def ever_dead(self) -> "Case":
@@ -96,8 +101,7 @@ class RunOutcome:
     stage_rounds: Mapping[str, int]  # of "prologue" and "epilogue"
     figures: Mapping[str, Any]
     bus_conflicts: int
-    # For a job only: the final `node.state` of each healthy processor, and the run that `reference` asked
-    # for.
-    states: Mapping[int, Any] = field(default_factory=dict)
-    reference: "RunOutcome | None" = None
+    # The rest is for jobs only.
+    states: Mapping[int, Any] = field(default_factory=dict)  # each healthy processor's final `node.state`
+    reference: "RunOutcome | None" = None  # of the run that `Protocol.reference` asked for
     restarts: int = 0

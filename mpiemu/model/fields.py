@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from types import GenericAlias
@@ -99,20 +99,9 @@ def _field(where: str, name: str, kind: Any, value: Any, names: Mapping[str, Any
     if name.startswith("_"):
         raise InputError(f"{where} starts with an underscore, as only the engine's names do. Rename it.")
     if isinstance(value, Array):
-        item, *shape = (_resolve(where, part, names) for part in (value.item, *value.shape))
-        if shape in ([], [None]):
-            return _field(
-                where,
-                name,
-                GenericAlias(list, item) if shape else item,
-                _UNSET if shape else value.fill,
-                names,
-            )
-        if item not in _NUMBERS or not all(
-            isinstance(size, int | np.integer) and size >= 0 for size in shape
-        ):
-            raise InputError(f"{where} must be array(bool, int, float or complex, then whole sizes).")
-        return Field(name, Kind.ARRAY, np.dtype(_NUMBERS[item]), tuple(map(int, shape)), value.fill)
+        return _array_field(where, name, value, names)
+    if not isinstance(kind, Hashable):
+        raise InputError(f"{where} is declared {kind!r}, which is no type. For a list, write list[int].")
     kind = names.get(kind, object) if isinstance(kind, str) else kind
     if isinstance(kind, type) and issubclass(kind, IntEnum):
         kind = int
@@ -121,15 +110,27 @@ def _field(where: str, name: str, kind: Any, value: Any, names: Mapping[str, Any
             raise InputError(
                 f"{where} is declared {kind.__name__} but starts as {value!r}. Give it a number."
             )
-        return Field(
-            name, Kind.NUMBER, np.dtype(_NUMBERS[kind]), default=kind(0 if value is _UNSET else value)
-        )
+        default = kind(0 if value is _UNSET else value)
+        return Field(name, Kind.NUMBER, np.dtype(_NUMBERS[kind]), default=default)
     if get_origin(kind) is list and get_args(kind)[0] in (int, float, complex) and value in (_UNSET, []):
         return Field(name, Kind.LIST, np.dtype(_NUMBERS[get_args(kind)[0]]))
     if value is _UNSET:
         container = get_origin(kind) or kind
         value = container() if container in (list, set, frozenset, dict, tuple, str, bytes) else None
     return Field(name, Kind.OBJECT, np.dtype("u8"), default=value)
+
+
+def _array_field(where: str, name: str, declared: Array, names: Mapping[str, Any]) -> Field:
+    item = _resolve(where, declared.item, names)
+    shape = [_resolve(where, size, names) for size in declared.shape]
+    if not shape:
+        return _field(where, name, item, declared.fill, names)
+    if shape == [None]:
+        return _field(where, name, GenericAlias(list, item), _UNSET, names)
+    has_whole_sizes = all(isinstance(size, int | np.integer) and size >= 0 for size in shape)
+    if item not in _NUMBERS or not has_whole_sizes:
+        raise InputError(f"{where} must be array(bool, int, float or complex, then whole sizes).")
+    return Field(name, Kind.ARRAY, np.dtype(_NUMBERS[item]), tuple(map(int, shape)), declared.fill)
 
 
 def _resolve(where: str, part: Any, names: Mapping[str, Any]) -> Any:

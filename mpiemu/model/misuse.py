@@ -61,9 +61,8 @@ def protocol_error(error: BaseException, place: str, line: Line | None = None) -
     """One message for an exception in a protocol's code: where, what, and the line that raised it."""
     text = f"{place}: {_describe(error)}."
     if line := line or _innermost_line(error):
-        text += "\n" + "".join(traceback.format_list([traceback.FrameSummary(*line, "")])).replace(
-            ", in \n", "\n"
-        )
+        (frame,) = traceback.format_list([traceback.FrameSummary(*line, "")])
+        text += "\n" + frame.replace(", in \n", "\n")
     return ProtocolError(text.rstrip())
 
 

@@ -50,9 +50,7 @@ class Setup(Handlers):
 
 
 class Stage(Handlers):
-    """A phase before or after a job, which lasts until nothing is left to happen. Its `State` carries
-    over.
-    """
+    """A phase before or after a job, which lasts until nothing is left to happen. `State` carries over."""
 
 
 class Protocol(Handlers):

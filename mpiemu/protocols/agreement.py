@@ -43,8 +43,9 @@ class Agreement(Setup):
     def learn(self, node: Node, fault: int) -> None:
         state = node.state
         if state.partition != NO_PAIR and fault not in state.faults:
+            checked = len(state.faults)
             state.faults.append(fault)
-            state.partition = first_valid_pair(state.faults, state.partition, len(state.faults) - 1)
+            state.partition = first_valid_pair(state.faults, state.partition, checked)
 
     def on_round_end(self, node: Node) -> None:
         state = node.state

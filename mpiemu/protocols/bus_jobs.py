@@ -9,6 +9,8 @@ from mpiemu.model import BusJob
 from mpiemu.model.bus_job import NOBODY, Memory
 
 _PRIME = (1 << 31) - 1
+LEADER = 0  # the dimension along which an all-reduce's leaders lie
+TOTAL, PAIR_TOTAL = 0, 1  # its words of memory; a go-between adds up two leaders' totals in the second
 
 
 class AllReduce(BusJob):
@@ -22,27 +24,34 @@ class AllReduce(BusJob):
         return 4 * self.shape.peers, 2
 
     def send(self, memory: Memory, address: int, step: int, side: int) -> tuple[int, int]:
-        shape, star, others = self.shape, self.shape.star(address), self.shape.peers
-        if step < others:
-            return 0 if star == step + 1 and side == 0 else NOBODY, memory[0]
-        if step >= 3 * others:
-            dimension = step - 3 * others + 1
-            is_its_side_0 = shape.bus(address, side) & shape.bit(dimension) == 0
-            return dimension if star == 0 and is_its_side_0 else NOBODY, memory[0]
-        dimension = (step - others) // 2 + 1
-        if shape.bus(address, side) & shape.bit(0):
-            return NOBODY, 0
-        if (step - others) % 2 == 0:
-            return dimension if star == 0 else NOBODY, memory[0]
-        return 0 if star == dimension else NOBODY, memory[1]
+        shape = self.shape
+        others = shape.peers
+        star = shape.star(address)
+        bus = shape.bus(address, side)
+        if step < others:  # collect
+            if star == step + 1 and side == 0:
+                return LEADER, memory[TOTAL]
+        elif step < 3 * others:  # add up, on the leaders' side 0 only
+            go_between = (step - others) // 2 + 1
+            is_reply = (step - others) % 2 == 1
+            if not bus & shape.bit(LEADER):
+                if star == LEADER and not is_reply:
+                    return go_between, memory[TOTAL]
+                if star == go_between and is_reply:
+                    return LEADER, memory[PAIR_TOTAL]
+        else:  # tell, on the listener's side 0 only
+            listener = step - 3 * others + 1
+            if star == LEADER and not bus & shape.bit(listener):
+                return listener, memory[TOTAL]
+        return NOBODY, 0
 
     def receive(self, memory: Memory, address: int, step: int, sender: int, word: int) -> None:
         if step < self.shape.peers:
-            memory[0] += word
-        elif step < 3 * self.shape.peers and self.shape.star(address) != 0:
-            memory[1] += word
+            memory[TOTAL] += word
+        elif step < 3 * self.shape.peers and self.shape.star(address) != LEADER:
+            memory[PAIR_TOTAL] += word
         else:
-            memory[0] = word
+            memory[TOTAL] = word
 
     def expected(self, inputs: Memory) -> Any:
         return np.full(len(inputs), inputs.sum())
@@ -59,14 +68,24 @@ class Exchange(BusJob):
         return self.steps, 1
 
     def send(self, memory: Memory, address: int, step: int, side: int) -> tuple[int, int]:
-        n, star, drawn = self.shape.dimensions, self.shape.star(address), self.seed
-        for word in (step, self.shape.bus(address, side), 1, 2):  # the same on all processors of the bus
-            drawn = ((drawn + word + 0x2545F491) % _PRIME) ** 2 % _PRIME
+        n = self.shape.dimensions
+        drawn = self.draw(step, self.shape.bus(address, side))
         first = drawn % n
         second = (first + 1 + (drawn >> 8) % (n - 1)) % n
+        is_two_way = (drawn >> 20) % 2 == 1
+        star = self.shape.star(address)
         if star == first:
             return second, memory[0]
-        return first if star == second and drawn >> 20 & 1 else NOBODY, memory[0]
+        if star == second and is_two_way:
+            return first, memory[0]
+        return NOBODY, 0
+
+    def draw(self, step: int, bus: int) -> int:
+        """A random number that all processors of the bus work out alike."""
+        drawn = self.seed
+        for word in (step, bus, 1, 2):
+            drawn = ((drawn + word + 0x2545F491) % _PRIME) ** 2 % _PRIME
+        return drawn
 
     def receive(self, memory: Memory, address: int, step: int, sender: int, word: int) -> None:
         memory[0] = (memory[0] * 48271 + word + sender) % _PRIME

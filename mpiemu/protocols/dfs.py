@@ -26,7 +26,7 @@ class DepthFirst(Routing):
             )
         self.hop_limit = self.most_hops = _NO_LIMIT if self.budget is None else self.budget
         # In a dual-cube, ties go to the cross link: otherwise the search would comb whole clusters.
-        self.favourite = shape.degree - 1 if shape.name.startswith("dualcube") else -1
+        self.favourite = shape.degree - 1 if shape.name.startswith("dualcube:") else -1
 
     def on_message(self, node: Node, message: Message) -> None:
         self.visit(node, message)
@@ -55,11 +55,14 @@ class DepthFirst(Routing):
         node.send(port, message)
 
     def way_on(self, node: Node, message: Message, goal: int) -> int:
+        """The live port to the unvisited neighbour that is nearest to the goal; or -1."""
         best, least = -1, _NO_LIMIT
         for port in node.ports:
             if node.is_up(port):
                 there = node.neighbor(port)
-                rank = 2 * node.distance(there, goal) + (port != self.favourite)
+                rank = 2 * node.distance(there, goal)
+                if port != self.favourite:
+                    rank += 1
                 if rank < least and there not in message.visited:
                     best, least = port, rank
         return best

@@ -35,7 +35,8 @@ class DimensionOrder(Routing):
         dimension = shape.dimensions - 1
         while shape.coordinate(node.address, dimension) == shape.coordinate(dest, dimension):
             dimension -= 1
-        here, goal = shape.coordinate(node.address, dimension), shape.coordinate(dest, dimension)
+        here = shape.coordinate(node.address, dimension)
+        goal = shape.coordinate(dest, dimension)
         goes_up = goal > here
         if shape.wraps:
             hops_up = (goal - here) % shape.sides[dimension]

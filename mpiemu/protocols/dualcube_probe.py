@@ -4,7 +4,7 @@ from typing import Any
 
 from mpiemu.errors import InputError
 from mpiemu.model import Case, Message, Node, PacketOutcome, Routing
-from mpiemu.protocols.subcube_search import FAILED, FOUND, Knowledge, SubcubeSearch, tree_path
+from mpiemu.protocols.subcube_search import FAILED, FOUND, SubcubeSearch, new_tree, tree_path
 
 
 class DualCubeAdaptive(Routing):
@@ -28,7 +28,7 @@ class DualCubeAdaptive(Routing):
         if not 1 <= self.k <= m:
             raise InputError(f"The setting k cannot be {self.k} on {shape}. Give it 1 to {m}.")
         self.search = SubcubeSearch(shape, self.k, self._is_adaptive, self.aim)
-        self.links = [*map(shape.cluster_port, range(m)), *range(m, shape.degree)]
+        self.port_order = [*map(shape.cluster_port, range(m)), *range(m, shape.degree)]  # cross link last
         self.address_bits = int(shape.size - 1).bit_length()
 
     def advise(self, network: Case) -> None:
@@ -38,41 +38,56 @@ class DualCubeAdaptive(Routing):
 
     def on_message(self, node: Node, message: Message) -> None:
         if node.address not in message.visited:
-            message.visited.append(node.address)
-            message.ports_up.append(sum([node.is_up(port) << port for port in node.ports]))
-        knowledge, path = self.read_notebook(node, message), [message.source]
-        waypoint = self.search.route(knowledge, path, message.dest)
+            self.write_notebook(node, message)
+        known, dead = self.read_notebook(node, message)
+        path = [message.source]
+        waypoint = self.search.route((known, dead), path, message.dest)
         if waypoint == FAILED:
             return node.drop(message, "no-route")
-        if waypoint == FOUND and node.address == message.dest:
-            node.record("probe_hops", message.hops)
-            node.record("header_bits", self.header_bits(len(message.visited), node.shape.degree))
-            return node.deliver(message, path)
-        there = self.next_hop(node, message, knowledge, message.dest if waypoint == FOUND else waypoint)
+        if waypoint == FOUND:
+            if node.address == message.dest:
+                node.record("probe_hops", message.hops)
+                node.record("header_bits", self.header_bits(len(message.visited), node.shape.degree))
+                return node.deliver(message, path)
+            waypoint = message.dest
+        there = self.next_hop(node, message, dead, waypoint)
         for port in node.ports:
             if node.neighbor(port) == there:
                 return node.send(port, message)
         node.drop(message, "no-route")  # a fault that came during the walk has made the notebook untrue
 
-    def read_notebook(self, node: Node, message: Message) -> Knowledge:
-        known, dead = {message.source}, {-1}  # numba needs an item to know what a set holds
+    def write_notebook(self, node: Node, message: Message) -> None:
+        ports_up = 0
+        for port in node.ports:
+            if node.is_up(port):
+                ports_up |= 1 << port
+        message.visited.append(node.address)
+        message.ports_up.append(ports_up)
+
+    def read_notebook(self, node: Node, message: Message) -> tuple[set[int], set[int]]:
+        """The nodes whose status is known, and the dead among them."""
+        known = {message.source}
+        dead = {-1}  # numba needs an item to know what a set holds
         for i, visited in enumerate(message.visited):
             for port in node.ports:
                 neighbor = node.shape.neighbor(visited, port)
                 known.add(neighbor)
-                if not message.ports_up[i] >> port & 1:
+                if not message.ports_up[i] & (1 << port):
                     dead.add(neighbor)
         return known, dead
 
-    def next_hop(self, node: Node, message: Message, knowledge: Knowledge, waypoint: int) -> int:
+    def next_hop(self, node: Node, message: Message, dead: set[int], waypoint: int) -> int:
         """The first hop of a shortest way to the waypoint through visited nodes; -1 if there is none."""
-        tree, seen, i = [(node.address, -1)], {node.address}, 0
+        tree = new_tree(node.address)
+        seen = {node.address}
+        i = 0
         while i < len(tree):
-            for port in self.links:
-                there = node.shape.neighbor(tree[i][0], port)
+            here, _ = tree[i]
+            for port in self.port_order:
+                there = node.shape.neighbor(here, port)
                 if there == waypoint:
-                    return tree_path(tree, i)[0] if i else waypoint
-                if there not in seen and there not in knowledge[1] and there in message.visited:
+                    return waypoint if i == 0 else tree_path(tree, i)[0]
+                if there not in seen and there not in dead and there in message.visited:
                     seen.add(there)
                     tree.append((there, i))
             i += 1

@@ -19,16 +19,16 @@ class FBroadcast(Partitioned, Broadcast):
         if internal == NO_PAIR:
             return node.drop(message, "no-partition")
 
-        to_serve = message.to_serve & node.shape.size - 1
-        for port in node.ports:
+        to_serve = message.to_serve & (node.shape.size - 1)
+        for port in node.ports:  # the external dimensions
             bit = node.shape.bit(port)
             if to_serve & ~internal & bit and node.is_up(port):
                 to_serve ^= bit
                 message.to_serve = to_serve | internal
                 node.send(port, message)
-        for port in node.ports:
+        for port in node.ports:  # the two buddies
             bit = node.shape.bit(port)
-            if to_serve & internal & bit and (node.is_up(port) or (self.repair and node.link_is_dead(port))):
+            if to_serve & internal & bit and self.can_reach(node, port):
                 message.to_serve = to_serve ^ bit
                 if node.is_up(port):
                     node.send(port, message)
@@ -36,11 +36,18 @@ class FBroadcast(Partitioned, Broadcast):
                     self.start_detour(node, message, port, internal)
                 to_serve = message.to_serve & internal  # this buddy took over the blocked dimensions
 
+    def can_reach(self, node: Node, port: int) -> bool:
+        """Whether a buddy can be served, directly or by a detour."""
+        return node.is_up(port) or (self.repair and node.link_is_dead(port))
+
     def check(self, outcome: BroadcastOutcome) -> bool:
         """With up to n-1 faults, all get one copy within 2n-2 rounds (3n-2 if links are dead)."""
-        case, n = outcome.case, outcome.case.shape.dimensions
+        case = outcome.case
+        n: int = case.shape.dimensions
+        if outcome.missed or outcome.duplicates:
+            return False
+        if case.timing == "wormhole":  # its rounds count flits, not steps
+            return True
         if case.has_dead_links:  # this bound is known for all-port timing only
-            in_time = outcome.rounds <= 3 * n - 2 or case.timing == "one-port"
-        else:
-            in_time = outcome.rounds <= (n if case.has_at_most(0) else 2 * n - 2)
-        return outcome.missed == outcome.duplicates == 0 and (in_time or case.timing == "wormhole")
+            return outcome.rounds <= 3 * n - 2 or case.timing == "one-port"
+        return outcome.rounds <= (n if case.has_at_most(0) else 2 * n - 2)

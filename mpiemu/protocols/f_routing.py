@@ -24,7 +24,8 @@ class FRouting(Partitioned, Routing):
         if internal == NO_PAIR:
             return node.drop(message, "no-partition")
 
-        if self.repair and differing & ~internal == 0 and differing != internal:  # bound for a buddy
+        dest_is_buddy = (differing & ~internal) == 0 and differing != internal
+        if self.repair and dest_is_buddy:
             port = node.shape.first_port(differing)
             if node.link_is_dead(port):
                 return self.start_detour(node, message, port, internal)

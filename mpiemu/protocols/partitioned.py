@@ -31,13 +31,16 @@ class Partitioned(Protocol):
         if shape.dimensions < 2:
             raise InputError(f"{shape} has no square to partition into. Use hypercube:2 or larger.")
         self.partition = self.partition.lower()
-        self.forced = (
-            NO_PAIR if self.partition in ("agree", "install") else _parse_pair(self.partition, shape)
-        )
-        self.setup = Agreement(shape.dimensions, self.repair) if self.partition == "agree" else None
+        self.forced = NO_PAIR
+        if self.partition == "agree":
+            self.setup = Agreement(shape.dimensions, self.repair)
+        elif self.partition != "install":
+            self.forced = _parse_pair(self.partition, shape)
 
     def advise(self, network: Case) -> Mapping[str, Any] | None:
-        return {"partition": plan_partition(network, self.repair)} if self.partition == "install" else None
+        if self.partition == "install":
+            return {"partition": plan_partition(network, self.repair)}
+        return None
 
     def internal(self, node: Node) -> int:
         """The mask of the internal dimensions, from whichever one of its three sources is in use."""
@@ -52,7 +55,7 @@ class Partitioned(Protocol):
     def relay(self, node: Node, message: Message) -> None:
         """Take a detour's second step (along the dead link) or its third (back across)."""
         bit = message.detour & ~node.shape.bit(message.port)
-        message.detour = message.detour ^ bit
+        message.detour ^= bit
         self.cross(node, message, bit)
 
     def cross(self, node: Node, message: Message, bit: int) -> None:
@@ -64,7 +67,7 @@ class Partitioned(Protocol):
     def assumes(self, case: Case) -> bool:
         most = case.shape.dimensions - 1
         if not self.repair and case.has_dead_links:  # each dead link then counts twice
-            return case.has_at_most(most // 2) and self.has_valid_partition(case)
+            most //= 2
         return case.has_at_most(most) and self.has_valid_partition(case)
 
     def has_valid_partition(self, case: Case) -> bool:
@@ -94,13 +97,12 @@ class Partitioned(Protocol):
         }
 
     def explain_clash(self, case: Case, pair: int) -> str:
-        faults = [
-            "--".join(map(case.shape.format_address, dict.fromkeys(ends(fault))))
-            for fault in find_clash(case, pair, self.repair) or ()
-        ]
-        return (
-            f"{_format_pair(pair, case.shape)} as {' and '.join(faults)} meet in one square" if faults else ""
-        )
+        """Why the faults rule out a pair; empty if they don't."""
+        clashing = find_clash(case, pair, self.repair)
+        if clashing is None:
+            return ""
+        one, other = (_format_fault(fault, case.shape) for fault in clashing)
+        return f"{_format_pair(pair, case.shape)} as {one} and {other} meet in one square"
 
 
 def _parse_pair(text: str, shape: Any) -> int:
@@ -119,4 +121,12 @@ def _dimensions(pair: int, shape: Any) -> list[int]:
 
 
 def _format_pair(pair: int, shape: Any) -> str:
-    return "none" if pair == NO_PAIR else "{{{},{}}}".format(*_dimensions(pair, shape))
+    if pair == NO_PAIR:
+        return "none"
+    first, second = _dimensions(pair, shape)
+    return f"{{{first},{second}}}"
+
+
+def _format_fault(fault: int, shape: Any) -> str:
+    a, b = map(shape.format_address, ends(fault))
+    return str(a) if a == b else f"{a}--{b}"

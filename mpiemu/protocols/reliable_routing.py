@@ -46,11 +46,11 @@ class ReliableRouting(DepthFirst):
         return self.first_wait << min(tries, _MOST_DOUBLINGS)
 
     def on_message(self, node: Node, message: Message) -> None:
-        if message.index < 0:
+        if message.index < 0:  # no packet, but a message of the protocol's own
             self.carry_acknowledgement(node, message)
         elif node.address == message.dest:
             self.accept(node, message)
-        elif message.port < 0:
+        elif message.port < 0:  # a new packet
             self.send_and_keep(node, message)
         else:
             self.visit(node, message)
@@ -107,6 +107,6 @@ class ReliableRouting(DepthFirst):
         if outcome.round < self.round_of_last_try:
             return False
         # Delay alone defeats no search. Loss, a change of faults and a one-way link all can.
-        if case.loss or case.has_timed_faults or not case.faults.is_two_way:
+        if case.loss or case.has_timed_faults or case.has_one_way_faults:
             return True
         return super().check(outcome)

@@ -30,8 +30,9 @@ class LevelExchange(Setup):
     def on_round_end(self, node: Node) -> None:
         level = self.own_level(node)
         if level < node.state.level:
+            node.state.level = level
             news = node.new_message()
-            node.state.level = news.level = level
+            news.level = level
             for port in node.ports:
                 if node.is_up(port) and node.round < self.rounds:
                     node.send(port, news)
@@ -43,8 +44,9 @@ class LevelExchange(Setup):
         for level in range(1, node.shape.dimensions):
             lower = 0
             for port in node.ports:
-                lower += int(node.state.neighbor_levels[port] < level)
-            if lower > level:  # which is Sk < k, without sorting
+                if node.state.neighbor_levels[port] < level:
+                    lower += 1
+            if lower > level:  # Wu's test on the sorted levels, S[k] < k, without sorting
                 return level
         return int(node.shape.dimensions)
 
@@ -61,7 +63,8 @@ class SafetyLevel(Routing):
     def on_message(self, node: Node, message: Message) -> None:
         if node.address == message.dest:
             return node.deliver(message)
-        differing, distance = node.address ^ message.dest, node.distance(node.address, message.dest)
+        differing = node.address ^ message.dest
+        distance = node.distance(node.address, message.dest)
         # A level of at least the distance implies such a neighbour, so it needs no test of its own.
         port = self.safest_port(node, differing, distance - 1)
         if port < 0 and message.hops == 0:

@@ -1,19 +1,16 @@
 """An all-reduce in every piece of a partitioned hypercube at once, after Chang and Bhuyan's allocation."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 
 from mpiemu.analysis.allocation.partitions import partition
-from mpiemu.analysis.allocation.pieces import Piece, single_bits
+from mpiemu.analysis.allocation.pieces import single_bits
+from mpiemu.analysis.inputs import seeded_inputs
 from mpiemu.errors import InputError
 from mpiemu.model import Case, Message, Node, Protocol, RunOutcome, array, each
-from mpiemu.network.hashing import Purpose, below, draw, stream
-
-NONE = -1
-_MOST_LINES = 12  # of pieces in the summary
+from mpiemu.protocols.subcube_report import NONE, count_shared_links, report_pieces
 
 
 class SubcubeJobs(Protocol):
@@ -57,18 +54,19 @@ class SubcubeJobs(Protocol):
         _require_dead_processors_only(network)
         shape = network.shape
         self.pieces = partition(shape.dimensions, list(network.dead_nodes()), self.strategy, self.strict)
-        self.numbers = below(
-            draw(stream(network.seed, Purpose.DATA), np.arange(shape.size, dtype="u8")), 1000
-        )
+        self.numbers = seeded_inputs(network.seed, shape.size)
         owner, steps = np.zeros((2, shape.size), int)
-        first, onward = np.full((2, shape.size, shape.degree), NONE, np.int8)
+        first, onward = np.full((2, shape.size, shape.degree), NONE, np.int8)  # ports, by address and step
         for index, piece in enumerate(self.pieces):
-            members, bits = piece.nodes(), single_bits(piece.free)
-            owner[members], steps[members] = index, piece.dimension
+            members = piece.nodes()
+            bits = single_bits(piece.free)
+            owner[members] = index
+            steps[members] = piece.dimension
             first[members, : piece.dimension] = [shape.first_port(bit) for bit in bits]
             for donor, relay, neighbor in piece.detours():
                 step = bits.index(donor ^ relay)
-                along, across = shape.first_port(donor ^ relay), shape.first_port(relay ^ neighbor)
+                along = shape.first_port(donor ^ relay)
+                across = shape.first_port(relay ^ neighbor)
                 first[donor, step], onward[donor, step] = along, across
                 first[neighbor, step], onward[neighbor, step] = across, along
         return {
@@ -102,9 +100,12 @@ class SubcubeJobs(Protocol):
         if step == node.advice.steps:
             node.state.finished_in = node.round
             return
-        port, onward = node.advice.first_port[step], node.advice.onward_port[step]
-        across = node.neighbor(port)
-        message = node.new_message(across if onward == NONE else node.shape.neighbor(across, onward))
+        port = node.advice.first_port[step]
+        onward = node.advice.onward_port[step]
+        partner = node.neighbor(port)
+        if onward != NONE:
+            partner = node.shape.neighbor(partner, onward)
+        message = node.new_message(partner)
         message.piece = node.advice.piece
         message.step = step
         message.partial = node.state.total
@@ -129,16 +130,10 @@ class SubcubeJobs(Protocol):
             states = [outcome.states[member] for member in members]
             if any(state.total != right or state.finished_in == NONE for state in states):
                 return False
-        return not unchecked and not _count_shared_links(outcome)
+        return not unchecked and count_shared_links(outcome) == 0
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
-        pieces = [_observe(piece, outcome) for piece in self.pieces]
-        shared = _count_shared_links(outcome)
-        summary = {f"piece {index}": _describe(piece) for index, piece in enumerate(pieces[:_MOST_LINES], 1)}
-        if rest := pieces[_MOST_LINES:]:
-            summary["more pieces"] = f"{len(rest):,}, of dimension {rest[0]['dimension']} or less; see --json"
-        summary["shared links"] = f"{shared:,}"
-        return {"pieces": pieces, "shared_links": shared, "summary": summary}
+        return report_pieces(self.pieces, outcome)
 
 
 def _require_dead_processors_only(network: Case) -> None:
@@ -152,43 +147,3 @@ def _require_dead_processors_only(network: Case) -> None:
             "subcube-jobs partitions around dead processors, not dead links."
             " Give one end of each link as a dead processor instead."
         )
-
-
-def _count_shared_links(outcome: RunOutcome) -> int:
-    """The links on which messages of more than one piece were sent, in either direction."""
-    users: dict[tuple[int, int], set[int]] = defaultdict(set)
-    shared = set()
-    for address, state in outcome.states.items():
-        for port, piece in enumerate(state.piece_on):
-            if piece != NONE:
-                link = min(address, outcome.case.shape.neighbor(address, port)), port
-                users[link].add(piece)
-                if state.is_shared[port] or len(users[link]) > 1:
-                    shared.add(link)
-    return len(shared)
-
-
-def _observe(piece: Piece, outcome: RunOutcome) -> dict[str, Any]:
-    """The sum and the rounds are None unless all members finished with the same total."""
-    states = [outcome.states[member] for member in piece.nodes()]
-    is_done = all(state.finished_in != NONE and state.total == states[0].total for state in states)
-    return {
-        "dimension": piece.dimension,
-        "mask": piece.mask(outcome.case.shape.dimensions),
-        "is_regular": piece.is_regular,
-        "sum": int(states[0].total) if is_done else None,
-        "rounds": max(int(state.finished_in) for state in states) if is_done else None,
-        "regular_rounds": piece.dimension,
-        "link_load": piece.link_load,
-    }
-
-
-def _describe(piece: Mapping[str, Any]) -> str:
-    if piece["sum"] is None:
-        return f"{piece['mask']}: no common sum"
-    text = f"{piece['mask']}: sum {piece['sum']:,}"
-    if piece["dimension"]:
-        text += f" in round {piece['rounds']}"
-    if not piece["is_regular"]:
-        text += f" (irregular; {piece['regular_rounds']} if regular), link load {piece['link_load']}"
-    return text

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from mpiemu.analysis.inputs import seeded_inputs
 from mpiemu.analysis.takeover import plan_dimension
 from mpiemu.errors import InputError
 from mpiemu.model import BusJob, Case, RunOutcome, each
 from mpiemu.model.bus_job import NOBODY
 from mpiemu.model.loading import load_class
 from mpiemu.model.settings import apply_settings
-from mpiemu.network.hashing import Purpose, below, draw, stream
 from mpiemu.protocols.bus_jobs import JOBS
-from mpiemu.protocols.stand_ins import OWN, WARD, Notices, StandIns
+from mpiemu.protocols.stand_ins import OWN, WARD, Notices, StandIns, mirror
 
 
 class Takeover(StandIns):
@@ -34,7 +34,8 @@ class Takeover(StandIns):
 
     def prepare(self, shape: Any) -> None:
         kind, name = load_class(self.job, BusJob, JOBS, "job")
-        self.fitted, self.shape = kind(), shape
+        self.shape = shape
+        self.fitted = kind()
         apply_settings(self.fitted, f"takeover with the job {name}", self.other_settings, ["job"])
 
     def advise(self, network: Case) -> Mapping[str, Any]:
@@ -46,11 +47,9 @@ class Takeover(StandIns):
             raise InputError(
                 "takeover needs buses that neither lose nor delay. Leave out --loss and --delay."
             )
-        shape, self.dimension, everyone = self.shape, plan_dimension(network), np.arange(self.shape.size)
-        self.inputs = below(draw(stream(network.seed, Purpose.DATA), everyone.view("u8")), 1000).view(
-            np.int64
-        )
-        mirrors = shape.processor(shape.bus(everyone, 0) ^ shape.bit(self.dimension), shape.star(everyone))
+        self.dimension = plan_dimension(network)
+        self.inputs = seeded_inputs(network.seed, self.shape.size)
+        mirrors = mirror(self.shape, np.arange(self.shape.size), self.dimension)
         return {
             "dimension": self.dimension,
             "pace": 1 if network.has_at_most(0) else 3,
@@ -59,9 +58,12 @@ class Takeover(StandIns):
         }
 
     def configure(self, common: Any) -> None:
-        self.fitted.shape, self.fitted.seed, self.pace = self.shape, common.seed, common.pace
+        self.fitted.shape = self.shape
+        self.fitted.seed = common.seed
+        self.pace = common.pace
         self.steps, self.memory_words = self.fitted.design()
-        self.setup, self.effort = Notices(self.shape.peers), 1 + self.steps // self.shape.peers
+        self.setup = Notices(self.shape.peers)
+        self.effort = 1 + self.steps // self.shape.peers
 
     def reference(self) -> tuple[Any, Mapping[str, Any]]:
         return self.shape, {}
@@ -70,28 +72,26 @@ class Takeover(StandIns):
         """The results are the fault-free ones, with no bus conflict and slowdowns of at most 2 and 3."""
         assert outcome.reference is not None
         memories = _memories(outcome)
+        if memories != _memories(outcome.reference) or outcome.bus_conflicts:
+            return False
         expected = self.fitted.expected(self.inputs.copy())
+        if expected is not None and not np.array_equal([memory[0] for memory in memories], expected):
+            return False
         slowdown = _slowdown(outcome)
-        is_right = memories == _memories(outcome.reference)
-        is_right = is_right and (
-            expected is None or np.array_equal([memory[0] for memory in memories], expected)
-        )
-        return (
-            is_right
-            and not outcome.bus_conflicts
-            and slowdown["compute"] <= 2
-            and slowdown["communication"] <= 3
-        )
+        return slowdown["compute"] <= 2 and slowdown["communication"] <= 3
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
         assert outcome.reference is not None
-        name, slowdown = self.shape.format_address, _slowdown(outcome)
+        name = self.shape.format_address
         stand_ins = {
             name(state.ward): name(address)
             for address, state in outcome.states.items()
             if state.ward != NOBODY
         }
         results = [memory[0] for memory in _memories(outcome)]
+        slowdown = _slowdown(outcome)
+        compute, communication = slowdown["compute"], slowdown["communication"]
+        takeovers = ", ".join(f"{healthy} for {dead}" for dead, healthy in stand_ins.items())
         illegal = "The job is not legal: two pairs ask for one bus in a step even without faults."
         return {
             "stand_ins": stand_ins,
@@ -102,12 +102,9 @@ class Takeover(StandIns):
             "notes": [illegal] if outcome.reference.bus_conflicts else [],
             "summary": {
                 "Output": f"{results[0]} on every processor" if len(set(results)) == 1 else results,
-                "Stand-ins": ", ".join(f"{healthy} for {dead}" for dead, healthy in stand_ins.items())
-                or None,
+                "Stand-ins": takeovers or None,
                 "Partition": f"dimension {self.dimension + 1}",
-                "Slowdown": "{compute:.3g} in computation, {communication:.3g} in communication".format(
-                    **slowdown
-                ),
+                "Slowdown": f"{compute:.3g} in computation, {communication:.3g} in communication",
                 "Bus conflicts": outcome.bus_conflicts,
             },
         }
@@ -123,9 +120,8 @@ def _memories(outcome: RunOutcome) -> list[list[int]]:
 def _slowdown(outcome: RunOutcome) -> dict[str, float]:
     """The busiest processor's steps of computation, and the rounds, over those of the fault-free run."""
     assert outcome.reference is not None
-    faulty, fault_free = (
-        max(state.computed for state in run.states.values()) for run in (outcome, outcome.reference)
-    )
+    faulty = max(state.computed for state in outcome.states.values())
+    fault_free = max(state.computed for state in outcome.reference.states.values())
     return {
         "compute": faulty / fault_free if fault_free else 1.0,
         "communication": outcome.rounds / outcome.reference.rounds if outcome.reference.rounds else 1.0,

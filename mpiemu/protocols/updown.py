@@ -12,33 +12,45 @@ class UpDown(Routing):
     effort = 2
 
     def prepare(self, shape: Any) -> None:
-        self.k, self.first_switch = shape.k, shape.endpoint_count
+        self.k = shape.k  # a switch has k ports down, and then k up
+        self.first_switch = shape.endpoint_count
 
     def on_message(self, node: Node, message: Message) -> None:
         if node.address == message.dest:
             return node.deliver(message)
         if message.dest >= self.first_switch:
             return node.drop(message, "not-a-node")
-        port = 0
-        if node.address >= self.first_switch:
-            leaves_below = self.k ** node.shape.stage(node.address)
-            if node.shape.index(node.address) // leaves_below == message.dest // self.k // leaves_below:
-                port = message.dest // leaves_below % self.k
-                if not node.is_up(port):
-                    return node.drop(message, "no-way-down")
-            else:
-                port = self.way_up(node)
-        if port < 0 or not node.is_up(port):
+        port = self.way_down(node, message.dest)
+        if port >= 0 and not node.is_up(port):
+            return node.drop(message, "no-way-down")
+        if port < 0:
+            port = self.way_up(node)
+        if port < 0:
             return node.drop(message, "no-way-up")
         node.send(port, message)
 
+    def way_down(self, node: Node, dest: int) -> int:
+        """The port to dest if it lies below this switch; or -1."""
+        if node.address < self.first_switch:
+            return -1
+        leaves_below = self.k ** node.shape.stage(node.address)
+        dest_leaf = dest // self.k
+        if node.shape.index(node.address) // leaves_below != dest_leaf // leaves_below:
+            return -1
+        return int(dest // leaves_below % self.k)
+
     def way_up(self, node: Node) -> int:
-        best, shortest, ties = -1, 0, 0
+        """The live upward port with the shortest queue; or -1."""
+        if node.address < self.first_switch:  # a node has one port
+            return 0 if node.is_up(0) else -1
+        best = -1
+        shortest = ties = 0
         for port in range(self.k, 2 * self.k):
             if node.is_up(port):
                 length = node.queue_length(port)
                 if best < 0 or length < shortest:
-                    best, shortest, ties = port, length, 1
+                    best, shortest = port, length
+                    ties = 1
                 elif length == shortest:
                     ties += 1
                     if node.random_below(ties) == 0:  # leaves each of the tied ports equally likely
@@ -51,7 +63,8 @@ class UpDown(Routing):
             return False
         shape = case.shape
         weakened: set[int] = set()
-        k, first_top = shape.k, shape.size - shape.per_stage
+        k = shape.k
+        first_top = shape.size - shape.per_stage
         for address in case.dead_nodes():
             if address < first_top:
                 return False

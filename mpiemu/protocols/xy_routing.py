@@ -78,15 +78,19 @@ class XYRouting(Routing):
     def way_from_host(self, node: Node, message: Message) -> int:
         if message.channel == INGRESS:
             message.goal = self.host_of(node, message.dest)
-        advice, stride, channel = node.advice, 1, INGRESS + 1
+        advice = node.advice
+        stride = 1
+        channel = INGRESS + 1
         for dimension in range(node.shape.dimensions - 1, -1, -1):
             side = advice.sides[dimension]
-            here, goal = advice.host // stride % side, message.goal // stride % side
+            here = advice.host // stride % side
+            goal = message.goal // stride % side
             if here != goal:
-                goes_up = 2 * ((goal - here) % side) <= side if advice.wraps else goal > here
+                hops_up = (goal - here) % side
+                goes_up = 2 * hops_up <= side if advice.wraps else goal > here
                 takes_wrap_link = here == (side - 1 if goes_up else 0)
-                message.channel = max(message.channel, channel + int(takes_wrap_link))
-                message.way = 2 * dimension + (0 if goes_up else 1)
+                message.channel = max(message.channel, channel + 1 if takes_wrap_link else channel)
+                message.way = 2 * dimension if goes_up else 2 * dimension + 1
                 return int(advice.line_ports[message.way])
             stride *= side
             channel += self.classes_per_dimension
@@ -101,7 +105,9 @@ class XYRouting(Routing):
 
     def host_of(self, node: Node, address: int) -> int:
         """For an address in no tree this names some host, which then finds no way down."""
-        shape, number, hosts = node.shape, 0, 1
+        shape = node.shape
+        number = 0
+        hosts = 1
         for dimension in range(shape.dimensions - 1, -1, -1):
             number += hosts * shape.coordinate(address, dimension)
             hosts *= node.advice.sides[dimension]
@@ -135,6 +141,6 @@ class XYRouting(Routing):
             "width_overhead": max(plan.subarray.width_overhead),
             "dilation": max(plan.subarray.dilation),
             "congestion": plan.subarray.congestion,
-            "buffer_classes": self.egress + 1,
+            "buffer_classes": self.channel_classes,
             "directory_entries": len(plan.directory()),
         }

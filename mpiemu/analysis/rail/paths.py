@@ -6,9 +6,8 @@ from itertools import count
 
 import numpy as np
 
+from mpiemu.analysis.subarray import Health
 from mpiemu.model import Case
-from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.faults import PortStatus
 
 
 class Paths:
@@ -16,20 +15,19 @@ class Paths:
 
     def __init__(self, case: Case) -> None:
         self.shape = shape = case.shape
-        everyone, ports = np.arange(shape.size), np.arange(shape.degree)
-        there = shape.neighbor(everyone[:, None], ports) % shape.size
-        is_up = FaultTable([case.faults]).port_status(0, everyone) == PortStatus.UP
-        is_up &= is_up[there, ports ^ 1]
-        self.links = [
-            [(port, b) for port, b in enumerate(row) if b >= 0] for row in np.where(is_up, there, -1).tolist()
-        ]
-        self.coordinates = everyone[:, None] // shape.strides % shape.sides
-        self._points, self._known = self.coordinates.tolist(), dict[tuple[int, int], list[int]]()
+        everyone = np.arange(shape.size)[:, None]
+        neighbors = shape.neighbor(everyone, np.arange(shape.degree))
+        rows = np.where(Health.of(case.faults).ports, neighbors, -1).tolist()
+        self.links = [[(port, there) for port, there in enumerate(row) if there >= 0] for row in rows]
+        self.coordinates = everyone // shape.strides % shape.sides
+        self._points = self.coordinates.tolist()
+        self._known: dict[tuple[int, int], list[int]] = {}
 
     def nearest_first(self, start: int) -> Iterator[int]:
         queue, seen = deque([start]), {start}
         while queue:
-            yield (here := queue.popleft())
+            here = queue.popleft()
+            yield here
             for _, there in self.links[here]:
                 if there not in seen:
                     seen.add(there)
@@ -42,21 +40,21 @@ class Paths:
         return self._known[start, goal]
 
     def _search(self, start: int, goal: int) -> list[int]:
-        sides = self.shape.sides * (1 if self.shape.wraps else 2)
-        gaps = [
-            np.minimum(gap := abs(np.arange(side) - to), side - gap).tolist()
-            for side, to in zip(sides, self._points[goal], strict=True)
-        ]
+        gaps = []  # by dimension and coordinate, the hops to the goal's coordinate
+        for side, to in zip(self.shape.sides, self._points[goal], strict=True):
+            gap = abs(np.arange(side) - to)
+            gaps.append((np.minimum(gap, side - gap) if self.shape.wraps else gap).tolist())
+
+        def distance(address: int) -> int:
+            return int(sum(map(list.__getitem__, gaps, self._points[address])))
+
         hopeless: dict[int, int] = {}  # the most hops with which a search from here has failed
-        for length in count(sum(map(list.__getitem__, gaps, self._points[start]))):
+        for length in count(distance(start)):
             ports, stack = [], [(start, iter(self.links[start]))]
             while stack:
                 left = length - len(stack)
                 for port, there in stack[-1][1]:
-                    if (
-                        hopeless.get(there, -1) < left
-                        and sum(map(list.__getitem__, gaps, self._points[there])) <= left
-                    ):
+                    if hopeless.get(there, -1) < left and distance(there) <= left:
                         ports.append(port)
                         if there == goal:
                             return ports

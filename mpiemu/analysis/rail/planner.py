@@ -9,14 +9,14 @@ from mpiemu.analysis.rail.paths import Paths
 from mpiemu.analysis.rail.phases import checked_design, tabulate
 from mpiemu.analysis.rail.prediction import Predictor
 from mpiemu.analysis.rail.redistribution import Redistribution
-from mpiemu.analysis.subarray import Subarray, find_subarrays
+from mpiemu.analysis.subarray import Choice, Subarray, find_subarrays
 from mpiemu.errors import InputError
 from mpiemu.model import ArrayProgram, Case, Gather
 
 
 @dataclass(frozen=True)
 class Wishes:
-    subarray: str
+    subarray: Choice
     technique: str
     mapping: str  # "none" for no redistribution
     queue: str
@@ -41,8 +41,10 @@ def plan_options(
     case: Case, seed: int, new_program: Callable[[], ArrayProgram], wishes: Wishes
 ) -> list[Option]:
     """Best first. Ties go to the straight subarray, then to SET."""
-    paths, options, refusals = Paths(case), list[Option](), []
-    for subarray in find_subarrays(case, wishes.subarray):  # type: ignore[arg-type]
+    paths = Paths(case)
+    options: list[Option] = []
+    refusals = []
+    for subarray in find_subarrays(case, wishes.subarray):
         try:
             options += _options_on(subarray, paths, seed, new_program(), wishes)
         except InputError as refusal:  # the program may still suit the other subarray
@@ -60,12 +62,10 @@ def _options_on(
     subarray: Subarray, paths: Paths, seed: int, program: ArrayProgram, wishes: Wishes
 ) -> Iterator[Option]:
     program.fit(subarray.sides, subarray.wraps, seed)
-    participants = (
-        subarray.hosts
-        if wishes.mapping == "none"
-        else np.sort([*paths.nearest_first(int(subarray.hosts[0]))])
-    )
-    design = checked_design(program, wishes.count or program.amount(wishes.items, len(participants)))
+    participants = subarray.hosts
+    if wishes.mapping != "none":  # all that are connected to the hosts
+        participants = np.sort([*paths.nearest_first(int(subarray.hosts[0]))])
+    design = checked_design(program, wishes.count or program.input_count(wishes.items, len(participants)))
     phases = tabulate(program, design, may_wrap=wishes.technique != "cet")
     predictor = Predictor(subarray, program, design.memory, phases, wishes.queue)
     redistributions = [
@@ -79,19 +79,24 @@ def _options_on(
     ]
     if wishes.technique == "cet" and wrapping:
         raise InputError(
-            f"CET cannot run phase {wrapping[0]} of this program, which needs the torus's wrap"
-            " links: packing a ring's"
-            " hosts together would put all its relays into that one link. Use --set technique=set or auto."
+            f"CET cannot run phase {wrapping[0]} of this program, which needs the torus's wrap links:"
+            " packing a ring's hosts together would put all its relays into that one link."
+            " Use --set technique=set or auto."
         )
-    techniques = (
-        ["set", "set-lockstep", *([] if wrapping else ["cet"]), "mixed"]
-        if wishes.technique == "auto"
-        else [wishes.technique]
-    )
-    rounds = {technique: predictor.rounds(technique) for technique in techniques}
-    for technique in techniques:
-        if technique != "mixed" or all(rounds["mixed"] < rounds[other] for other in techniques[1:-1]):
-            yield Option(subarray, technique, redistribution, predictor, rounds[technique])
+    for technique, rounds in _predictions(predictor, wishes.technique, not wrapping).items():
+        yield Option(subarray, technique, redistribution, predictor, rounds)
+
+
+def _predictions(predictor: Predictor, wanted: str, allows_cet: bool) -> dict[str, int]:
+    """The rounds of each technique. A mix of lock-step and CET is offered only if it beats both."""
+    if wanted != "auto":
+        return {wanted: predictor.rounds(wanted)}
+    timetabled = ["set-lockstep", "cet"] if allows_cet else ["set-lockstep"]
+    rounds = {technique: predictor.rounds(technique) for technique in ["set", *timetabled]}
+    mixed = predictor.rounds("mixed")
+    if all(mixed < rounds[technique] for technique in timetabled):
+        rounds["mixed"] = mixed
+    return rounds
 
 
 def _mappings(program: ArrayProgram, wanted: str) -> list[str]:
@@ -99,7 +104,9 @@ def _mappings(program: ArrayProgram, wanted: str) -> list[str]:
         raise InputError(
             f"This program needs its input in order, which mapping={wanted} does not keep. Use row."
         )
-    return [wanted] if wanted != "auto" else ["row"] if program.is_ordered else ["near", "block"]
+    if wanted != "auto":
+        return [wanted]
+    return ["row"] if program.is_ordered else ["near", "block"]
 
 
 def _moving_rounds(redistribution: Redistribution) -> int:

@@ -43,21 +43,21 @@ class Predictor:
                 pauses[number] = 0 if is_last else self._transport(number, at_worst=True)
             elif technique != "set-lockstep" and not phase.uses_wrap:
                 wave = self.wave(phase.steps.dimension)
-                waves[number] = wave * (
-                    technique == "cet" or self._timed(phase, wave) < self._timed(phase, 0)
-                )
+                if technique == "cet" or self._timed(phase, wave) < self._timed(phase, 0):
+                    waves[number] = wave
         return Pacing(self.gaps, waves, pauses, runs)
 
     def rounds(self, technique: str) -> int:
         if technique == "set":
             return self._paced()
         pacing = self.pacing(technique)
-        return sum(
-            self._timed(phase, pacing.waves[number])
-            if isinstance(phase, StepTable)
-            else pacing.pauses[number] or self._transport(number)
-            for number, phase in enumerate(self.phases)
-        )
+        rounds = 0
+        for number, phase in enumerate(self.phases):
+            if isinstance(phase, StepTable):
+                rounds += self._timed(phase, pacing.waves[number])
+            else:
+                rounds += pacing.pauses[number] or self._transport(number)
+        return rounds
 
     def _timed(self, phase: StepTable, wave: int) -> int:
         return int(step_durations(phase, self.program, self.gaps, wave).sum()) + 2 * phase.steps.words * wave
@@ -81,16 +81,14 @@ class Predictor:
         return int(ends.max())
 
     def _hops(self, dimension: int, side: int) -> Ints:
-        return np.moveaxis(
-            self.subarray.hops[:, 2 * dimension + side].reshape(self.subarray.sides), dimension, 0
-        )
+        hops = self.subarray.hops[:, 2 * dimension + side].reshape(self.subarray.sides)
+        return np.moveaxis(hops, dimension, 0)
 
     def _transport(self, number: int, at_worst: bool = False) -> int:
         phase = self.phases[number]
         if isinstance(phase, Gather):
-            return (phase.words - 1) * (self.subarray.sides[phase.dimension] - 1) + self.spans[
-                phase.dimension
-            ]
+            others = self.subarray.sides[phase.dimension] - 1
+            return (phase.words - 1) * others + self.spans[phase.dimension]
         return self._routes[number].at_worst() if at_worst else self._routes[number].expected()
 
     @cached_property
@@ -104,7 +102,9 @@ class Predictor:
 
 class _RouteCosts:
     def __init__(self, predictor: Predictor, route: RouteTable) -> None:
-        self.route, self.program, self.subarray = route, predictor.program, predictor.subarray
+        self.route = route
+        self.program = predictor.program
+        self.subarray = predictor.subarray
         self.starts = route.sources // predictor.memory
         self.hops = self.subarray.hops.ravel()  # by virtual link, numbered place * ways + way
         self.lengths, self.loads = np.zeros_like(route.lengths), np.zeros(len(self.hops), np.int64)
@@ -114,9 +114,7 @@ class _RouteCosts:
         self.run_starts = self._run_starts() if predictor.queue == "phase-sync" else np.zeros(1, np.int64)
 
     def expected(self) -> int:
-        """The longest path, or the busiest link, which as many virtual ones may share as the congestion
-        says.
-        """
+        """The longest path, or the busiest link. As many virtual links may share that as the congestion."""
         longest = (self.route.schedule + self.lengths.sum(axis=1)).max(initial=0)
         return int(max(longest, self.loads.max(initial=0) * self.subarray.congestion, self.run_starts[-1]))
 
@@ -124,9 +122,8 @@ class _RouteCosts:
         """A word waits at each link for at most all the others that use it."""
         rounds = self.route.schedule + self.run_starts[-1]
         for _, words, links in self._walk():
-            rounds[words] += self.hops[links] * (
-                self.loads[links] if self.subarray.congestion == 1 else 2 * self.loads.max()
-            )
+            others = self.loads[links] if self.subarray.congestion == 1 else 2 * self.loads.max()
+            rounds[words] += self.hops[links] * others
         return int(rounds.max(initial=0))
 
     def _walk(self) -> Iterator[tuple[int, Ints, Ints]]:
@@ -138,10 +135,10 @@ class _RouteCosts:
                 words = words[lengths[words] > hop]
                 way, here = ways[words], place[words]
                 yield leg, words, here * 2 * program.dimensions + way
-                before = here // program.strides[way >> 1] % program.sides[way >> 1]
-                place[words] += (
-                    (before + 1 - 2 * (way & 1)) % program.sides[way >> 1] - before
-                ) * program.strides[way >> 1]
+                stride, side = program.strides[way >> 1], program.sides[way >> 1]
+                before = here // stride % side
+                after = (before + 1 - 2 * (way & 1)) % side
+                place[words] += (after - before) * stride
 
     def _run_starts(self) -> Ints:
         """A run lasts its longest path; and if words queue behind one another, as its busiest link needs."""
@@ -153,7 +150,8 @@ class _RouteCosts:
             crossings.append((first[words] + leg) * len(self.hops) + links)
             if leg != previous:  # words that start apart move in step, and never meet
                 keys, counts = np.unique(crossings[-1], return_counts=True)
-                queued[keys[counts > 1] // len(self.hops)], previous = True, leg
+                queued[keys[counts > 1] // len(self.hops)] = True
+                previous = leg
         keys, counts = np.unique(np.concatenate(crossings), return_counts=True)
         busiest = np.ones(count, np.int64)
         np.maximum.at(busiest, keys // len(self.hops), counts)

@@ -25,18 +25,15 @@ class Transfer:
 
     @cached_property
     def orders(self) -> dict[int, list[int]]:
-        """By sender, for each run of neighbouring words: both offsets, how many, the rank, and the ports,
-        counted.
+        """By sender, an order for each run of neighbouring words.
+
+        An order is both offsets, the number of words, the first one's rank, the hops, and then the ports.
         """
         columns = np.stack([self.senders, self.receivers, self.taken, self.put])
         firsts = np.flatnonzero((np.diff(columns, prepend=-2) != [[0], [0], [1], [1]]).any(axis=0))
         orders: dict[int, list[int]] = defaultdict(list)
-        runs = zip(
-            *columns[:, firsts].tolist(),
-            np.diff(firsts, append=len(self.put)).tolist(),
-            firsts.tolist(),
-            strict=True,
-        )
+        lengths = np.diff(firsts, append=len(self.put))
+        runs = np.vstack([columns[:, firsts], lengths, firsts]).T.tolist()
         for sender, receiver, *facts in runs:
             ports = self.paths.ports(sender, receiver)
             orders[sender] += [*facts, len(ports), *ports]
@@ -45,10 +42,10 @@ class Transfer:
     @cached_property
     def predicted_rounds(self) -> int:
         """The longest path, or the busiest link."""
-        loads, longest = Counter[tuple[int, int]](), 0
-        for (here, receiver), words in Counter(
-            zip(self.senders.tolist(), self.receivers.tolist(), strict=True)
-        ).items():
+        pairs = Counter(zip(self.senders.tolist(), self.receivers.tolist(), strict=True))
+        loads: Counter[tuple[int, int]] = Counter()
+        longest = 0
+        for (here, receiver), words in pairs.items():
             ports = self.paths.ports(here, receiver)
             longest = max(longest, len(ports) + words - 1 if ports else 0)
             for port in ports:
@@ -74,12 +71,13 @@ class Redistribution:
         self.program = program
         self.design = design
         self.mapping = mapping
-        is_blockwise = mapping in ("block", "near")
-        self.participants = (
-            participants[block_order(paths, participants)] if mapping == "block" else participants
-        )
-        self._blockwise = participants[block_order(paths, participants)] if is_blockwise else participants
-        self._host_order = block_order(paths, self.hosts) if is_blockwise else np.arange(len(self.hosts))
+        self._is_blockwise = mapping in ("block", "near")
+        self._blockwise = participants
+        self._host_order = np.arange(len(self.hosts))
+        if self._is_blockwise:
+            self._blockwise = participants[block_order(paths, participants)]
+            self._host_order = block_order(paths, self.hosts)
+        self.participants = self._blockwise if mapping == "block" else participants
         self.inward = self._inward()
         self.output_index, self.outward = self._outward()
 
@@ -92,8 +90,8 @@ class Redistribution:
         if self.mapping == "block":
             receivers = _dealt(self.hosts[self._host_order], count)
         elif self.mapping == "near":
-            receivers = self._nearest_with_room(holders, self.program.load(count))
-        if self.mapping in ("block", "near"):
+            receivers = self._nearest_with_room(holders, self.program.most_per_place(count))
+        if self._is_blockwise:
             offset = offset.min() + _occurrence(receivers)
         return Transfer(self.paths, holders, _occurrence(holders), receivers, offset)
 
@@ -107,20 +105,12 @@ class Redistribution:
                 for each in self.participants.tolist()
             ]
             index = np.tile(np.arange(count), len(nearest))
-            return index, Transfer(
-                self.paths,
-                np.repeat(nearest, count),
-                outputs[index],
-                np.repeat(self.participants, count),
-                index,
-            )
+            senders, receivers = np.repeat(nearest, count), np.repeat(self.participants, count)
+            return index, Transfer(self.paths, senders, outputs[index], receivers, index)
         place, offset = np.divmod(outputs, self.design.memory)
-        is_blockwise = self.mapping in ("block", "near")
-        index = (
-            np.argsort(np.argsort(self._host_order)[place], kind="stable")
-            if is_blockwise
-            else np.arange(count)
-        )
+        index = np.arange(count)
+        if self._is_blockwise:
+            index = np.argsort(np.argsort(self._host_order)[place], kind="stable")
         senders = self.hosts[place[index]]
         receivers = senders if self.mapping == "none" else _dealt(self._blockwise, count)
         return index, Transfer(self.paths, senders, offset[index], receivers, _occurrence(receivers))
@@ -129,11 +119,13 @@ class Redistribution:
         room = Counter(dict.fromkeys(self.hosts.tolist(), load))
         room.subtract(holder for holder in holders.tolist() if holder in room)
         receivers = holders.copy()
-        for holder, first, items in zip(
-            *np.unique(holders, return_index=True, return_counts=True), strict=True
-        ):
-            candidates = self.paths.nearest_first(host := int(holder))
-            for item in range(first, first + items) if host not in room else ():
+        distinct, firsts, counts = np.unique(holders, return_index=True, return_counts=True)
+        for holder, first, items in zip(distinct.tolist(), firsts, counts, strict=True):
+            if holder in room:  # a host keeps its own
+                continue
+            candidates = self.paths.nearest_first(holder)
+            host = holder
+            for item in range(first, first + items):
                 while room[host] <= 0:
                     host = next(candidates)
                 receivers[item] = host

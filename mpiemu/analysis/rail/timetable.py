@@ -1,8 +1,7 @@
 """The tables that every processor follows. They derive from the program and the common advice alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class Pacing:
     gaps: Sequence[int] = ()  # for lock-step: by dimension and position, the most hops to the next host
     waves: Sequence[int] = ()  # by phase: the rounds that CET gives one word to move, or 0
     pauses: Sequence[int] = ()  # by phase: the rounds that a timetable gives a transport
-    runs: Sequence[int] = field(default=())  # for phase-sync: when each straight run of each route starts
+    runs: Sequence[int] = ()  # for phase-sync: when each straight run of each route starts
 
 
 def step_durations(table: StepTable, program: ArrayProgram, gaps: Sequence[int], wave: int) -> Ints:
@@ -40,80 +39,81 @@ def run_numbers(route: RouteTable) -> tuple[Ints, int]:
     return group * route.legs.shape[1], len(times) * route.legs.shape[1]
 
 
+class _Column:
+    """A flat array, to which the phases add their parts."""
+
+    def __init__(self) -> None:
+        self._parts = [np.zeros(0, np.int64)]
+        self._length = 0
+
+    def add(self, part: Ints) -> int:
+        """Gives the place of the part's first row."""
+        self._parts.append(part.ravel())
+        self._length += len(part)
+        return self._length - len(part)
+
+    def joined(self) -> Ints:
+        return np.concatenate(self._parts)
+
+
 class Timetable:
-    """Flat arrays, so that it compiles. Most are indexed by phase."""
+    """Flat arrays, so that it compiles. Most are indexed by phase, and `first_...` point into the rest."""
 
     def __init__(
         self, program: ArrayProgram, memory: int, phases: Sequence[Phase], pacing: Pacing, queue: str
     ) -> None:
         self.phases = count = len(phases)
         self.kind, self.dimension, self.words, self.scratch, self.steps = np.zeros((5, count), np.int64)
-        self.source, self.target, self.first_step, self.first_size, self.first_place = np.zeros(
-            (5, count), np.int64
-        )
-        self.wave, self.length = (
-            np.array(given or [0] * count, np.int64) for given in (pacing.waves, pacing.pauses)
-        )
+        self.source, self.target = np.zeros((2, count), np.int64)
+        self.first_step, self.first_size, self.first_place = np.zeros((3, count), np.int64)
+        self.wave = np.array(pacing.waves or [0] * count, np.int64)
+        self.length = np.array(pacing.pauses or [0] * count, np.int64)
         self.run_starts = np.array(pacing.runs, np.int64)
-        self._parts: dict[str, list[Any]] = {
-            name: [] for name in ("durations", "sizes", "bounds", "awaited", "moves")
-        }
-        self._filled = dict.fromkeys([*self._parts, "runs"], 0)
+
+        durations, sizes, bounds, awaited, moves = (_Column() for _ in range(5))
+        runs_before = 0
         for number, phase in enumerate(phases):
             if isinstance(phase, StepTable):
-                self._add_steps(
-                    number, phase, step_durations(phase, program, pacing.gaps, int(self.wave[number]))
-                )
+                steps = phase.steps
+                rounds = step_durations(phase, program, pacing.gaps, int(self.wave[number]))
+                self.kind[number] = STEPS
+                self.dimension[number] = steps.dimension
+                self.steps[number] = steps.count
+                self.words[number] = steps.words
+                self.scratch[number] = steps.scratch
+                self.first_step[number] = durations.add(rounds)
+                self.first_size[number] = sizes.add(phase.sizes.ravel())
+                self.length[number] = rounds.sum() + 2 * steps.words * self.wave[number]
             elif isinstance(phase, Gather):
                 self.kind[number] = GATHER
                 self.dimension[number] = phase.dimension
                 self.words[number] = phase.words
-                self.source[number], self.target[number] = phase.source, phase.target
+                self.source[number] = phase.source
+                self.target[number] = phase.target
             else:
-                self._add_route(number, phase, program.places, memory, queue)
-        self.durations, self.sizes, self.bounds, self.awaited, moves = (
-            np.concatenate([np.zeros(0, np.int64), *(part.ravel() for part in parts)])
-            for parts in self._parts.values()
-        )
-        self.moves = moves.reshape(-1, 8)
+                self.kind[number] = ROUTE
+                first_runs, runs = run_numbers(phase)
+                senders = phase.sources // memory
+                order = np.argsort(senders, kind="stable")
+                first_move = moves.add(_moves(phase, memory, queue, runs_before + first_runs)[order])
+                runs_before += runs
+                starts = np.searchsorted(senders[order], np.arange(program.places + 1))
+                self.first_place[number] = bounds.add(first_move + starts)
+                awaited.add(np.bincount(phase.targets // memory, minlength=program.places + 1))
 
-    def _append(self, name: str, part: Ints) -> int:
-        self._parts[name].append(part)
-        self._filled[name] += len(part)
-        return self._filled[name] - len(part)
+        self.durations = durations.joined()  # by step
+        self.sizes = sizes.joined()  # by step, line position and side
+        self.bounds = bounds.joined()  # by place: its first move
+        self.awaited = awaited.joined()  # by place: how many routed words it gets
+        self.moves = moves.joined().reshape(-1, 8)
 
-    def _add_steps(self, number: int, table: StepTable, durations: Ints) -> None:
-        steps = table.steps
-        self.kind[number], self.dimension[number], self.steps[number] = STEPS, steps.dimension, steps.count
-        self.words[number], self.scratch[number] = steps.words, steps.scratch
-        self.first_step[number], self.first_size[number] = (
-            self._append("durations", durations),
-            self._append("sizes", table.sizes.ravel()),
-        )
-        self.length[number] = durations.sum() + 2 * steps.words * self.wave[number]
 
-    def _add_route(self, number: int, route: RouteTable, places: int, memory: int, queue: str) -> None:
-        """A move is: offset, target place and offset, legs, fault-free start, release, first run and
-        serial.
-        """
-        legs = (route.legs << WAY_BITS * np.arange(route.legs.shape[1])).sum(axis=1)
-        is_held = queue != "phase-sync" and (queue == "fcfs" if route.hold is None else route.hold)
-        first_run, runs = run_numbers(route)
-        columns = (
-            route.sources % memory,
-            *np.divmod(route.targets, memory),
-            legs,
-            route.schedule,
-            route.schedule * is_held,
-        )
-        order = np.argsort(route.sources // memory, kind="stable")
-        first = self._append(
-            "moves",
-            np.column_stack([*columns, first_run + self._filled["runs"], np.arange(len(legs))])[order],
-        )
-        self._filled["runs"] += runs
-        self.kind[number] = ROUTE
-        self.first_place[number] = self._append(
-            "bounds", first + np.searchsorted(route.sources[order] // memory, np.arange(places + 1))
-        )
-        self._append("awaited", np.bincount(route.targets // memory, minlength=places + 1))
+def _moves(route: RouteTable, memory: int, queue: str, first_runs: Ints) -> Ints:
+    """A row for each word: offset, target place and offset, legs, start, release, first run, serial."""
+    legs = (route.legs << WAY_BITS * np.arange(route.legs.shape[1])).sum(axis=1)
+    is_held = queue == "fcfs" if route.hold is None else route.hold
+    release = route.schedule if is_held and queue != "phase-sync" else np.zeros_like(route.schedule)
+    place, offset = np.divmod(route.targets, memory)
+    serial = np.arange(len(legs))
+    columns = [route.sources % memory, place, offset, legs, route.schedule, release, first_runs, serial]
+    return np.column_stack(columns)

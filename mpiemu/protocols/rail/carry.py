@@ -2,6 +2,9 @@
 
 from mpiemu.model import Message, Node, Stage, array
 
+_RANK_BITS = 36  # a priority has the hops to go above the rank
+_ORDER_HEAD = 5  # the numbers of an order that come before its ports; see Transfer.orders
+
 
 class Carry(Stage):
     """All words leave at once. A link serves the most hops to go first, and then the lowest rank."""
@@ -13,25 +16,29 @@ class Carry(Stage):
         word = array("word")
 
     def __init__(self, is_inward: bool, fill: complex) -> None:
-        self.is_inward, self.fill = is_inward, fill
+        self.is_inward = is_inward
+        self.fill = fill
 
     def on_start(self, node: Node) -> None:
         if self.is_inward:
             node.state.memory[:] = self.fill
-        orders, i = node.advice.inward if self.is_inward else node.advice.outward, 0
+        orders = node.advice.inward if self.is_inward else node.advice.outward
+        i = 0
         while i < len(orders):
             taken = orders[i]
             put = orders[i + 1]
             words = orders[i + 2]
             rank = orders[i + 3]
             hops = orders[i + 4]
-            i += 5 + hops
+            i += _ORDER_HEAD + hops
             for j in range(words):
                 message = node.new_message()
-                message.offset, message.rank = put + j, rank + j
-                message.word = (
-                    node.advice.inputs[taken + j] if self.is_inward else node.state.memory[taken + j]
-                )
+                message.offset = put + j
+                message.rank = rank + j
+                if self.is_inward:
+                    message.word = node.advice.inputs[taken + j]
+                else:
+                    message.word = node.state.memory[taken + j]
                 for hop in range(hops):
                     message.ports.append(orders[i - 1 - hop])
                 self.on_message(node, message)
@@ -39,7 +46,7 @@ class Carry(Stage):
     def on_message(self, node: Node, message: Message) -> None:
         if message.ports:
             port = message.ports.pop()
-            node.send(port, message, message.rank - (len(message.ports) << 36))
+            node.send(port, message, message.rank - (len(message.ports) << _RANK_BITS))
         elif self.is_inward:
             node.state.memory[message.offset] = message.word
         else:

@@ -15,10 +15,18 @@ COMPACTING, EXPANDING = -1, -2
 IDLE = -1
 DISCIPLINES = ("fcfs", "priority", "phase-sync")
 FCFS, PRIORITY, PHASE_SYNC = range(3)
-HOME = 2  # as a side, beside 0 (sent upwards) and 1 (downwards): the word goes into the host's memory
+UP, DOWN = 0, 1  # the sides to which a word is sent. A way is 2 * dimension + side
+HOME = 2  # in place of a side: the word goes into the host's memory
+OUTBOX = 2  # the box after those for the words that were sent up and down
 
 WAY_MASK = (1 << WAY_BITS) - 1
 TIME_SHIFT = 28  # a tag is a round of the fault-free run, above a serial number
+ONE_ROUND = 1 << TIME_SHIFT
+PHASE_SHIFT = 48  # a priority is a phase, above a tag
+
+
+def direction(way: int) -> int:
+    return -1 if (way & 1) == DOWN else 1
 
 
 class Emulator(Protocol):
@@ -63,14 +71,14 @@ class Emulator(Protocol):
 
     def on_message(self, node: Node, message: Message) -> None:
         timetable, phase = self.timetable, message.phase
-        if message.step < 0:
+        if message.step < 0:  # CET is moving a host's words
             if message.hops < message.tag:
                 self.forward(node, message)
             elif message.step == COMPACTING:
                 self.take_over(node, message)
             else:
                 self.accept(node, phase, 0, HOME, message.offset, message.word)
-        elif node.advice.place < 0 and not timetable.wave[phase]:
+        elif node.advice.place < 0 and not timetable.wave[phase]:  # a relay
             self.forward(node, message)
         elif timetable.kind[phase] == STEPS:
             self.accept(node, phase, message.step, message.way & 1, message.offset, message.word)
@@ -78,7 +86,8 @@ class Emulator(Protocol):
             self.accept(node, phase, 0, HOME, message.offset, message.word)
             self.pass_along(node, message)
         else:
-            message.tag += 0 if self.discipline == PHASE_SYNC else 1 << TIME_SHIFT
+            if self.discipline != PHASE_SYNC:
+                message.tag += ONE_ROUND
             self.steer(node, message)
 
     def on_timer(self, node: Node, message: Message) -> None:
@@ -88,7 +97,9 @@ class Emulator(Protocol):
             self.steer(node, message)
 
     def on_round_end(self, node: Node) -> None:
-        state, is_host = node.state, node.advice.place >= 0
+        """Take every step and phase whose words are in and whose time has come, and set an alarm for more."""
+        state = node.state
+        is_host = node.advice.place >= 0
         while True:
             if state.held_phase != IDLE and state.missing == 0:
                 if node.round >= state.step_end:
@@ -109,15 +120,17 @@ class Emulator(Protocol):
     # Words on their way
 
     def forward(self, node: Node, message: Message) -> None:
-        tag = message.tag + (message.phase << 48)
         if self.discipline == FCFS:
-            tag = node.round << TIME_SHIFT | message.tag & (1 << TIME_SHIFT) - 1
-        node.send(node.advice.line[message.way & WAY_MASK], message, tag)
+            priority = node.round * ONE_ROUND + (message.tag & (ONE_ROUND - 1))
+        else:
+            priority = (message.phase << PHASE_SHIFT) + message.tag
+        node.send(node.advice.line[message.way & WAY_MASK], message, priority)
 
     def pass_along(self, node: Node, message: Message) -> None:
         """Send a gathered word on, unless the line ends here."""
-        position = self.fitted.coordinate(node.advice.place, message.way >> 1) + 1 - 2 * (message.way & 1)
-        if 0 <= position < self.fitted.sides[message.way >> 1]:
+        dimension = message.way >> 1
+        position = self.fitted.coordinate(node.advice.place, dimension) + direction(message.way)
+        if 0 <= position < self.fitted.sides[dimension]:
             self.forward(node, message)
 
     def steer(self, node: Node, message: Message) -> None:
@@ -132,14 +145,14 @@ class Emulator(Protocol):
                 break
             message.way >>= WAY_BITS
             message.step += 1
-        if (
-            self.discipline == PHASE_SYNC
-        ):  # it waits for its run to start, and then the farthest to go is first
-            start = message.tag >> TIME_SHIFT
-            to_go = ahead * (1 - 2 * (message.way & 1)) % program.sides[dimension]
-            message.tag = (start + 1 << TIME_SHIFT) - to_go
-            if start + self.timetable.run_starts[message.step] > node.round:
-                return node.set_timer(start + self.timetable.run_starts[message.step] - node.round, message)
+        if self.discipline == PHASE_SYNC:
+            # It waits for its run to start, and then the word with the farthest to go is first.
+            phase_start = message.tag >> TIME_SHIFT
+            to_go = ahead * direction(message.way) % program.sides[dimension]
+            message.tag = (phase_start + 1) * ONE_ROUND - to_go
+            wait = phase_start + self.timetable.run_starts[message.step] - node.round
+            if wait > 0:
+                return node.set_timer(wait, message)
         self.forward(node, message)
 
     def accept(self, node: Node, phase: int, step: int, side: int, offset: int, word: complex) -> None:
@@ -163,16 +176,16 @@ class Emulator(Protocol):
             early.clear()
             words.clear()
             for i in range(len(values)):
-                self.accept(
-                    node, facts[4 * i], facts[4 * i + 1], facts[4 * i + 2], facts[4 * i + 3], values[i]
-                )
+                at = 4 * i
+                self.accept(node, facts[at], facts[at + 1], facts[at + 2], facts[at + 3], values[i])
 
     # As a host
 
     def next_phase(self, node: Node) -> None:
-        state, timetable, place = node.state, self.timetable, node.advice.place
-        state.phase = phase = state.phase + 1
-        self.fitted.compute(state.memory, place, phase)
+        state, timetable = node.state, self.timetable
+        state.phase += 1
+        phase = state.phase
+        self.fitted.compute(state.memory, node.advice.place, phase)
         if phase == timetable.phases:
             return
         state.phase_end = node.round + timetable.length[phase]
@@ -186,43 +199,54 @@ class Emulator(Protocol):
 
     def start_steps(self, node: Node, phase: int) -> None:
         """Under CET, the line's hosts move together, so that half of its relays are left at each end."""
-        state, timetable, up = node.state, self.timetable, 2 * self.timetable.dimension[phase]
-        state.awaited = words = timetable.words[phase]
-        shift = (
-            (state.relays[up] + state.relays[up + 1] + 1) // 2 - state.relays[up]
-            if timetable.wave[phase]
-            else 0
-        )
-        if shift:
-            return self.move(
-                node, state.memory, phase, COMPACTING, node.advice.place, up + (shift < 0), abs(shift)
-            )
-        self.hold(node, phase, node.advice.place, 0, 0)
-        for i in range(words):
+        state, timetable = node.state, self.timetable
+        place = node.advice.place
+        state.awaited = timetable.words[phase]
+        if timetable.wave[phase]:
+            up = 2 * timetable.dimension[phase]
+            down = up + 1
+            half = (state.relays[up] + state.relays[down] + 1) // 2
+            shift = half - state.relays[up]
+            if shift:
+                way = up if shift > 0 else down
+                return self.move(node, state.memory, phase, COMPACTING, place, way, abs(shift))
+        self.hold(node, phase, place, 0, 0)
+        for i in range(timetable.words[phase]):
             state.work[i] = state.memory[i]
 
     def start_gather(self, node: Node, phase: int) -> None:
         state, timetable = node.state, self.timetable
-        dimension, words = timetable.dimension[phase], timetable.words[phase]
+        dimension = timetable.dimension[phase]
+        words = timetable.words[phase]
+        source = timetable.source[phase]
         first = timetable.target[phase] + words * self.fitted.coordinate(node.advice.place, dimension)
         state.awaited = words * (self.fitted.sides[dimension] - 1)
-        own, message = state.memory[timetable.source[phase] :][:words].copy(), node.new_message()
+        own = state.memory[source : source + words].copy()
+        message = node.new_message()
+        message.phase = phase
         for i in range(words):
-            message.phase, message.offset, message.word = phase, first + i, own[i]
             state.memory[first + i] = own[i]
+            message.offset = first + i
+            message.word = own[i]
             for side in range(2):
                 message.way = 2 * dimension + side
                 self.pass_along(node, message)
 
     def start_route(self, node: Node, phase: int) -> None:
-        state, timetable, message = node.state, self.timetable, node.new_message()
-        entry, memory = timetable.first_place[phase] + node.advice.place, state.memory.copy()
+        state, timetable = node.state, self.timetable
+        entry = timetable.first_place[phase] + node.advice.place
         state.awaited = timetable.awaited[entry]
+        memory = state.memory.copy()  # a word that stays here may land on one that has yet to leave
+        message = node.new_message()
+        message.phase = phase
         for move in range(timetable.bounds[entry], timetable.bounds[entry + 1]):
             offset, place, target, legs, start, release, run, serial = timetable.moves[move]
-            message.place, message.offset, message.way, message.step = place, target, legs, run
-            message.phase, message.word = phase, memory[offset]
-            message.tag = (node.round if self.discipline == PHASE_SYNC else start) << TIME_SHIFT | serial
+            message.place = place
+            message.offset = target
+            message.way = legs
+            message.step = run
+            message.word = memory[offset]
+            message.tag = (node.round if self.discipline == PHASE_SYNC else start) * ONE_ROUND + serial
             if release:
                 node.set_timer(release, message)
             else:
@@ -231,13 +255,18 @@ class Emulator(Protocol):
     def move(self, node: Node, words: Any, phase: int, step: int, place: int, way: int, hops: int) -> None:
         """Send a phase's words along the line, in waves that never queue."""
         message = node.new_message()
-        message.phase, message.step, message.place, message.way, message.tag = phase, step, place, way, hops
+        message.phase = phase
+        message.step = step
+        message.place = place
+        message.way = way
+        message.tag = hops
         for i in range(self.timetable.words[phase]):
-            message.offset, message.word = i, words[i]
-            if i:
-                node.set_timer(i * self.timetable.wave[phase], message)
-            else:
+            message.offset = i
+            message.word = words[i]
+            if i == 0:
                 self.forward(node, message)
+            else:
+                node.set_timer(i * self.timetable.wave[phase], message)
 
     # As a holder
 
@@ -259,47 +288,54 @@ class Emulator(Protocol):
             state.work[timetable.words[phase] + i] = 0
 
     def next_step(self, node: Node) -> None:
-        state, timetable, program = node.state, self.timetable, self.fitted
-        phase, place = state.held_phase, state.held_place
+        state, timetable = node.state, self.timetable
+        phase = state.held_phase
         work = state.work[: timetable.words[phase] + timetable.scratch[phase]]
         if state.step >= 0:
-            program.receive(
-                work, place, phase, state.step, state.boxes[0, : state.below], state.boxes[1, : state.above]
-            )
-        state.step = step = state.step + 1
-        if step == timetable.steps[phase]:
+            below = state.boxes[UP, : state.below]
+            above = state.boxes[DOWN, : state.above]
+            self.fitted.receive(work, state.held_place, phase, state.step, below, above)
+        state.step += 1
+        if state.step == timetable.steps[phase]:
             return self.hand_back(node, phase)
 
         dimension = timetable.dimension[phase]
-        position, length = program.coordinate(place, dimension), program.sides[dimension]
-        first, sizes = timetable.first_size[phase] + 2 * length * step, timetable.sizes
-        state.below = sizes[first + 2 * (position - 1 if position else length - 1)]
-        state.above = sizes[first + 2 * (position + 1 if position + 1 < length else 0) + 1]
+        length = self.fitted.sides[dimension]
+        position = self.fitted.coordinate(state.held_place, dimension)
+        lower = position - 1 if position > 0 else length - 1
+        higher = position + 1 if position < length - 1 else 0
+        first = timetable.first_size[phase] + 2 * length * state.step  # then by position and side
+        state.below = timetable.sizes[first + 2 * lower + UP]
+        state.above = timetable.sizes[first + 2 * higher + DOWN]
         state.missing = state.below + state.above
-        state.step_end = node.round + timetable.durations[timetable.first_step[phase] + step]
+        state.step_end = node.round + timetable.durations[timetable.first_step[phase] + state.step]
         for side in range(2):
-            size = sizes[first + 2 * position + side]
+            size = timetable.sizes[first + 2 * position + side]
             if size:
-                program.send(work, place, phase, step, 1 - 2 * side, state.boxes[2, :size])
-                message = node.new_message(
-                    node.advice.next_host[2 * dimension + side] if node.advice.next_host else -1
-                )
-                message.phase = phase
-                message.step = step
-                message.way = 2 * dimension + side
-                message.tag = step << TIME_SHIFT
-                for i in range(size):
-                    message.offset, message.word = i, state.boxes[2, i]
-                    self.forward(node, message)
+                self.send_words(node, work, 2 * dimension + side, size)
         self.accept_early(node)
+
+    def send_words(self, node: Node, work: Any, way: int, size: int) -> None:
+        """Have the program fill this step's message for one neighbour, and send it word by word."""
+        state = node.state
+        outbox = state.boxes[OUTBOX, :size]
+        self.fitted.send(work, state.held_place, state.held_phase, state.step, direction(way), outbox)
+        message = node.new_message(node.advice.next_host[way] if node.advice.next_host else -1)
+        message.phase = state.held_phase
+        message.step = state.step
+        message.way = way
+        message.tag = state.step * ONE_ROUND
+        for i in range(size):
+            message.offset = i
+            message.word = outbox[i]
+            self.forward(node, message)
 
     def hand_back(self, node: Node, phase: int) -> None:
         state = node.state
         state.held_phase = IDLE
         if state.home_hops:
-            return self.move(
-                node, state.work, phase, EXPANDING, state.held_place, state.home_way, state.home_hops
-            )
+            self.move(node, state.work, phase, EXPANDING, state.held_place, state.home_way, state.home_hops)
+            return
         for i in range(self.timetable.words[phase]):
             state.memory[i] = state.work[i]
         state.awaited = 0

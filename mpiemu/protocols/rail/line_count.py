@@ -15,12 +15,16 @@ class LineCount(Setup):
         relays: int
 
     def __init__(self, program: ArrayProgram, spans: Sequence[int]) -> None:
-        self.sides, self.strides, self.spans = program.sides, program.strides, np.array(spans)
+        self.sides = program.sides
+        self.strides = program.strides
+        self.spans = np.array(spans)  # by dimension, the rounds that a counter needs; 0 to skip it
         self.rounds = sum(spans)
 
     def on_start(self, node: Node) -> None:
+        if node.advice.place < 0:
+            return
         start = 0
-        for dimension in range(len(self.spans) if node.advice.place >= 0 else 0):
+        for dimension in range(len(self.spans)):
             for way in (2 * dimension, 2 * dimension + 1):
                 if self.spans[dimension] and self.is_last(node, way ^ 1):
                     message = node.new_message()
@@ -43,5 +47,8 @@ class LineCount(Setup):
             node.send(node.advice.line[message.way], message)
 
     def is_last(self, node: Node, way: int) -> bool:
-        side = self.sides[way >> 1]
-        return bool(node.advice.place // self.strides[way >> 1] % side == (0 if way & 1 else side - 1))
+        """Whether this host's line ends here in that way."""
+        dimension, goes_down = divmod(way, 2)
+        position = node.advice.place // self.strides[dimension] % self.sides[dimension]
+        last = 0 if goes_down else self.sides[dimension] - 1
+        return bool(position == last)

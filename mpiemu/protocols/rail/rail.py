@@ -7,23 +7,25 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mpiemu.analysis.inputs import seeded_inputs
 from mpiemu.analysis.rail.phases import StepTable, checked_design, tabulate
-from mpiemu.analysis.rail.planner import Wishes, plan_options
+from mpiemu.analysis.rail.planner import Option, Wishes, plan_options
 from mpiemu.analysis.rail.timetable import Pacing, Timetable
 from mpiemu.analysis.subarray import Subarray
 from mpiemu.errors import InputError
 from mpiemu.model import ArrayProgram, Case, RunOutcome, array, each
 from mpiemu.model.loading import load_class
 from mpiemu.model.settings import apply_settings, setting_key, setting_types
-from mpiemu.network.hashing import Purpose, below, draw, stream
 from mpiemu.network.mesh import Mesh
 from mpiemu.network.number_files import read_numbers
 from mpiemu.protocols.rail.carry import Carry
 from mpiemu.protocols.rail.emulator import DISCIPLINES, Emulator
 from mpiemu.protocols.rail.line_count import LineCount
 from mpiemu.protocols.rail.programs import PROGRAMS
+from mpiemu.protocols.rail.report import report_run
 
 _MOST_INPUTS = 100_000_000
+_ROUNDING = 1e-11  # that the checker allows, as a share of the largest input and output
 
 
 class Rail(Emulator):
@@ -31,7 +33,7 @@ class Rail(Emulator):
 
     topologies = ("mesh", "torus")
     timing = "link"
-    hop_limit = 1 << 30
+    hop_limit = 1 << 30  # which lifts the round limit too: the program's phases end the run
     other_settings: Mapping[str, Any] = {}  # the program's own
 
     program: str = "sort"
@@ -75,35 +77,23 @@ class Rail(Emulator):
         self.data: Any = None  # on the driver only
 
     def new_program(self) -> ArrayProgram:
-        program, own = self.program_class(), map(setting_key, setting_types(Rail))
+        program = self.program_class()
+        own = map(setting_key, setting_types(Rail))
         apply_settings(program, f"rail with the program {self.program_name}", self.other_settings, own)
         return program
 
     def advise(self, network: Case) -> Mapping[str, Any]:
-        if network.timing not in ("link", "free", "wormhole"):
-            raise InputError(
-                f"rail's timetables assume a word for each link and round, not {network.timing}"
-                " timing. Use link."
-            )
-        if network.loss or network.delay:
-            raise InputError(
-                "rail's timetables need links that neither lose nor delay. Leave out --loss and --delay."
-            )
+        self.require_kept_timetables(network)
         is_wormhole = network.timing == "wormhole"
-        if is_wormhole and self.technique not in ("auto", "set"):
-            raise InputError(
-                f"{self.technique} follows a timetable, which wormhole timing does not keep. Use"
-                " --set technique=set."
-            )
-        data = read_numbers(self.input) if self.data is None and self.input else self.data
-        mapping = self.mapping if self.redistribute else "none"
+        if self.data is None and self.input:
+            self.data = read_numbers(self.input)
         wishes = Wishes(
-            self.subarray,
-            "set" if is_wormhole else self.technique,
-            mapping,
-            self.queue,
-            self.items,
-            None if data is None else len(data),
+            subarray=self.subarray,
+            technique="set" if is_wormhole else self.technique,
+            mapping=self.mapping if self.redistribute else "none",
+            queue=self.queue,
+            items=self.items,
+            count=None if self.data is None else len(self.data),
         )
         seed = network.seed & 0xFFFF
         self.options = plan_options(network, seed, self.new_program, wishes)
@@ -111,22 +101,20 @@ class Rail(Emulator):
         subarray = chosen.subarray
         moving = chosen.redistribution
         pacing = chosen.predictor.pacing(chosen.technique)
+
         count = len(moving.design.inputs)
-        if data is None:
-            data = below(draw(stream(network.seed, Purpose.DATA), np.arange(count, dtype="u8")), 1000).astype(
-                float
-            )
-        if data.dtype.kind == "c" and not moving.program.takes_complex:
+        if self.data is None:
+            self.data = seeded_inputs(network.seed, count).astype(float)
+        is_complex = self.data.dtype.kind == "c"
+        if is_complex and not moving.program.takes_complex:
             raise InputError(
                 f"The program {self.program_name} compares its inputs, which complex numbers do not allow."
             )
-        self.data, inputs = data, defaultdict(list)
-        for holder, word in zip(moving.inward.senders.tolist(), data.tolist(), strict=True):
+        inputs = defaultdict(list)
+        for holder, word in zip(moving.inward.senders.tolist(), self.data.tolist(), strict=True):
             inputs[holder].append(word)
-        waves = zip(chosen.predictor.phases, pacing.waves, strict=False)
-        compacted = {phase.steps.dimension for phase, wave in waves if wave and isinstance(phase, StepTable)}
         return {
-            "place": each(dict(zip(subarray.hosts.tolist(), range(len(subarray.hosts)), strict=True))),
+            "place": each({host: place for place, host in enumerate(subarray.hosts.tolist())}),
             "line": each(subarray.line_ports.tolist()),
             "next_host": each(_next_hosts(subarray) if is_wormhole else {}),
             "inward": each(moving.inward.orders),
@@ -137,39 +125,54 @@ class Rail(Emulator):
             "may_wrap": self.technique != "cet",
             "count": count,
             "results": int(moving.outward.put.max(initial=0)) + 1,
-            "is_complex": data.dtype.kind == "c",
+            "is_complex": is_complex,
             "discipline": DISCIPLINES.index(self.queue),
-            "spans": [
-                span * (dimension in compacted) for dimension, span in enumerate(chosen.predictor.spans)
-            ],
+            "spans": _compacted_spans(chosen, pacing),
             "seed": seed,
             **asdict(pacing),
         }
+
+    def require_kept_timetables(self, network: Case) -> None:
+        if network.timing not in ("link", "free", "wormhole"):
+            raise InputError(
+                f"rail's timetables assume a word for each link and round, not {network.timing} timing."
+                " Use link."
+            )
+        if network.loss or network.delay:
+            raise InputError(
+                "rail's timetables need links that neither lose nor delay. Leave out --loss and --delay."
+            )
+        if network.timing == "wormhole" and self.technique not in ("auto", "set"):
+            raise InputError(
+                f"{self.technique} follows a timetable, which wormhole timing does not keep."
+                " Use --set technique=set."
+            )
 
     def configure(self, common: Any) -> None:
         self.fitted = program = self.new_program()
         program.fit(common.sides, common.wraps, common.seed)
         design = checked_design(program, common.count)
+        phases = tabulate(program, design, common.may_wrap)
         pacing = Pacing(common.gaps, common.waves, common.pauses, common.runs)
-        phases, self.discipline = tabulate(program, design, common.may_wrap), common.discipline
+        self.discipline = common.discipline
         self.timetable = timetable = Timetable(
-            program, design.memory, phases, pacing, DISCIPLINES[common.discipline]
+            program, design.memory, phases, pacing, DISCIPLINES[self.discipline]
         )
+
         self.word = complex if common.is_complex else program.word
-        self.memory_words, self.result_words = design.memory, common.results
+        self.memory_words = design.memory
+        self.result_words = common.results
         self.work_words = int((timetable.words + timetable.scratch)[timetable.steps > 0].max(initial=1))
         self.message_words = int(timetable.sizes.max(initial=1))
+
         self.setup = LineCount(program, common.spans) if any(common.spans) else None
-        self.prologue, self.epilogue = (
-            Carry(True, self.word(design.fill)),
-            Carry(False, self.word(design.fill)),
-        )
+        self.prologue = Carry(is_inward=True, fill=self.word(design.fill))
+        self.epilogue = Carry(is_inward=False, fill=self.word(design.fill))
+
+        stepped = timetable.durations.sum()
         gathered = timetable.words @ program.sides[timetable.dimension]
-        self.effort = 1 + int(
-            timetable.durations.sum()
-            + gathered
-            + len(timetable.moves) // program.places * program.sides.max()
-        )
+        routed = len(timetable.moves) // program.places * program.sides.max()
+        self.effort = 1 + int(stepped + gathered + routed)
 
     def restart(self) -> Mapping[str, Any]:
         """After a new fault, the subarray is rebuilt and the same data loaded again."""
@@ -177,13 +180,13 @@ class Rail(Emulator):
 
     def reference(self) -> tuple[Any, Mapping[str, Any]]:
         """The same program and data on a fault-free array of the virtual size."""
-        subarray, queue = self.options[0].subarray, "priority" if self.queue == "phase-sync" else self.queue
+        subarray = self.options[0].subarray
         changes = {
             "data": self.data,
             "redistribute": False,
             "technique": "set",
             "subarray": "straight",
-            "queue": queue,
+            "queue": "priority" if self.queue == "phase-sync" else self.queue,
         }
         return Mesh(*subarray.sides, wraps=subarray.wraps), changes
 
@@ -193,98 +196,45 @@ class Rail(Emulator):
         places = zip(moving.outward.receivers.tolist(), moving.outward.put.tolist(), strict=True)
         words = np.array([outcome.states[address].results[offset] for address, offset in places])
         count = len(moving.design.outputs)
-        return words.reshape(-1, count)[:, np.argsort(moving.output_index[:count])] if count else words[None]
+        if count == 0:
+            return words[None]
+        return words.reshape(-1, count)[:, np.argsort(moving.output_index[:count])]
+
+    def expected_output(self, outcome: RunOutcome) -> Any:
+        """The program's own word for it, or else the output of the fault-free run."""
+        expected = self.fitted.expected(np.array(self.data))
+        if expected is not None:
+            return np.ravel(expected)
+        assert outcome.reference is not None
+        memories = np.array([state.memory for _, state in sorted(outcome.reference.states.items())])
+        return memories.ravel()[self.options[0].redistribution.design.outputs]
 
     def check(self, outcome: RunOutcome) -> bool:
         """The program ends on every host, with the output that numpy gives."""
-        assert outcome.reference is not None
-        chosen, design = self.options[0], self.options[0].redistribution.design
-        expected = self.fitted.expected(np.array(self.data))
-        if expected is None:
-            memories = np.array([state.memory for _, state in sorted(outcome.reference.states.items())])
-            expected = memories.ravel()[design.outputs]
-        wanted, output = np.ravel(expected), self.output(outcome)
-        slack = (
-            0
-            if self.fitted.is_exact
-            else 1e-11 * float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0) + np.abs(self.data).max())
-        )
-        has_ended = all(
-            outcome.states[host].phase == self.timetable.phases for host in chosen.subarray.hosts.tolist()
-        )
-        return (
-            has_ended
-            and output.shape[1] == len(wanted)
-            and bool(np.allclose(output, wanted, rtol=0, atol=slack, equal_nan=True))
-        )
+        hosts = self.options[0].subarray.hosts.tolist()
+        if any(outcome.states[host].phase != self.timetable.phases for host in hosts):
+            return False
+        wanted, output = self.expected_output(outcome), self.output(outcome)
+        if output.shape[1] != len(wanted):
+            return False
+        slack = 0.0
+        if not self.fitted.is_exact:
+            largest_output = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+            slack = _ROUNDING * float(largest_output + np.abs(self.data).max())
+        return bool(np.allclose(output, wanted, rtol=0, atol=slack, equal_nan=True))
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
-        assert outcome.reference is not None
-        chosen, fault_free = self.options[0], outcome.reference.rounds
-        subarray, moving, stages = chosen.subarray, chosen.redistribution, outcome.stage_rounds
-        keys: dict[str, Any] = {
-            "technique": chosen.technique,
-            "restarts": outcome.restarts,
-            "subarray": subarray.kind,
-            "virtual_shape": list(subarray.sides),
-            "width_overhead": list(subarray.width_overhead),
-            "dilation": list(subarray.dilation),
-            "congestion": subarray.congestion,
-            "fault_free_rounds": fault_free,
-            "slowdown": outcome.rounds / fault_free if fault_free else 1.0,
-            "retained": len(subarray.hosts) / subarray.shape.size,
-            "load": int(np.bincount(moving.inward.receivers).max()),
-            "mapping": moving.mapping,
-            "redistribution_rounds": sum(stages.values()),
-            "stage_rounds": {"in": stages.get("prologue", 0), "out": stages.get("epilogue", 0)},
-            "predictions": [
-                {
-                    "subarray": option.subarray.kind,
-                    "technique": option.technique,
-                    "rounds": option.rounds,
-                    "redistribution_rounds": option.moving_rounds,
-                    "observed_rounds": outcome.rounds if option is chosen else None,
-                }
-                for option in self.options
-            ],
-            "output": _plain_numbers(self.output(outcome)[0]),
-        }
-        return {**keys, "summary": _summary(keys, outcome.rounds)}
+        return report_run(self.options, outcome, self.output(outcome)[0])
+
+
+def _compacted_spans(option: Option, pacing: Pacing) -> list[int]:
+    """By dimension: the longest line if CET moves hosts along it, and else 0."""
+    waves = zip(option.predictor.phases, pacing.waves, strict=False)
+    compacted = {phase.steps.dimension for phase, wave in waves if wave and isinstance(phase, StepTable)}
+    return [span if dimension in compacted else 0 for dimension, span in enumerate(option.predictor.spans)]
 
 
 def _next_hosts(subarray: Subarray) -> dict[int, list[int]]:
     hosts = subarray.hosts.reshape(subarray.sides)
     ways = [np.roll(hosts, shift, axis).ravel() for axis in range(hosts.ndim) for shift in (-1, 1)]
     return dict(zip(subarray.hosts.tolist(), np.column_stack(ways).tolist(), strict=True))
-
-
-def _summary(keys: dict[str, Any], rounds: int) -> dict[str, Any]:
-    shape, stages = "x".join(map(str, keys["virtual_shape"])), keys["stage_rounds"]
-    predictions = [
-        f"{each['subarray']} {each['technique']}: {each['rounds']:,} rounds"
-        + (f", and {each['redistribution_rounds']:,} to move data" if each["redistribution_rounds"] else "")
-        + ("" if each["observed_rounds"] is None else f" (chosen; {rounds:,} observed)")
-        for each in keys["predictions"]
-    ]
-    moved = f"{stages['in']:,} rounds in and {stages['out']:,} out, by the {keys['mapping']} mapping"
-    return {
-        "Output": keys["output"],
-        "Virtual array": f"{shape}, {keys['subarray']}: width overhead {max(keys['width_overhead'])},"
-        f" dilation {max(keys['dilation'])}, congestion {keys['congestion']}",
-        "Slowdown": f"{keys['slowdown']:.3f} by {keys['technique']} ({rounds:,} rounds against"
-        f" {keys['fault_free_rounds']:,} without faults), on {keys['retained']:.1%} of the"
-        f" processors at load {keys['load']}",
-        **({"Restarts": keys["restarts"]} if keys["restarts"] else {}),
-        "Redistribution": "off" if keys["mapping"] == "none" else moved,
-        "Predicted": "\n".join(predictions),
-    }
-
-
-def _plain_numbers(words: Any) -> list[Any]:
-    """For JSON: whole numbers as such, complex ones as [real, imaginary], and infinities as text."""
-    if words.dtype.kind == "c":
-        return [_plain_numbers(np.array([word.real, word.imag])) for word in words]
-    return [
-        str(word) if not np.isfinite(word) else int(word) if word.is_integer() and abs(word) < 2**53 else word
-        for word in words.tolist()
-    ]

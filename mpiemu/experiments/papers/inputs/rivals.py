@@ -20,7 +20,7 @@ class CrossLinkLast(DepthFirst):
 class Convoy(ArrayProgram):
     """One word for the far end of a line, and a crowd that sets off just behind it for one hop."""
 
-    def amount(self, items: int, processors: int) -> int:
+    def input_count(self, items: int, processors: int) -> int:
         return self.places - 2
 
     def design(self, count: int) -> Design:

@@ -28,31 +28,42 @@ class AscendDescend(ArrayProgram):
         """The index at which each output ends up."""
         return np.arange(count)
 
-    def amount(self, items: int, processors: int) -> int:
-        return 1 << (items * processors).bit_length() - 1
+    def input_count(self, items: int, processors: int) -> int:
+        """The largest power of two that fits."""
+        return 1 << ((items * processors).bit_length() - 1)
 
     def design(self, count: int) -> Design:
-        digits: list[list[int]] = [[] for _ in self.sides]
-        for radix in reversed(_prime_factors(count)):
-            digits[int(np.argmin([prod(taken) for taken in digits] / self.sides))].append(radix)
+        digits = self.deal_digits(count)
         self.radices = np.array([radix for taken in digits for radix in taken], np.int64)
         self.first_digit = np.cumsum([0, *map(len, digits)])
+        # The items form an array of these extents, of which each processor holds a block of these widths.
         self.extents = np.array([prod(taken) for taken in digits], np.int64)
-        self.weights = count // np.cumprod(self.extents)
+        self.weights = count // np.cumprod(self.extents)  # of a step in each dimension, in the index
         self.widths = -(-self.extents // self.sides)
         self.block = int(self.widths.prod())
-        self.offsets = self.block // np.cumprod(self.widths)
-        memory, slots = self.block * (1 + int(self.sides.max())), np.zeros(1, np.int64)
+        self.offsets = self.block // np.cumprod(self.widths)  # likewise, in a block
+
+        memory = self.block * (1 + int(self.sides.max()))  # its own block, and then those of a line
+        slots = np.zeros(1, np.int64)
         for dimension in range(self.dimensions):
             part, within, _ = blocks(int(self.extents[dimension]), int(self.sides[dimension]))
-            slots = np.add.outer(
-                slots, part * self.strides[dimension] * memory + within * self.offsets[dimension]
-            ).ravel()
-        self.along = np.array(
-            [d for d in range(self.dimensions) if digits[d]][:: -1 if self.ascends else 1], np.int64
-        )
-        phases = [Gather(dimension, self.block, 0, self.block) for dimension in self.along.tolist()]
+            shares = part * self.strides[dimension] * memory + within * self.offsets[dimension]
+            slots = np.add.outer(slots, shares).ravel()
+
+        order = [dimension for dimension in range(self.dimensions) if digits[dimension]]
+        if self.ascends:
+            order.reverse()
+        self.along = np.array(order, np.int64)
+        phases = [Gather(dimension, self.block, source=0, target=self.block) for dimension in order]
         return Design(memory, phases, slots, slots[self.output_order(count)])
+
+    def deal_digits(self, count: int) -> list[list[int]]:
+        """The radices of each dimension. The largest goes first, to the one with the fewest items a place."""
+        digits: list[list[int]] = [[] for _ in self.sides]
+        for radix in reversed(_prime_factors(count)):
+            loads = np.array([prod(taken) for taken in digits]) / self.sides
+            digits[int(loads.argmin())].append(radix)
+        return digits
 
     def start_of(self, dimension: int, position: int) -> int:
         return int(position * self.extents[dimension] // self.sides[dimension])
@@ -61,42 +72,48 @@ class AscendDescend(ArrayProgram):
         if phase == 0:
             return
         along = self.along[phase - 1]
-        line, own = np.empty(self.extents[along], memory.dtype), self.coordinate(place, along)
+        own = self.coordinate(place, along)
+        step = self.offsets[along]
+        line = np.empty(self.extents[along], memory.dtype)
         for offset in range(self.block):
             first = self.index_at(place, offset, along)
             if first < 0:
                 continue
             for position in range(self.sides[along]):
-                for i in range(self.start_of(along, position), self.start_of(along, position + 1)):
-                    line[i] = memory[
-                        (1 + position) * self.block
-                        + offset
-                        + (i - self.start_of(along, position)) * self.offsets[along]
-                    ]
+                start = self.start_of(along, position)
+                gathered = (1 + position) * self.block + offset
+                for i in range(start, self.start_of(along, position + 1)):
+                    line[i] = memory[gathered + (i - start) * step]
             self.do_digits(line, along, first)
-            for i in range(self.start_of(along, own), self.start_of(along, own + 1)):
-                memory[offset + (i - self.start_of(along, own)) * self.offsets[along]] = line[i]
+            start = self.start_of(along, own)
+            for i in range(start, self.start_of(along, own + 1)):
+                memory[offset + (i - start) * step] = line[i]
 
     def index_at(self, place: int, offset: int, along: int) -> int:
         """The first index of the line of items that starts at this offset of a block; -1 if none does."""
         index = 0
         for dimension in range(self.dimensions):
             within = offset // self.offsets[dimension] % self.widths[dimension]
+            if dimension == along:
+                if within > 0:
+                    return -1
+                continue
             position = self.coordinate(place, dimension)
-            if dimension != along:
-                within += self.start_of(dimension, position)
-            if within >= (1 if dimension == along else self.start_of(dimension, position + 1)):
+            coordinate = self.start_of(dimension, position) + within
+            if coordinate >= self.start_of(dimension, position + 1):
                 return -1
-            index += within * self.weights[dimension]
+            index += coordinate * self.weights[dimension]
         return index
 
     def do_digits(self, line: Words, along: int, first: int) -> None:
         radices = self.radices[self.first_digit[along] : self.first_digit[along + 1]]
         for turn in range(len(radices)):
-            digit, stride = len(radices) - 1 - turn if self.ascends else turn, 1
+            digit = len(radices) - 1 - turn if self.ascends else turn
+            stride = 1
             for radix in radices[digit + 1 :]:
                 stride *= radix
-            span, weight = stride * radices[digit], self.weights[along]
+            span = stride * radices[digit]
+            weight = self.weights[along]
             for start in range(0, len(line), span):
                 for i in range(start, start + stride):
                     self.butterfly(line[i : start + span : stride], first + i * weight, stride * weight)
@@ -131,4 +148,6 @@ def _prime_factors(number: int) -> list[int]:
         else:
             factors.append(divisor)
             number //= divisor
-    return factors + [number] * (number > 1)
+    if number > 1:
+        factors.append(number)
+    return factors

@@ -33,8 +33,9 @@ class MultinodeBroadcast(ArrayProgram):
     is_replicated = is_exact = True
 
     def design(self, count: int) -> Design:
-        block = self.load(count)
-        memory, phases = block * self.places, gathers(self, range(self.dimensions), block, 0)
+        block = self.most_per_place(count)
+        memory = block * self.places
+        phases = gathers(self, range(self.dimensions), block, 0)
         return Design(memory, phases, self.spread(count, memory), self.spread(count, block))
 
     def expected(self, inputs: Words) -> Any:
@@ -42,11 +43,12 @@ class MultinodeBroadcast(ArrayProgram):
 
 
 class MatrixProduct(ArrayProgram):
-    """The input is two square matrices, row by row. Dimension 0 splits their rows, and the rest their
-    columns.
+    """The product of two square matrices, each given row by row.
+
+    Dimension 0 splits their rows, and the other dimensions split their columns.
     """
 
-    def amount(self, items: int, processors: int) -> int:
+    def input_count(self, items: int, processors: int) -> int:
         return 2 * isqrt(items * processors) ** 2
 
     def design(self, count: int) -> Design:
@@ -59,24 +61,26 @@ class MatrixProduct(ArrayProgram):
         row_part, row, self.height = blocks(order, down)
         column_part, column, self.width = blocks(order, across)
         block = self.height * self.width
-        self.b_start, self.c_start = across * block, (across + down) * block
+        self.b_start = across * block  # memory holds a row of A's blocks, a column of B's, and one of C
+        self.c_start = self.b_start + down * block
         # Where the items of a row of A, and of a column of B, lie once they have been gathered.
         self.in_row = column_part * block + column
         self.in_column = self.b_start + row_part * block + row * self.width
         memory = self.c_start + block
-        slots = (
-            np.add.outer(row_part * across, column_part) * memory + np.add.outer(row * self.width, column)
-        ).ravel()
+        places = np.add.outer(row_part * across, column_part)
+        slots = (places * memory + np.add.outer(row * self.width, column)).ravel()
         phases = gathers(self, range(1, self.dimensions), block, 0) + gathers(self, [0], block, self.b_start)
         return Design(memory, phases, np.concatenate([slots, slots + self.b_start]), slots + self.c_start)
 
     def compute(self, memory: Words, place: int, phase: int) -> None:
-        for i in range(self.height if phase == self.dimensions else 0):
+        if phase < self.dimensions:  # still gathering
+            return
+        for i in range(self.height):
             for j in range(self.width):
                 for k in range(self.order):
-                    memory[self.c_start + i * self.width + j] += (
-                        memory[self.in_row[k] + i * self.width] * memory[self.in_column[k] + j]
-                    )
+                    a = memory[self.in_row[k] + i * self.width]
+                    b = memory[self.in_column[k] + j]
+                    memory[self.c_start + i * self.width + j] += a * b
 
     def expected(self, inputs: Words) -> Any:
         a, b = inputs.reshape(2, self.order, self.order)

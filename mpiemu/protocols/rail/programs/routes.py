@@ -10,6 +10,7 @@ from mpiemu.model.array_program import Ints, Words
 from mpiemu.network.hashing import Purpose, draw, stream
 
 _MOST_WORDS = 20_000_000
+_HOLDS = {"auto": None, "early": False, "scheduled": True}
 
 
 class Permute(ArrayProgram):
@@ -22,8 +23,9 @@ class Permute(ArrayProgram):
     def design(self, count: int) -> Design:
         keys = draw(stream(self.seed, Purpose.TRAFFIC), np.arange(count, dtype="u8"))
         self.taken = np.argsort(keys) if self.pattern == "random" else np.arange(count)[::-1]
-        slots = self.spread(count, self.load(count))
-        return Design(self.load(count), [Route(slots[self.taken], slots)], slots, slots)
+        memory = self.most_per_place(count)
+        slots = self.spread(count, memory)
+        return Design(memory, [Route(slots[self.taken], slots)], inputs=slots, outputs=slots)
 
     def expected(self, inputs: Words) -> Any:
         return inputs[self.taken]
@@ -36,16 +38,16 @@ class TotalExchange(ArrayProgram):
 
     release: Literal["auto", "early", "scheduled"] = "auto"  # whether STAR's words wait for their turn
 
-    def amount(self, items: int, processors: int) -> int:
+    def input_count(self, items: int, processors: int) -> int:
         return items * self.places**2
 
     def design(self, count: int) -> Design:
-        self.words, rest = divmod(count, pairs := self.places**2)
+        pairs = self.places**2
+        self.words, rest = divmod(count, pairs)
         if rest or count > _MOST_WORDS:
             raise InputError(
-                f"total-exchange among {self.places:,} virtual processors takes a multiple of"
-                f" {pairs:,} numbers,"
-                f" up to {_MOST_WORDS:,}, and not {count:,}. Change the input or the array."
+                f"total-exchange among {self.places:,} virtual processors takes a multiple of {pairs:,}"
+                f" numbers, up to {_MOST_WORDS:,}, and not {count:,}. Change the input or the array."
             )
         slots = np.arange(count).reshape(self.places, self.places, self.words)
         is_star = self.wraps and len(set(self.sides.tolist())) == 1
@@ -61,28 +63,27 @@ class TotalExchange(ArrayProgram):
         points = np.arange(self.places)[:, None] // self.strides % side
         goes_down = points > side // 2
         hops = np.where(goes_down, side - points, points)
-        starts = hops.sum(axis=1).cumsum() - hops.sum(axis=1)
-        ways, columns = 2 * np.arange(d) + goes_down, []
+        lengths = hops.sum(axis=1)
+        starts = lengths.cumsum() - lengths
+        ways = 2 * np.arange(d) + goes_down  # by offset and leg
+        sources, targets, legs, schedule = [], [], [], []
         for word in range(self.words):
             offsets = np.zeros_like(points)
-            np.put_along_axis(offsets, ways >> 1, hops * (1 - 2 * (ways & 1)), axis=1)
-            source, target = np.broadcast_arrays(
-                np.arange(self.places), (points + offsets[:, None]) % side @ self.strides
-            )
-            schedule = np.repeat(starts + word // (2 * d) * hops.sum(), self.places)
-            columns.append(
-                (
-                    slots[source, target, word].ravel(),
-                    slots[target, source, word].ravel(),
-                    np.repeat(ways, self.places, axis=0),
-                    schedule,
-                )
-            )
-            ways = np.where(ways >> 1 < d - 1, ways + 2, ~ways & 1)
-        table = [np.concatenate(column) for column in zip(*columns, strict=True)]
-        sources, targets, legs, schedule = (column[np.argsort(table[-1], kind="stable")] for column in table)
+            np.put_along_axis(offsets, ways >> 1, np.where(ways & 1, -hops, hops), axis=1)
+            target = (points + offsets[:, None]) % side @ self.strides
+            source = np.broadcast_to(np.arange(self.places), target.shape)
+            sources.append(slots[source, target, word].ravel())
+            targets.append(slots[target, source, word].ravel())
+            legs.append(np.repeat(ways, self.places, axis=0))
+            schedule.append(np.repeat(starts + word // (2 * d) * lengths.sum(), self.places))
+            ways = np.where(ways >> 1 < d - 1, ways + 2, ~ways & 1)  # the turn
+        order = np.argsort(np.concatenate(schedule), kind="stable")
         return Route(
-            sources, targets, legs, schedule, {"auto": None, "early": False, "scheduled": True}[self.release]
+            np.concatenate(sources)[order],
+            np.concatenate(targets)[order],
+            np.concatenate(legs)[order],
+            np.concatenate(schedule)[order],
+            _HOLDS[self.release],
         )
 
     def expected(self, inputs: Words) -> Any:

@@ -6,46 +6,53 @@ import numpy as np
 
 from mpiemu.errors import InputError
 from mpiemu.model import ArrayProgram, Design, Steps
-from mpiemu.model.array_program import Words
+from mpiemu.model.array_program import Ints, Words
 from mpiemu.protocols.rail.programs.sweeps import sweeps
 
 
 class Sort(ArrayProgram):
     """Sort along a snake. The rows of a higher array are its slabs, each sorted in the same way."""
 
-    is_ordered, is_exact, takes_complex = False, True, False
+    is_ordered = False
+    is_exact = True
+    takes_complex = False
 
     def design(self, count: int) -> Design:
-        self.block = block = self.load(count)
-        self.along = np.array(self.order_of_phases(0), np.int64)
-        snake, backwards = np.zeros(self.places, np.int64), np.zeros(self.places, np.int64)
+        self.block = block = self.most_per_place(count)
+        along = self.order_of_phases(0)
+        self.along = np.array(along, np.int64)
+        phases = [self.transpositions(dimension) for dimension in along]
+        outputs = np.add.outer(self.snake() * block, np.arange(block)).ravel()[:count]
+        return Design(block, phases, self.spread(count, block), outputs, fill=np.inf)
+
+    def snake(self) -> Ints:
+        """The places in sorted order. A line runs backwards if the coordinates before it have an odd sum."""
+        rank = np.zeros(self.places, np.int64)
+        sum_before = np.zeros(self.places, np.int64)
         for dimension, side in enumerate(self.sides.tolist()):
             position = self.coordinate(np.arange(self.places), dimension)
-            snake = snake * side + np.where(backwards % 2, side - 1 - position, position)
-            backwards = backwards + position
-        outputs = (np.argsort(snake)[:, None] * block + np.arange(block)).ravel()[:count]
-        return Design(
-            block,
-            [self.transpositions(d) for d in self.along.tolist()],
-            self.spread(count, block),
-            outputs,
-            np.inf,
-        )
+            rank = rank * side + np.where(sum_before % 2, side - 1 - position, position)
+            sum_before += position
+        return np.argsort(rank)
 
     def order_of_phases(self, dimension: int) -> list[int]:
+        """Sort the slabs and then along this dimension, log2(side) times over, and last the slabs again."""
         if dimension == self.dimensions:
             return []
-        side, slabs = int(self.sides[dimension]), self.order_of_phases(dimension + 1)
-        return [*slabs, dimension] * ((side - 1).bit_length() if slabs else side > 1) + slabs
+        side = int(self.sides[dimension])
+        slabs = self.order_of_phases(dimension + 1)
+        if not slabs:
+            return [dimension] if side > 1 else []
+        return [*slabs, dimension] * (side - 1).bit_length() + slabs
 
     def transpositions(self, dimension: int) -> Steps:
         """Odd-even transposition: in step s, position k trades with k+1 if k+s is even."""
         side = int(self.sides[dimension])
         count = side if side > 2 else 1
         is_lower = np.add.outer(np.arange(count), np.arange(side)) % 2 == 0
-        return Steps(
-            dimension, count, self.block, self.block * is_lower, self.block * ~is_lower, scratch=self.block
-        )
+        up = np.where(is_lower, self.block, 0)
+        down = np.where(is_lower, 0, self.block)
+        return Steps(dimension, count, self.block, up, down, scratch=self.block)
 
     def compute(self, memory: Words, place: int, phase: int) -> None:
         if phase == 0:
@@ -53,20 +60,26 @@ class Sort(ArrayProgram):
 
     def receive(self, work: Words, place: int, phase: int, step: int, below: Words, above: Words) -> None:
         """Merge the two sorted blocks, and keep the lower or the upper half."""
-        other, block, keeps_low = above if len(above) else below, self.block, len(above) > 0
-        if not len(other):
+        keeps_low = len(above) > 0
+        other = above if keeps_low else below
+        if len(other) == 0:
             return
         for dimension in range(self.along[phase]):
-            keeps_low ^= self.coordinate(place, dimension) % 2 == 1
-        for k in range(block):
+            if self.coordinate(place, dimension) % 2 == 1:  # the snake runs backwards
+                keeps_low = not keeps_low
+        block = self.block
+        for k in range(block):  # its own words wait in the scratch space
             work[block + k] = work[k]
-        first, move = (0, 1) if keeps_low else (block - 1, -1)
+        first = 0 if keeps_low else block - 1
+        move = 1 if keeps_low else -1
         i = j = first
         for k in range(first, first + move * block, move):
             if (work[block + i] <= other[j]) == keeps_low:
-                work[k], i = work[block + i], i + move
+                work[k] = work[block + i]
+                i += move
             else:
-                work[k], j = other[j], j + move
+                work[k] = other[j]
+                j += move
 
     def expected(self, inputs: Words) -> Any:
         return np.sort(inputs)
@@ -87,7 +100,8 @@ class Select(Sort):
             )
         sorting = super().design(count)
         self.owner, self.offset = divmod(int(sorting.outputs[self.index]), self.block)
-        return Design(self.block, [*sorting.phases, *sweeps(self, 1)], sorting.inputs, np.array([0]), np.inf)
+        phases = [*sorting.phases, *sweeps(self, words=1)]
+        return Design(self.block, phases, sorting.inputs, outputs=np.array([0]), fill=np.inf)
 
     def compute(self, memory: Words, place: int, phase: int) -> None:
         super().compute(memory, place, phase)

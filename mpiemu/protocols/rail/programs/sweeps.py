@@ -8,7 +8,9 @@ from mpiemu.model import ArrayProgram, Design, Steps
 from mpiemu.model.array_program import Words
 
 _OPERATORS = {"sum": (np.add, 0.0), "max": (np.maximum, -np.inf), "min": (np.minimum, np.inf)}
-PREFIX, TOTAL, LEFT, RIGHT = range(4)  # in a sweep's words; a host's items follow the first two
+SUM, MAX, MIN = range(3)  # in the same order
+PREFIX, TOTAL, LEFT, RIGHT = range(4)  # a sweep's words, of which the last two are scratch
+FIRST_ITEM = 2  # in memory, a host's items follow PREFIX and TOTAL
 
 
 def sweeps(
@@ -19,7 +21,8 @@ def sweeps(
     for dimension, side in reversed([*enumerate(program.sides.tolist())]):
         if side > 1:
             up = size * np.eye(side - 1, side, dtype=np.int64)
-            phases.append(Steps(dimension, side - 1, words, up, up[:, ::-1] * both_ways, scratch))
+            down = up[:, ::-1] if both_ways else 0
+            phases.append(Steps(dimension, side - 1, words, up, down, scratch))
     return phases
 
 
@@ -31,34 +34,35 @@ class Prefix(ArrayProgram):
     operator: Literal["sum", "max", "min"] = "sum"
 
     def combine(self, left: float, right: float) -> float:
-        if self.code == 0:
+        if self.code == SUM:
             return left + right
-        return max(left, right) if self.code == 1 else min(left, right)
+        return max(left, right) if self.code == MAX else min(left, right)
 
     def design(self, count: int) -> Design:
-        self.code, self.identity = [*_OPERATORS].index(self.operator), _OPERATORS[self.operator][1]
-        memory, phases = 2 + self.load(count), sweeps(self, 2, scratch=2)
+        self.code = list(_OPERATORS).index(self.operator)
+        _, self.identity = _OPERATORS[self.operator]
+        memory = FIRST_ITEM + self.most_per_place(count)
+        phases = sweeps(self, words=2, scratch=2)
         self.steps = np.array([phase.count for phase in phases], np.int64)
-        slots = self.spread(count, memory, 2)
-        return Design(
-            memory, phases, slots, np.array([TOTAL]) if self.is_replicated else slots, self.identity
-        )
+        inputs = self.spread(count, memory, FIRST_ITEM)
+        outputs = np.array([TOTAL]) if self.is_replicated else inputs
+        return Design(memory, phases, inputs, outputs, fill=self.identity)
 
     def compute(self, memory: Words, place: int, phase: int) -> None:
-        for i in range(2, len(memory) if phase == 0 else 0):
-            memory[TOTAL] = memory[i] = self.combine(memory[TOTAL], memory[i])
-        for i in range(2, len(memory) if phase == len(self.steps) else 0):
-            memory[i] = self.combine(memory[PREFIX], memory[i])
+        if phase == 0:  # the running results of its own items
+            for i in range(FIRST_ITEM, len(memory)):
+                memory[TOTAL] = memory[i] = self.combine(memory[TOTAL], memory[i])
+        if phase == len(self.steps):  # and at the end, with all that lies before them
+            for i in range(FIRST_ITEM, len(memory)):
+                memory[i] = self.combine(memory[PREFIX], memory[i])
 
     def send(self, work: Words, place: int, phase: int, step: int, direction: int, message: Words) -> None:
         if step == 0:
             message[0] = work[TOTAL]
+        elif direction > 0:
+            message[0] = self.combine(work[LEFT], work[TOTAL])
         else:
-            message[0] = (
-                self.combine(work[LEFT], work[TOTAL])
-                if direction > 0
-                else self.combine(work[TOTAL], work[RIGHT])
-            )
+            message[0] = self.combine(work[TOTAL], work[RIGHT])
 
     def receive(self, work: Words, place: int, phase: int, step: int, below: Words, above: Words) -> None:
         if step == 0:
@@ -72,14 +76,16 @@ class Prefix(ArrayProgram):
             work[TOTAL] = self.combine(self.combine(work[LEFT], work[TOTAL]), work[RIGHT])
 
     def expected(self, inputs: Words) -> Any:
-        running = _OPERATORS[self.operator][0].accumulate(inputs)
+        operator, _ = _OPERATORS[self.operator]
+        running = operator.accumulate(inputs)
         return running[-1] if self.is_replicated else running
 
 
 class Reduce(Prefix):
     """Everyone learns the operator's result over all items."""
 
-    is_ordered, is_replicated = False, True
+    is_ordered = False
+    is_replicated = True
 
 
 class OneToAll(ArrayProgram):
@@ -87,11 +93,12 @@ class OneToAll(ArrayProgram):
 
     is_replicated = is_exact = True
 
-    def amount(self, items: int, processors: int) -> int:
+    def input_count(self, items: int, processors: int) -> int:
         return items
 
     def design(self, count: int) -> Design:
-        return Design(count, sweeps(self, count, count, both_ways=False), np.arange(count), np.arange(count))
+        phases = sweeps(self, words=count, size=count, both_ways=False)
+        return Design(count, phases, inputs=np.arange(count), outputs=np.arange(count))
 
     def receive(self, work: Words, place: int, phase: int, step: int, below: Words, above: Words) -> None:
         for i in range(len(below)):
