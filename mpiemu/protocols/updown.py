@@ -20,29 +20,28 @@ class UpDown(Routing):
             return node.deliver(message)
         if message.dest >= self.first_switch:
             return node.drop(message, "not-a-node")
-        port = self.way_down(node, message.dest)
-        if port >= 0 and not node.is_up(port):
-            return node.drop(message, "no-way-down")
-        if port < 0:
+        if node.address < self.first_switch:
+            port = 0  # a node has no other
+        elif self.is_above(node, message.dest):
+            port = message.dest // self.leaves_below(node) % self.k
+            if not node.is_up(port):
+                return node.drop(message, "no-way-down")
+        else:
             port = self.way_up(node)
-        if port < 0:
+        if port < 0 or not node.is_up(port):
             return node.drop(message, "no-way-up")
         node.send(port, message)
 
-    def way_down(self, node: Node, dest: int) -> int:
-        """The port to dest if it lies below this switch; or -1."""
-        if node.address < self.first_switch:
-            return -1
-        leaves_below = self.k ** node.shape.stage(node.address)
-        dest_leaf = dest // self.k
-        if node.shape.index(node.address) // leaves_below != dest_leaf // leaves_below:
-            return -1
-        return int(dest // leaves_below % self.k)
+    def leaves_below(self, node: Node) -> int:
+        return int(self.k ** node.shape.stage(node.address))
+
+    def is_above(self, node: Node, dest: int) -> bool:
+        """Whether dest's leaf is one of those below this switch."""
+        leaves = self.leaves_below(node)
+        return bool(node.shape.index(node.address) // leaves == dest // self.k // leaves)
 
     def way_up(self, node: Node) -> int:
         """The live upward port with the shortest queue; or -1."""
-        if node.address < self.first_switch:  # a node has one port
-            return 0 if node.is_up(0) else -1
         best = -1
         shortest = ties = 0
         for port in range(self.k, 2 * self.k):
