@@ -179,7 +179,7 @@ def test_agreement_finds_the_first_pair_that_brute_force_finds(n, seed, data):
     assert (result.setup.messages == 0) == (not result.faults)
 
 
-@pytest.mark.parametrize("n", [2, 3, 4])
+@pytest.mark.parametrize("n", [2, 3, pytest.param(4, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("repair", ["on", "off"])
 def test_promises_hold_for_every_fault_set_source_and_destination(n, repair):
     cube, options = Hypercube(n), {"settings": {"repair": repair}, "backend": "compiled"}

@@ -8,6 +8,7 @@ from sample_protocols import Everything, Greedy, Lookout, Wanderer, Watcher
 from support import comparable, request
 
 from mpiemu.engine.machine import Machine
+from mpiemu.engine.mpi import launched_size
 from mpiemu.engine.placement import place
 from mpiemu.engine.world import World
 from mpiemu.experiments.run import execute
@@ -75,7 +76,11 @@ def test_python_backend(world, name):
     assert_same_as_one_process(world, *CASES[name], "python")
 
 
-@pytest.mark.parametrize("name", ["one route", "broadcast", "traffic", "random walks", "tiles"])
+COMPILED = ["one route", "broadcast", "traffic", "random walks", "tiles"]
+SLOW_ON_MANY = [pytest.mark.slow] if launched_size() > 5 else []  # Each rank has to load numba.
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW_ON_MANY) for name in COMPILED])
 def test_compiled_backend(world, name):
     assert_same_as_one_process(world, *CASES[name], "compiled")
 
