@@ -51,6 +51,7 @@ class CompiledBackend(Backend):
         self._cursors = self._memory["buffers"][0]
         self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
         self._inbox = self._foreign = np.empty(0, np.uint64)  # kept, as fresh memory is slow to touch
+        self._counted: tuple[Rows, NDArray[np.uint32]] | None = None  # by `deal`, for the next `order`
         self._loops = Loops()
         self._all_ports = np.arange(program.shape.degree)
         self._ports_span = np.array([(_address(self._all_ports), program.shape.degree, 0)], SPAN)
@@ -139,20 +140,24 @@ class CompiledBackend(Backend):
         )
 
     def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
-        processors = self.processors
-        if not processors.dense or processors.capacity > 16 * sum(map(len, parts)):
-            return super().order(layout, parts)  # counting would cost what the network costs
-        return self._counting_sort(layout, parts)
+        is_worth_counting = self._is_worth_counting(sum(map(len, parts)))
+        return self._counting_sort(layout, parts) if is_worth_counting else super().order(layout, parts)
 
     def deal(self, rows: Rows, placement: Placement) -> dict[int, Rows]:
         """Most stay on this rank, and those are not copied."""
         layout, block = rows.layout, self.processors.block
         self._foreign = _with_room(self._foreign, rows.words.size)
-        arguments = rows.words.reshape(-1), block.rows.ravel(), block.width, self._foreign
-        own = self.run_loop(_row_loops(layout.words).sift, *arguments)
-        foreign = self._foreign[: (len(rows) - own) * layout.words].reshape(-1, layout.words)
-        parts = super().deal(Rows(layout, foreign, rows.pool), placement)
-        return parts | {int(placement.owner(block.start)): Rows(layout, rows.words[:own], rows.pool)}
+        starts = np.zeros(
+            self.processors.capacity + 1 if self._is_worth_counting(len(rows)) else 0, np.uint32
+        )
+        arguments = rows.words.reshape(-1), starts[1:], block.rows.ravel(), block.width, len(block)
+        count = self.run_loop(_row_loops(layout.words).sift, *arguments, self._foreign)
+        foreign = self._foreign[: (len(rows) - count) * layout.words].reshape(-1, layout.words)
+        own = Rows(layout, rows.words[:count], rows.pool)
+        self._counted = (own, starts) if len(starts) else None
+        return super().deal(Rows(layout, foreign, rows.pool), placement) | {
+            int(placement.owner(block.start)): own
+        }
 
     def digest(self) -> int:
         return int(self._context.digest) % (1 << 64)
@@ -190,13 +195,24 @@ class CompiledBackend(Backend):
             for _, *numbers, length, text in self._names[: self._context.name_count].tolist()
         }
 
+    def _is_worth_counting(self, rows: int) -> bool:
+        """A counting sort costs what the block costs, too."""
+        return self.processors.dense and self.processors.capacity <= 16 * rows
+
     def _counting_sort(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
         parts = [Rows.join(layout, parts)] if layout.spans else parts
-        loops, size = _row_loops(layout.words), sum(map(len, parts)) * layout.words
-        block, starts = self.processors.block, np.zeros(self.processors.capacity + 1, np.uint32)
+        loops, size, block = (
+            _row_loops(layout.words),
+            sum(map(len, parts)) * layout.words,
+            self.processors.block,
+        )
         self._inbox, where = _with_room(self._inbox, size), (block.rows.ravel(), block.width, len(block))
+        (counted, starts), self._counted = self._counted or (None, None), None
+        if starts is None or not any(part is counted for part in parts):
+            starts = np.zeros(self.processors.capacity + 1, np.uint32)
         for part in parts:
-            self.run_loop(loops.count, part.words.reshape(-1), starts[1:], *where)
+            if part is not counted:
+                self.run_loop(loops.count, part.words.reshape(-1), starts[1:], *where)
         np.cumsum(starts, out=starts)
         for part in parts:
             self.run_loop(loops.place, part.words.reshape(-1), starts, *where, self._inbox)

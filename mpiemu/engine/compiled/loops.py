@@ -66,15 +66,21 @@ class RowLoops:
                 for column in range(size):
                     ordered[row * size + column] = words[i * size + column]
 
-        def sift(words: Any, rows: Any, width: int, foreign: Any) -> int:
-            """Move the rows of other blocks to `foreign`, close the gaps, and count the rows that stay."""
-            own, start, stop = 0, rows[START], rows[STOP]
+        def sift(words: Any, starts: Any, rows: Any, width: int, block: int, foreign: Any) -> int:
+            """Move the rows of other blocks to `foreign` and close the gaps. Returns how many rows stay.
+
+            If there are `starts`, it does the work of `count` for those, which saves reading them again.
+            """
+            own, start, stop, shift = 0, rows[START], rows[STOP], rows[SHIFT]
             for i in range(len(words) // size):
                 prefetch(words, (i + 2 * _AHEAD) * size)
-                at = np.int64(words[i * size] & np.uint64(0xFFFFFFFF))
+                first_word = words[i * size]
+                at = np.int64(first_word & np.uint64(0xFFFFFFFF))
                 if width:
                     start, stop = rows[at // width * 3 + START], rows[at // width * 3 + STOP]
                 is_own = (start <= at) & (at < stop)
+                if len(starts):
+                    starts[_key(first_word, rows, width, block, shift) * is_own] += is_own
                 if own < i or not is_own:  # Writing to both is quicker than a branch that cannot be foreseen.
                     for column in range(size):
                         word = words[i * size + column]
