@@ -196,7 +196,7 @@ def test_jobs_keep_their_promise(strategy):
         result = mpiemu.run("subcube-jobs", f"hypercube:{n}", backend="python", **options)
         assert (result.verdict, result.promise.checked) == ("pass", 1)
         for piece in result.to_dict()["pieces"]:
-            assert (piece["rounds"] == piece["dimension"]) == piece["is_regular"]
+            assert (piece["rounds"] == piece["dimension"]) == piece["regular"]
 
 
 class WrongSum(SubcubeJobs):

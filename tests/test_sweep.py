@@ -160,6 +160,7 @@ def test_a_protocol_that_crashed_can_be_mended_in_place(sweep, own, tmp_path):
         (GRID + "[set]\nbugdet = 1", "no setting 'bugdet'"),
         (GRID + 'timing = ["free", "lnk"]', "Did you mean link"),
         (GRID + "ranks = 2", "on the command line"),
+        (GRID + 'replay = "a.html"', "a file of one run"),
         (GRID + "seed = []", "empty list"),
         (GRID + "seed = 1.5", "a whole number"),
         (GRID + "traffic = uniform", "line 6"),

@@ -124,3 +124,15 @@ def test_ranks_change_nothing():
         key: spread[key] for key in ("cases", "counterexample")
     }
     assert {"faults", "from", "to", "broken", "replay"} <= set(alone["counterexample"])
+
+
+@pytest.mark.parametrize("given", ["0.2", "20 %"])
+def test_a_rate_of_faults_is_refused_with_the_reason(given):
+    with pytest.raises(mpiemu.InputError, match="cannot be the rate"):
+        mpiemu.verify("ecube", "hypercube:3", node_faults=given)
+
+
+def test_a_class_without_a_file_is_replayed_from_one_that_the_user_saves():
+    scope = {"__name__": "prompt"}
+    exec("import mpiemu\nclass Idle(mpiemu.Routing):\n    def on_message(self, node, message): pass", scope)
+    assert " protocol.py:Idle " in mpiemu.verify(scope["Idle"], "hypercube:2").counterexample.replay

@@ -35,8 +35,8 @@ COMMANDS = {
     "verify": Command(
         "Is there any fault set that breaks it? Finds a smallest one, and the command that replays it.",
         {
-            "node_faults": Option(int, "K", "Up to K dead processors.", _SEARCH),
-            "link_faults": Option(int, "L", "Up to L dead links.", _SEARCH),
+            "node_faults": Option(str, "K", "Up to K dead processors.", _SEARCH),
+            "link_faults": Option(str, "L", "Up to L dead links.", _SEARCH),
             "deadlock": flag("Look for a cycle of channel dependencies too.", _SEARCH),
             "exhaustive": flag("Try all, even if that is slow.", _SEARCH),
             "samples": Option(int, "N", "Try N random fault sets.", _SEARCH),

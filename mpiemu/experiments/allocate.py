@@ -17,8 +17,8 @@ from mpiemu.analysis.allocation.workloads import TASKS_IN_A_WORKLOAD, WORKLOADS,
 from mpiemu.checks.scenario import Scenario
 from mpiemu.engine.mpi import on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
-from mpiemu.errors import InputError
-from mpiemu.experiments.options import choice, rank_count, whole_number
+from mpiemu.errors import InputError, choice
+from mpiemu.experiments.options import rank_count, whole_number
 from mpiemu.experiments.shared_options import read_scenario
 from mpiemu.experiments.summary import list_faults
 from mpiemu.network.catalog import load_topology

@@ -6,7 +6,6 @@ from typing import Any
 
 from mpiemu.engine.mpi.resources import memory_limit, ranks_on_this_host
 from mpiemu.errors import InputError
-from mpiemu.errors import choice as choice
 from mpiemu.network.numerals import parse_share
 
 

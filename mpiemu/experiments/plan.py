@@ -13,8 +13,8 @@ from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Limits
 from mpiemu.engine.timing import Flow
 from mpiemu.engine.timings import TIMINGS
-from mpiemu.errors import InputError
-from mpiemu.experiments.options import choice, probability, require_memory, whole_number
+from mpiemu.errors import InputError, choice
+from mpiemu.experiments.options import probability, require_memory, whole_number
 from mpiemu.experiments.request import Request
 from mpiemu.experiments.shared_options import read_scenario
 from mpiemu.model import Broadcast, Routing

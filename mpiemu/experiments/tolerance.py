@@ -9,8 +9,8 @@ from typing import Literal, cast, overload
 
 from mpiemu.engine.mpi import check_launcher, launched_size, on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
-from mpiemu.errors import InputError
-from mpiemu.experiments.options import choice, rank_count, whole_number
+from mpiemu.errors import InputError, choice
+from mpiemu.experiments.options import rank_count, whole_number
 from mpiemu.experiments.shared_options import read_seed
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fattree import FatTree

@@ -42,7 +42,7 @@ def _observe(piece: Piece, outcome: RunOutcome) -> dict[str, Any]:
     return {
         "dimension": piece.dimension,
         "mask": piece.mask(outcome.case.shape.dimensions),
-        "is_regular": piece.is_regular,
+        "regular": piece.is_regular,
         "sum": int(states[0].total) if is_done else None,
         "rounds": max(int(state.finished_in) for state in states) if is_done else None,
         "regular_rounds": piece.dimension,
@@ -56,6 +56,6 @@ def _describe(piece: Mapping[str, Any]) -> str:
     text = f"{piece['mask']}: sum {piece['sum']:,}"
     if piece["dimension"]:
         text += f" in round {piece['rounds']}"
-    if not piece["is_regular"]:
+    if not piece["regular"]:
         text += f" (irregular; {piece['regular_rounds']} if regular), link load {piece['link_load']}"
     return text

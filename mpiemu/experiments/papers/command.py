@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mpiemu.engine.mpi import launched_size, on_ranks
 from mpiemu.engine.world import Progress, World, no_progress
-from mpiemu.experiments.options import choice
+from mpiemu.errors import choice
 from mpiemu.experiments.shared_options import read_rank_number
 from mpiemu.network.text_files import FilePath
 from mpiemu.report.reproduce import ClaimReport, PaperReport, ReproduceResult, TableReport

@@ -26,7 +26,8 @@ MAX_BYTES = MEGABYTE
 
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){100}""")  # tomllib's cost is the depth squared
 _SHIPPED = Path(__file__).parents[2] / "shipped"
-_OF_THE_SWEEP = ("ranks", "ranks-per-point", "shard", "out", "json")
+_OF_THE_SWEEP = ("ranks", "ranks-per-point", "launcher", "shard", "out", "json")
+_OF_ONE_RUN = ("replay", "draw", "trace", "per-packet")
 _EXAMPLES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
@@ -103,6 +104,10 @@ def _axes(given: dict[str, Any], command: Command, command_name: str) -> Iterato
     for name, value in given.items():
         if name in _OF_THE_SWEEP:
             raise InputError(f"{name} belongs to the sweep itself. Give --{name} on the command line.")
+        if name.startswith(_OF_ONE_RUN):
+            raise InputError(
+                f"{name} writes a file of one run. Leave it out, and give run --{name} for one point."
+            )
         if name not in command.parameters:
             known = [*command.parameters, "command", "title"]
             raise InputError(f"{command_name} has no option {name!r}. {suggest(name, known)}")

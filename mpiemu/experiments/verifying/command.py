@@ -1,5 +1,6 @@
 """What `verify` tries, and how far it can be exhaustive."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +24,7 @@ from mpiemu.experiments.verifying.counterexample import NO_CYCLE, explain
 from mpiemu.experiments.verifying.search import EVERYONE, Attempt, Search, Tried
 from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.network.catalog import TopologySource, load_topology
+from mpiemu.network.numerals import parse_share
 from mpiemu.network.text_files import FilePath
 from mpiemu.report.verify import VerifyResult
 
@@ -49,8 +51,8 @@ def verify(
     protocol: str | type[Protocol],
     topology: TopologySource,
     *,
-    node_faults: int = 0,
-    link_faults: int = 0,
+    node_faults: int | str = 0,
+    link_faults: int | str = 0,
     fault_shape: str = "clustered",
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,
@@ -79,8 +81,8 @@ def verify(
     if exhaustive and samples is not None:
         raise InputError("--exhaustive and --samples exclude each other. Give one.")
     scope = _Scope(
-        whole_number("--node-faults", node_faults, 0, 1000),
-        whole_number("--link-faults", link_faults, 0, 1000),
+        _most_faults("--node-faults", node_faults),
+        _most_faults("--link-faults", link_faults),
         exhaustive,
         None if samples is None else whole_number("--samples", samples, 1),
         deadlock,
@@ -205,3 +207,12 @@ def _samples(space: FaultSpace, seed: int, count: int, least: int, is_whole: boo
             yield chosen, EVERYONE, EVERYONE
         elif EVERYONE not in (source, dest):
             yield chosen, source, dest
+
+
+def _most_faults(option: str, given: int | str) -> int:
+    text = str(given).strip()
+    if parse_share(text) is not None and not text.isdecimal():
+        raise InputError(
+            f"verify tries sets of up to so many faults, so {option} cannot be the rate {text}. Give a count."
+        )
+    return whole_number(option, int(text) if re.fullmatch("[0-9]{1,9}", text) else given, 0, 1000)

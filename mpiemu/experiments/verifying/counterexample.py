@@ -1,6 +1,7 @@
 """From a failure to a counterexample: shrunk, shown, and with the command that replays it."""
 
 import inspect
+import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from mpiemu.experiments.outputs import Outputs
 from mpiemu.experiments.request import Request
 from mpiemu.experiments.run import execute
 from mpiemu.experiments.verifying.search import EVERYONE, Failure, Search
+from mpiemu.model import Protocol
 from mpiemu.model.settings import format_setting
 from mpiemu.network.fault_text import format_faults
 from mpiemu.report.replay.caption import cycle_links
@@ -118,12 +120,7 @@ def _listed(search: Search, chosen: Chosen) -> list[str]:
 
 
 def _command(name: str, request: Request, faults: list[str]) -> str:
-    protocol = request.protocol
-    if not isinstance(protocol, str):
-        code = inspect.unwrap(protocol.on_message).__code__  # a notebook's class has no file of its own
-        with suppress(TypeError, OSError):
-            protocol = f"{inspect.getfile(protocol)}:{protocol.__name__}"
-        protocol = protocol if isinstance(protocol, str) else f"{code.co_filename}:{protocol.__name__}"
+    protocol = request.protocol if isinstance(request.protocol, str) else _as_typed(request.protocol)
     options = {
         "faults": ",".join(faults) or None,
         "from": request.source,
@@ -139,3 +136,13 @@ def _command(name: str, request: Request, faults: list[str]) -> str:
     for key, value in parse_settings(request.settings).items():
         words += ["--set", f"{key}={format_setting(value)}"]
     return shlex.join(["mpiemu", name, protocol, str(request.topology), *words])
+
+
+def _as_typed(protocol: type[Protocol]) -> str:
+    """A class from a notebook or a prompt has to be saved first, so it gets a name for that file."""
+    try:
+        file = inspect.getfile(protocol)
+    except (TypeError, OSError):
+        file = inspect.unwrap(protocol.on_message).__code__.co_filename
+    is_saved = os.path.isfile(file) and "ipykernel" not in file
+    return f"{file if is_saved else 'protocol.py'}:{protocol.__name__}"
