@@ -77,7 +77,9 @@ def installed(home, tmp_path):
 
 
 def test_every_file_of_the_package_is_shipped(home):
-    files = [path for path in (ROOT / "mpiemu").rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    files = [
+        path for path in (ROOT / "mpiemu").rglob("*") if path.is_file() and "__pycache__" not in path.parts
+    ]
     with zipfile.ZipFile(*home.glob("*.whl")) as wheel:
         shipped = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert shipped == {str(path.relative_to(ROOT)) for path in files}

@@ -101,7 +101,9 @@ def tolerance(
             "Say how many faults to combine, with --link-faults or --node-faults.",
         ),
         (
-            not (is_counted or rank or has_listed),
+            not (
+                is_counted or rank or has_listed or isinstance(faults, str | list)
+            ),  # an empty list is a case too
             "Say what to judge: --link-faults K, --node-faults K, --faults or --rank.",
         ),
         (exhaustive and samples is not None, "--exhaustive and --samples exclude each other. Give one."),

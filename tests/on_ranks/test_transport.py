@@ -108,10 +108,12 @@ def test_neighbours_swap_while_polls_stay_open(world):
 @pytest.mark.ranks(3)
 @pytest.mark.parametrize(("slow", "reporter"), [(2, 0), (0, 1)])
 def test_a_stalled_job_names_the_round_and_the_rank(world, capsys, slow, reporter):
+    naps = [1.2]
+
     class Sleepy(Routing):
         def on_message(self, node, message):
-            if node.round == 2 and world.rank == slow:
-                time.sleep(1.2)
+            if node.round == 2 and world.rank == slow and naps:
+                time.sleep(naps.pop())
             node.send(0, message) if node.round < 4 else node.drop(message, "done")
 
     world._stalls.patience = 0.6
