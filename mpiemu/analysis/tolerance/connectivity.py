@@ -117,21 +117,24 @@ def _lower_arcs(shape: Topology, addresses: Ints) -> Ints:
 
 
 @compiled
-def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> None:
-    """Give each forwarder the lowest one of its component."""
+def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> int:
+    """Give each forwarder the lowest one of its component. Returns how many times two were joined."""
+    joins = 0
     for i in range(len(roots)):
         roots[i] = i
     for link in range(len(ends)):
-        a, b = ends[link, 0], ends[link, 1]
+        a, b = np.uint32(ends[link, 0]), np.uint32(ends[link, 1])  # unsigned indices need no test of sign
         if is_cut[link] or is_dead[a] or is_dead[b]:
             continue
         while roots[a] != roots[b]:  # Rem's union, which shortens both paths as it climbs
             if roots[a] < roots[b]:
                 a, b = b, a
-            above, roots[a] = roots[a], roots[b]
+            above, roots[a] = np.uint32(roots[a]), roots[b]
+            joins += above == a
             a = above
     for i in range(len(roots)):
-        roots[i] = roots[roots[i]]
+        roots[i] = roots[np.uint32(roots[i])]
+    return joins
 
 
 @compiled
@@ -151,11 +154,11 @@ def _count(
     is_dead, is_cut = np.zeros(forwarders, np.bool_), np.zeros(len(ends), np.bool_)
     for row in range(len(nodes)):
         _mark(is_dead, nodes[row], is_cut, links[row], True)
-        _join(roots, ends, is_dead, is_cut)
+        components = forwarders - nodes.shape[1] - _join(roots, ends, is_dead, is_cut)
         sizes[:] = 0
         if has_switches:
             counts[row] = _pairs_apart(roots, is_dead, sizes, weights, bounds, members)
-        else:
+        elif components > 1:
             for i in range(forwarders):
                 sizes[roots[i]] += not is_dead[i]
             for size in sizes:
