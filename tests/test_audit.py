@@ -1,7 +1,9 @@
 """The audit catches each cheat at its line, and passes what is honest."""
 
+import gc
 import json
 import re
+import time
 from pathlib import Path
 
 import cheaters
@@ -102,3 +104,18 @@ def test_faults_that_the_user_gives_and_the_protocol_refuses_are_bad_input():
 def test_real_ranks():
     assert ("ranks", "pass") in [(c.name, c.verdict) for c in mpiemu.audit("dfs", "mesh:3x3", ranks=2).checks]
     assert "ranks" in failed(mpiemu.audit(f"{CHEATERS}:GlobalDict", "hypercube:3", ranks=2))
+
+
+def test_what_the_garbage_collector_runs_is_not_the_protocols():
+    class Wasteful(mpiemu.Routing):
+        def on_message(self, node, message):
+            node.drop(message, "stuck" if [[] for _ in range(3000)] else "never")
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.perf_counter())
+    gc.set_threshold(20)
+    try:
+        assert mpiemu.audit(Wasteful, "hypercube:2").leaks == [] and gc.isenabled()
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*thresholds)

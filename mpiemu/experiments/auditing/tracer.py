@@ -1,5 +1,6 @@
 """Following a protocol's code line by line, to say where it leaks."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -34,7 +35,8 @@ class Tracer:
     def following(self, node: Any = None) -> Iterator[None]:
         """Follow one hook, or without a node `advise`, which may use files and clocks."""
         self._node, self._line = node, None
-        trace, profile = sys.gettrace(), sys.getprofile()
+        trace, profile, was_collecting = sys.gettrace(), sys.getprofile(), gc.isenabled()
+        gc.disable()  # A collection runs others' callbacks and finalizers, which would be blamed on the hook.
         sys.settrace(self._trace)
         sys.setprofile(self._profile if node else None)
         try:
@@ -42,6 +44,8 @@ class Tracer:
         finally:
             sys.setprofile(profile)
             sys.settrace(trace)
+            if was_collecting:
+                gc.enable()
             if node:
                 self._look_at_state()
 
