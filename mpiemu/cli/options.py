@@ -35,6 +35,17 @@ SHARED = {
     "node_faults": Option(str, "N|P%", "Random dead processors: a count, or a rate.", FAULTS),
     "link_faults": Option(str, "N|P%", "Random dead links: a count, or a rate.", FAULTS),
     "fault_shape": Option(str, "NAME", "How random faults lie: uniform, clustered or blocks.", FAULTS),
+    "faults_on": Option(
+        str,
+        "switches|all",
+        "Where there are switches: all lets random faults hit endpoints and their cables.",
+        FAULTS,
+    ),
+    "endpoints_forward": Option(
+        str,
+        "yes|no",
+        "Whether endpoints pass packets on; else plain nodes do, and adapters and hosts do not.",
+    ),
     "loss": Option(str, "P%", "Each link crossing is lost at this rate.", FAULTS),
     "delay": Option(int, "D", "Each takes 0 to D rounds more.", FAULTS),
     "detect_after": Option(int, "D", "Rounds before neighbours notice a change.", FAULTS),

@@ -18,7 +18,6 @@ from mpiemu.experiments.options import probability, require_memory, whole_number
 from mpiemu.experiments.request import Request
 from mpiemu.experiments.shared_options import read_scenario
 from mpiemu.model import Broadcast, Routing
-from mpiemu.network.catalog import load_topology
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import Conditions
 from mpiemu.network.hyperbus import Hyperbus
@@ -54,7 +53,7 @@ class _Size:
 
 
 def plan_run(request: Request, ranks: int, per_packet: bool = False) -> tuple[Program, Plan, Scenario]:
-    shape = load_topology(request.topology)
+    shape = request.shape()
     program = request.program(shape)
     scenario = _scenario(request, program)
     trials = whole_number("--trials", 1 if request.trials is None else request.trials, 1, 1 << 40)

@@ -8,7 +8,7 @@ from mpiemu.engine.program import Program
 from mpiemu.experiments.options import parse_settings
 from mpiemu.model import Protocol
 from mpiemu.model.loading import load_class
-from mpiemu.network.catalog import TopologySource
+from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
@@ -25,6 +25,8 @@ class Request:
     node_faults: int | str | None = None
     link_faults: int | str | None = None
     fault_shape: str = "uniform"
+    faults_on: str = "switches"
+    endpoints_forward: bool | str | None = None
     loss: float | str = 0
     delay: int = 0
     detect_after: int = 0
@@ -58,6 +60,9 @@ class Request:
         if isinstance(faults, Iterable) and not isinstance(faults, str):
             faults = list(faults)
         return replace(given, faults=faults, settings=parse_settings(given.settings))
+
+    def shape(self) -> Topology:
+        return load_topology(self.topology, self.faults_on, self.endpoints_forward)
 
     def program(self, shape: Topology) -> Program:
         kind, name = load_class(self.protocol, Protocol, BUILT_IN, "protocol")

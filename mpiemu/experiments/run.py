@@ -40,6 +40,8 @@ def run(
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
     fault_shape: str = "uniform",
+    faults_on: str = "switches",
+    endpoints_forward: bool | str | None = None,
     loss: float | str = 0,
     delay: int = 0,
     detect_after: int = 0,

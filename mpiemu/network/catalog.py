@@ -44,7 +44,9 @@ class NetworkxGraph(Protocol):
 TopologySource = FilePath | Topology | NetworkxGraph
 
 
-def load_topology(given: TopologySource) -> Topology:
+def load_topology(
+    given: TopologySource, faults_on: str = "switches", endpoints_forward: bool | str | None = None
+) -> Topology:
     """A built-in name wins over a file of that name. Readers are imported late, to start quickly."""
     if isinstance(given, Topology):
         return given

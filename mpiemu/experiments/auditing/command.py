@@ -39,6 +39,8 @@ def audit(
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
     fault_shape: str = "uniform",
+    faults_on: str = "switches",
+    endpoints_forward: bool | str | None = None,
     source: int | str | None = None,
     dest: int | str | None = None,
     traffic: FilePath | None = None,

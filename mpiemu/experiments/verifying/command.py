@@ -54,6 +54,8 @@ def verify(
     node_faults: int | str = 0,
     link_faults: int | str = 0,
     fault_shape: str = "clustered",
+    faults_on: str = "switches",
+    endpoints_forward: bool | str | None = None,
     faults: str | Iterable[str | int] = (),
     faults_file: FilePath | None = None,
     promise: str | None = None,

@@ -25,7 +25,14 @@ from mpiemu.report.replay.frames import Caption
 from mpiemu.report.verify import Counterexample
 
 NO_CYCLE = "The channel dependencies have no cycle."
-_PASSED_ON = {"promise": None, "timing": None, "seed": 0, "radius": 1, "hop_limit": None}
+_PASSED_ON = {
+    "endpoints_forward": None,
+    "promise": None,
+    "timing": None,
+    "seed": 0,
+    "radius": 1,
+    "hop_limit": None,
+}
 
 
 def explain(search: Search, failure: Failure, outputs: Outputs | None) -> tuple[Counterexample, list[str]]:
@@ -128,7 +135,7 @@ def _command(name: str, request: Request, faults: list[str]) -> str:
         "traffic": request.traffic,
     }
     options |= {
-        option_name(key): value
+        option_name(key): format_setting(value)
         for key, usual in _PASSED_ON.items()
         if (value := getattr(request, key)) != usual
     }
