@@ -45,14 +45,21 @@ def run_job(
         if trial or its_world is world:
             changes = wanted[1] if wanted else {}
             _, seen = _run_once(its_world, request, replace(single, shape=shape), spotless, changes, progress)
-            reference = seen.outcome(spotless.case(plan.brief.timing)) if spotless else None
+            reference = _outcome(seen, spotless, plan) if spotless else None
             evidence += Evidence(seconds=seen.seconds, compiling=seen.compiling)
     if trial:
-        outcome = replace(
-            evidence.outcome(trial.case(plan.brief.timing)), reference=reference, restarts=restarts
-        )
+        outcome = replace(_outcome(evidence, trial, plan), reference=reference, restarts=restarts)
         _judge(program, evidence, outcome, trial, plan)
     return evidence
+
+
+def _outcome(evidence: Evidence, trial: Trial, plan: Plan) -> RunOutcome:
+    seen = evidence.findings.single
+    return replace(
+        evidence.outcome(trial.case(plan.brief.timing)),
+        busy_rounds=seen.get("busy rounds", 0),
+        logged_arrivals=seen.get("arrivals"),
+    )
 
 
 def _run_to_the_end(
@@ -68,7 +75,7 @@ def _run_to_the_end(
     may_restart = overrides(request.program(plan.shape).protocol, "restart")
     if not world.broadcast(may_restart and bool(starts)):
         return *_run_once(world, request, plan, trial, {}, progress, recorder), 0
-    elapsed, restarts, changes, wasted = 0, 0, dict[str, Any](), Evidence()
+    elapsed, busy, restarts, changes, wasted = 0, 0, 0, dict[str, Any](), Evidence()
     while True:
         upcoming = world.broadcast(min((start for start in starts if start > elapsed), default=NEVER))
         limits = replace(plan.limits, rounds=min(plan.limits.rounds, upcoming - elapsed - 1))
@@ -76,8 +83,10 @@ def _run_to_the_end(
         program, evidence = _run_once(
             world, request, replace(plan, limits=limits), attempt, changes, progress, recorder
         )
+        busy += evidence.findings.single.get("busy rounds", 0)
         if not evidence.was_cut_short or limits.rounds == plan.limits.rounds:
             evidence.totals.rounds += elapsed
+            evidence.findings.single["busy rounds"] = busy
             return program, wasted + evidence, restarts
         lost = evidence.totals.lost
         lost[name_code(RESTART)] = lost.pop(name_code(ROUND_LIMIT), 0)

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Protocol
 
+from mpiemu.model.arrivals import Arrivals
 from mpiemu.network.connectivity import is_connected, reachable
 from mpiemu.network.faults import Arc, FaultSet, PortStatus
 
@@ -105,3 +106,19 @@ class RunOutcome:
     states: Mapping[int, Any] = field(default_factory=dict)  # each healthy processor's final `node.state`
     reference: "RunOutcome | None" = None  # of the run that `Protocol.reference` asked for
     restarts: int = 0
+    busy_rounds: int = 0  # of `rounds`, those in which a message or a flit arrived somewhere
+    logged_arrivals: Arrivals | None = None
+
+    @property
+    def idle_rounds(self) -> int:
+        return self.rounds - self.busy_rounds
+
+    @property
+    def arrivals(self) -> Arrivals:
+        """Every link crossing of the job's own phase; after a restart, of the last attempt."""
+        if self.logged_arrivals is None:
+            raise AttributeError(
+                "outcome.arrivals is kept only for a job that asks for it."
+                " Add logs_arrivals = True to its class"
+            )
+        return self.logged_arrivals
