@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mpiemu.drafts import check_writable
+from mpiemu.engine.mpi.failure import OtherRankFailed
 from mpiemu.engine.world import World
-from mpiemu.errors import InputError
+from mpiemu.errors import InputError, MpiemuError, ProtocolError
 from mpiemu.experiments.plan import Plan
 from mpiemu.network.graph import Graph
 from mpiemu.network.text_files import FilePath
@@ -113,6 +115,9 @@ class Outputs:
         wanted = self.filter(shape) if self.replay is None and self.draw is None else Filter()
         try:
             yield Recorder(world, sinks, wanted)
+        except (ProtocolError, OtherRankFailed) as failure:
+            _salvage(sinks, failure.error if isinstance(failure, OtherRankFailed) else failure)
+            raise
         finally:
             for sink in sinks:
                 sink.close()
@@ -144,6 +149,14 @@ class Outputs:
             yield kind(Path(self.trace), shape, protocol, self.filter(shape))
 
 
+def _salvage(sinks: Iterable["Sink"], error: MpiemuError) -> None:
+    """If the protocol has crashed, keep what led to it, and have the error say where."""
+    for sink in sinks if isinstance(error, ProtocolError) else ():
+        with suppress(InputError):  # on a full disk, the crash is still the better message
+            if whereabouts := sink.salvage():
+                error.args = (f"{error}\n{whereabouts}",)
+
+
 def _listed(given: Names) -> tuple[str | int, ...]:
     if given is None:
         return ()
@@ -165,8 +178,10 @@ def _check_path(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
         raise InputError(f"{option} cannot write {path}. Give it a name that ends in {endings}.")
     if not os.path.isdir(path.parent):
         raise InputError(f"{option} cannot write {path}, as there is no folder {path.parent}. Make it first.")
-    if os.path.isdir(path) or not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
-        raise InputError(f"{option} cannot write {path}: it is a folder, or read-only. Give another path.")
+    try:
+        check_writable(path)
+    except OSError as error:
+        raise InputError(f"{option} cannot write {path}: {error.strerror}. Give another path.") from None
 
 
 def _check_size(option: str, shape: Topology, most: int) -> None:

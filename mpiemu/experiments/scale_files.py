@@ -1,9 +1,9 @@
 """`scale --out`: a plot, or a folder with plots, a table and the JSON."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 
+from mpiemu.drafts import as_text, check_writable, overwriting
 from mpiemu.errors import InputError
 from mpiemu.experiments.storage.table import flat_row, write_csv
 from mpiemu.report.charts import FORMATS, is_figure_file, save_charts
@@ -17,10 +17,7 @@ def prepare_files(out: Path) -> list[Path]:
     try:
         files[0].parent.mkdir(parents=True, exist_ok=True)
         for file in files:
-            is_new = not os.path.lexists(file)
-            file.open("a").close()
-            if is_new:
-                file.unlink()
+            check_writable(file)
     except OSError as error:
         raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another --out.") from None
     return files
@@ -29,11 +26,12 @@ def prepare_files(out: Path) -> list[Path]:
 def write_file(result: ScaleResult, path: Path) -> None:
     try:
         if path.suffix == ".json":
-            path.write_text(to_json(result.to_dict()) + "\n")
+            with overwriting(path) as file, as_text(file) as text:
+                text.write(to_json(result.to_dict()) + "\n")
         elif path.suffix == ".csv":
             rows = [flat_row({}, asdict(row)) for row in result.rows]
-            with path.open("w", newline="", encoding="utf-8") as file:
-                write_csv(file, list(rows[0]), (row.values() for row in rows))
+            with overwriting(path) as file, as_text(file) as text:
+                write_csv(text, list(rows[0]), (row.values() for row in rows))
         else:
             save_charts(result.charts(), path)
     except OSError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from mpiemu.drafts import overwriting
 from mpiemu.errors import InputError
 
 FORMATS = ("png", "svg", "pdf")
@@ -81,7 +82,8 @@ def save_charts(charts: Sequence[Chart], path: Path) -> None:
         for number, chart in enumerate(charts, 1):
             _draw(figure.add_subplot(rows, columns, number), chart, labels)
         undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}.get(path.suffix.lower())
-        figure.savefig(path, dpi=200, metadata=undated)
+        with overwriting(path) as file:
+            figure.savefig(file, format=path.suffix[1:].lower(), dpi=200, metadata=undated)
 
 
 def _draw(axes: Any, chart: Chart, labels: list[str]) -> None:

@@ -1,9 +1,7 @@
 """Reading and writing a result folder. Every file in it is either whole or absent."""
 
 import json
-import os
 import platform
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -11,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
+from mpiemu.drafts import DRAFT_PREFIX, as_text, replacing
 from mpiemu.engine.mpi.startup import library_in_use
 from mpiemu.errors import InputError
 from mpiemu.experiments.storage.experiment import Experiment, Point
@@ -20,7 +19,6 @@ from mpiemu.network.text_files import FilePath
 from mpiemu.report.result import to_json
 
 FORMAT, VERSION = "mpiemu-results", 1
-_DRAFT = ".draft-"
 
 
 class ResultFolder:
@@ -39,9 +37,8 @@ class ResultFolder:
         """Each point's JSON keys by its id, or just `error` for one that was refused."""
         results = dict(self._finished)
         for file in self.points.glob("[0-9a-f]*.json"):
-            if file.stem not in results:
-                with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged point is run again
-                    results[file.stem] = dict(json.loads(file.read_bytes())["result"])
+            if file.stem not in results and (result := _result_in(file)) is not None:
+                results[file.stem] = result
         self._finished = {id_: result for id_, result in results.items() if "error" not in result}
         return results
 
@@ -49,6 +46,11 @@ class ResultFolder:
         """The ids of the points that need not be run again."""
         self.results()
         return set(self._finished)
+
+    def has_finished(self, point: Point) -> bool:
+        """As the folder is at this moment, whoever ran the point."""
+        result = _result_in(self._file_of(point))
+        return result is not None and "error" not in result
 
     def rows(self, experiment: Experiment) -> list[Row]:
         """One for each point that has been run, in the order of the grid."""
@@ -74,12 +76,11 @@ class ResultFolder:
                 self._refuse_another(experiment, shard)
                 self._write_manifest(experiment)
                 if not has_other_writers(self.locks, shard):
-                    for draft in (*self.path.glob(f"{_DRAFT}*"), *self.points.glob(f"{_DRAFT}*")):
-                        draft.unlink()
+                    self._remove_drafts()
             yield
 
     def save(self, point: Point, result: dict[str, Any]) -> None:
-        with self.replacing(self.points / f"{point.id}.json") as file:
+        with self.replacing(self._file_of(point)) as file:
             file.write(to_json({"options": point.options, "versions": _versions(), "result": result}))
 
     def write_table(self) -> None:
@@ -90,16 +91,8 @@ class ResultFolder:
 
     @contextmanager
     def replacing(self, path: Path) -> Iterator[IO[str]]:
-        draft = path.with_name(_DRAFT + uuid.uuid4().hex)
-        with self.explaining():
-            try:
-                with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                    yield file
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        with self.explaining(), replacing(path) as file, as_text(file) as text:
+            yield text
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -111,6 +104,15 @@ class ResultFolder:
                 f"Cannot write to {self.path}: {error.strerror}. Finished points are kept."
                 " Mend that and run the same command again, or choose another --out."
             ) from None
+
+    def _file_of(self, point: Point) -> Path:
+        return self.points / f"{point.id}.json"
+
+    def _remove_drafts(self) -> None:
+        """Those of a writer that was killed."""
+        for folder in (self.path, self.points):
+            for draft in folder.glob(f"{DRAFT_PREFIX}*"):
+                draft.unlink(missing_ok=True)
 
     def _refuse_another(self, experiment: Experiment, shard: Shard) -> None:
         """But an experiment that never got a result, as its protocol crashed, may be mended in place."""
@@ -160,6 +162,12 @@ class ResultFolder:
 
     def _damaged(self) -> InputError:
         return InputError(f"{self.manifest} is damaged, or not mpiemu's. Restore it, or use another folder.")
+
+
+def _result_in(file: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):  # a damaged point is run again
+        return dict(json.loads(file.read_bytes())["result"])
+    return None
 
 
 @cache

@@ -68,7 +68,7 @@ class Caption:
 
 
 class Sink:
-    """Lives on the driver."""
+    """Lives on the driver. It leaves `path` alone while the run goes on."""
 
     is_full = False  # it takes no more frames
 
@@ -85,8 +85,12 @@ class Sink:
         """Complete the file, and return a sentence about it."""
         raise NotImplementedError
 
+    def salvage(self) -> str | None:
+        """In place of `finish` if the protocol crashes: keep what helps to see why, and say where it is."""
+        return None
+
     def close(self) -> None:
-        """Called last, also after a crash."""
+        """Called last, however the run ends."""
 
 
 @contextmanager

@@ -7,11 +7,9 @@ slices side by side, as Perfetto forbids partial overlaps. A flow leads from a s
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mpiemu.errors import InputError
 from mpiemu.network.topology import Topology
 from mpiemu.report.replay.frames import Caption, Frame
 from mpiemu.report.replay.traces import Filter, Trace
@@ -32,7 +30,7 @@ class Perfetto(Trace):
         self.notice = ""
 
     def add(self, frame: Frame) -> None:
-        if self.file is None:
+        if self.spool is None:
             title = f"{self.about['protocol']} on {self.shape.name}"
             self.write(
                 ['{"traceEvents": [\n', json.dumps(_metadata("process_name", _ROUNDS_THREAD, name=title))]
@@ -55,17 +53,12 @@ class Perfetto(Trace):
         self._emit(self._round(frame, turns))
 
     def finish(self, caption: Caption) -> str:
-        self._end({"verdict": caption.verdict, "digest": caption.digest})
+        self.end(self.ending(caption), self.path)
         return f"The trace is in {self.path}; open it at ui.perfetto.dev. {self.notice}".strip()
 
-    def close(self) -> None:
-        if self.file is not None and not self.file.closed:  # a crash: what led to it should open too
-            with suppress(InputError):
-                self._end({})
-        super().close()
-
-    def _end(self, outcome: dict[str, str]) -> None:
-        self.end(f'\n], "displayTimeUnit": "ms", "otherData": {json.dumps(self.about | outcome)}}}\n')
+    def ending(self, caption: Caption | None) -> str:
+        outcome = {} if caption is None else {"verdict": caption.verdict, "digest": caption.digest}
+        return f'\n], "displayTimeUnit": "ms", "otherData": {json.dumps(self.about | outcome)}}}\n'
 
     def _emit(self, events: Iterator[dict[str, Any]]) -> None:
         self.write(",\n" + json.dumps(event, separators=(",", ":")) for event in events)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiemu.drafts import overwriting
 from mpiemu.engine.figures import DELIVERED
 from mpiemu.network.faults import NO_PORT, Arc
 from mpiemu.network.topology import Topology
@@ -22,7 +23,7 @@ _STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "mp
 _MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
 _LEAST_FONT = 3.5  # in points; smaller print is only a smudge
 _MOST_BOLD, _MOST_ARROWS = 30, 300
-_NO_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}  # the same run gives the same file
+_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # the same run gives the same file
 
 
 class Picture(Sink):
@@ -49,8 +50,16 @@ class Picture(Sink):
         with rc_context(_STYLE), warnings.catch_warnings(), writing(self.path):
             warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
             figure = _Painter(self, draw_network(self.shape), caption).paint()
-            metadata = _NO_DATE.get(self.path.suffix.lower())
-            figure.savefig(self.path, dpi=150, metadata=metadata, bbox_inches="tight", pad_inches=0.15)
+            kind = self.path.name.rpartition(".")[2].lower()
+            with overwriting(self.path) as file:
+                figure.savefig(
+                    file,
+                    format=kind,
+                    dpi=150,
+                    metadata=_NO_DATE.get(kind),
+                    bbox_inches="tight",
+                    pad_inches=0.15,
+                )
         return f"The picture is in {self.path}."
 
 

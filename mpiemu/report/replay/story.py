@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.analysis.subarray import Subarray
+from mpiemu.drafts import overwriting
 from mpiemu.engine.figures import DELIVERED
 from mpiemu.engine.rows import Rows
 from mpiemu.network.fault_table import FaultTable
@@ -107,8 +108,8 @@ class Page(Sink):
             script="\n".join(_asset(f"{name}.js") for name in _SCRIPTS),
             story=_compact(story).replace("<", "\\u003c"),  # so that no name can end the script element
         )
-        with writing(self.path):
-            self.path.write_text(page, "utf-8", errors="replace")
+        with writing(self.path), overwriting(self.path) as file:
+            file.write(page.encode(errors="replace"))
         return f"The replay is in {self.path}. {self.notice}".strip()
 
     def _broken_limit(self) -> str | None:

@@ -1,15 +1,12 @@
 """The trace as JSON Lines, written while the run goes on, and the filter that both kinds of trace use."""
 
-import gzip
-import io
 import json
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +15,7 @@ from mpiemu.engine.layout import ENDING, Event
 from mpiemu.engine.rows import Rows
 from mpiemu.network.topology import Topology
 from mpiemu.report.replay.frames import Attempt, Caption, Frame, Sink, as_text, field_values, senders, writing
+from mpiemu.report.replay.spool import Spool
 
 VERSION = 1
 _KINDS = {Event.PACKET: "packet", Event.TIMER: "timer", Event.START: "start", Event.PORT_CHANGE: "port"}
@@ -51,8 +49,6 @@ class Filter:
 
 
 class Trace(Sink):
-    """The file is opened with its first line, so a run that is refused leaves an older trace alone."""
-
     def __init__(self, path: Path, shape: Topology, protocol: str, wanted: Filter) -> None:
         super().__init__(path, shape)
         self.wanted, self.name = wanted, lru_cache(1 << 20)(shape.format_address)
@@ -62,7 +58,7 @@ class Trace(Sink):
             "protocol": protocol,
             "topology": shape.name,
         }
-        self.file: TextIO | None = None
+        self.spool: Spool | None = None
         self.restarts, self.count = -1, 0
 
     def begin(self, attempt: Attempt) -> None:
@@ -70,21 +66,30 @@ class Trace(Sink):
 
     def write(self, lines: Iterable[str]) -> None:
         with writing(self.path):
-            if self.file is None and self.path.suffix.lower() == ".gz":
-                self.file = io.TextIOWrapper(gzip.GzipFile(self.path, "wb", 3, mtime=0), "utf-8")
-            self.file = self.file or self.path.open("w", encoding="utf-8")
-            self.file.writelines(lines)
+            self.spool = self.spool or Spool(self.path)
+            self.spool.write(lines)
 
-    def end(self, text: str) -> None:
+    def end(self, text: str, path: Path) -> None:
         self.write([text])
-        with writing(self.path):
-            assert self.file is not None
-            self.file.close()
+        with writing(path):
+            assert self.spool is not None
+            self.spool.save_as(path)
+
+    def salvage(self) -> str | None:
+        """What led to a crash is worth reading, but not worth the loss of an earlier trace."""
+        if self.spool is None:
+            return None
+        path = self.path.with_name(f"crashed-{self.path.name}") if self.path.is_file() else self.path
+        self.end(self.ending(None), path)
+        return f"The trace of the rounds before the crash is in {path}."
+
+    def ending(self, caption: Caption | None) -> str:
+        """The last text of the file. A run that crashed has no caption."""
+        raise NotImplementedError
 
     def close(self) -> None:
-        if self.file is not None:
-            with suppress(OSError):  # it has been reported
-                self.file.close()
+        if self.spool is not None:
+            self.spool.close()
 
     def handled(self, rows: Rows) -> Iterator[dict[str, Any]]:
         """In parts, as one round may have millions."""
@@ -123,7 +128,7 @@ class Trace(Sink):
 
 class JsonLines(Trace):
     def add(self, frame: Frame) -> None:
-        if self.file is None:
+        if self.spool is None:
             self.write([json.dumps({"event": "begin", **self.about}) + "\n"])
         when = {"phase": frame.phase, "round": frame.round}
         when |= {"restarts": self.restarts} if self.restarts else {}
@@ -131,9 +136,14 @@ class JsonLines(Trace):
             self.write(self._counted(when | line) for line in lines)
 
     def finish(self, caption: Caption) -> str:
-        last = {"event": "end", "events": self.count, "verdict": caption.verdict, "digest": caption.digest}
-        self.end(json.dumps(last) + "\n")
+        self.end(self.ending(caption), self.path)
         return f"The trace is in {self.path}."
+
+    def ending(self, caption: Caption | None) -> str:
+        if caption is None:
+            return ""
+        last = {"event": "end", "events": self.count, "verdict": caption.verdict, "digest": caption.digest}
+        return json.dumps(last) + "\n"
 
     def _counted(self, line: dict[str, Any]) -> str:
         self.count += 1
