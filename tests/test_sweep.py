@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import networkx as nx
 import pytest
@@ -17,6 +19,7 @@ from support import command_json
 
 import mpiemu
 from mpiemu import InputError, ProtocolError
+from mpiemu.experiments.storage import locks
 from mpiemu.experiments.storage.folder import ResultFolder
 from mpiemu.experiments.storage.locks import Shard, has_other_writers
 from mpiemu.experiments.sweeping.experiment_file import read_experiment, shipped_experiments
@@ -197,6 +200,24 @@ def test_a_second_writer_of_a_shard_is_refused(sweep, tmp_path, monkeypatch):
             with pytest.raises(InputError, match="Another process is writing shard 1 of 2"):
                 sweep(GRID, shard=overlapping)
         assert sweep(GRID, shard="2/2").ran == 2
+
+
+def test_a_sweep_that_waited_for_the_lock_does_not_redo_finished_points(sweep, tmp_path, monkeypatch):
+    sweep(GRID, out="calm")
+    points, done = tmp_path / "out" / "points", sorted((tmp_path / "calm" / "points").iterdir())[:3]
+    with ExitStack() as rival:
+        experiment = read_experiment(tmp_path / "grid.toml")
+        rival.enter_context(ResultFolder(tmp_path / "out").writing(experiment, Shard()))
+
+        def finish_meanwhile(_):
+            for file in done:
+                shutil.copy(file, points)
+            rival.close()
+
+        monkeypatch.setattr(locks, "time", SimpleNamespace(monotonic=lambda: 0, sleep=finish_meanwhile))
+        result = sweep(GRID)
+    assert (result.ran, result.finished) == (1, 4)
+    assert [(points / file.name).read_bytes() for file in done] == [file.read_bytes() for file in done]
 
 
 def test_a_full_disk_and_a_damaged_point_lose_nothing_else(sweep, tmp_path, monkeypatch):

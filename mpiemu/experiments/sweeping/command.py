@@ -82,14 +82,15 @@ class _Sweep:
             with world.groups_of(self.ranks_per_point) as group:
                 sees_folder = world.gather(group.rank > 0 or self.claims.exists())
                 world.on_driver(lambda: self._require_shared(all(sees_folder)))
-                claimed = self._claimed(pending)
+                claimed, ran = self._claimed(pending), 0
                 while point := group.broadcast(next(claimed, None) if group.rank == 0 else None):
                     self._run(experiment.command, point, group)
-            world.gather(None)
+                    ran += group.rank == 0
+            ran = sum(world.gather(ran))
         world.on_driver(self.folder.write_table)
         if world.rank != 0:
             return None
-        return self._result(experiment, pending, world.size, perf_counter() - start)
+        return self._result(experiment, ran, world.size, perf_counter() - start)
 
     def _open(self, stack: ExitStack, progress: Progress) -> tuple[Experiment, list[Point]]:
         """Check all that can be checked before any work. Returns the points of this shard that are to do."""
@@ -122,7 +123,9 @@ class _Sweep:
                     (self.claims / point.id).touch(exist_ok=False)
                 except FileExistsError:
                     continue
-            yield point
+            # The list dates from before the wait for the lock, and that writer went on working meanwhile.
+            if not self.folder.has_finished(point):
+                yield point
 
     def _run(self, command: str, point: Point, group: World) -> None:
         """A refusal that takes a run to find, as of faults that leave no subarray, costs only its row."""
@@ -138,7 +141,7 @@ class _Sweep:
         if group.rank == 0:
             self.folder.save(point, keys)
 
-    def _result(self, experiment: Experiment, ran: list[Point], ranks: int, seconds: float) -> SweepResult:
+    def _result(self, experiment: Experiment, ran: int, ranks: int, seconds: float) -> SweepResult:
         _, rows = tidy(self.folder.rows(experiment), list(experiment.axes))
         refused = [row["error"] for row in rows if row.get("error")]
         return SweepResult(
@@ -146,7 +149,7 @@ class _Sweep:
             folder=str(self.folder.path),
             points=len(experiment.points),
             finished=len(rows) - len(refused),
-            ran=len(ran),
+            ran=ran,
             failed=sum(row.get("verdict") == "fail" for row in rows),
             refused=len(refused),
             first_refusal=next(iter(refused), None),
