@@ -4,7 +4,10 @@ import os
 import site
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -16,6 +19,7 @@ if __name__ == "__main__":
 import numpy as np
 import pytest
 
+import mpiemu
 from mpiemu.analysis.tolerance import cuda as gpu
 from mpiemu.analysis.tolerance.fattree import FatTreeJudge
 from mpiemu.errors import InputError
@@ -26,10 +30,15 @@ def draw(random, ids, faults, rows):
     return np.array([random.permutation(ids)[:faults] for _ in range(rows)], np.int32).reshape(rows, faults)
 
 
-def agrees_with_the_cpu():
+# The last three have more routes than a word has bits, and in two of them ranges straddle words.
+SMALL_TREES = [(4, 2, 8), (2, 3, 12), (3, 3, 6), (2, 5, 3), (6, 3, 1), (33, 2, 1), (2, 7, 1)]
+LARGE_TREES = [(2, 3, 100_000), (4, 4, 500), (8, 3, 500), (5, 5, 20), (8, 4, 20), (70, 2, 50), (2, 11, 5)]
+
+
+def agrees_with_the_cpu(trees):
+    """Each tree is k, n and a number of combinations."""
     random = np.random.default_rng(0)
-    # The last three have more routes than a word has bits, and in two of them ranges straddle words.
-    for k, n, rows in [(4, 2, 8), (2, 3, 12), (3, 3, 6), (2, 5, 3), (6, 3, 1), (33, 2, 1), (2, 7, 1)]:
+    for k, n, rows in trees:
         shape = FatTree(k, n)
         on_cpu, on_gpu, seen = FatTreeJudge(shape), gpu.cuda_judge(shape, 5), 0
         links = on_cpu.links
@@ -70,10 +79,46 @@ def deals_gpus_to_ranks():
             assert gpu.cuda_judge(FatTree(2, 2), 9) == "b"
 
 
+def gives_the_cpus_result():
+    for topology, options in [
+        ("fattree:2,3", {"link_faults": "0..5", "node_faults": "0..1", "exhaustive": True}),
+        ("fattree:4,3", {"link_faults": 60, "samples": 300_000, "threads": 3}),
+        ("fattree:8,3", {"link_faults": 400, "node_faults": 2, "samples": 50_000}),
+        ("fattree:4,3", {"link_faults": 30, "samples": 100, "fault_shape": "clustered"}),
+    ]:
+        on_cpu, on_gpu = (mpiemu.tolerance(topology, device=device, **options) for device in ("cpu", "cuda"))
+        assert on_gpu.method.endswith("on a GPU") and on_cpu.not_tolerated
+        assert counts_in(on_gpu) == counts_in(on_cpu), (topology, options)
+
+
+def counts_in(result):
+    return [replace(row, seconds=0) for row in result.rows], result.smallest_failing_set
+
+
+def keeps_its_kernels():
+    def compiled_anew():
+        judge = gpu.cuda_judge(FatTree(2, 3), 0)
+        assert judge.count(np.empty((1, 0), np.int32), np.array([[0, 1]], np.int32)).tolist() == [12]
+        return bool(judge._count_pairs.dispatcher.stats.cache_misses)
+
+    with TemporaryDirectory() as folder, patch.dict(os.environ, MPIEMU_CACHE=folder):
+        assert [compiled_anew(), compiled_anew()] == [True, False]
+        for file in Path(folder).iterdir():
+            file.write_bytes(b"")
+        assert [compiled_anew(), compiled_anew()] == [True, False]
+
+
 def simulated():
-    agrees_with_the_cpu()
+    agrees_with_the_cpu(SMALL_TREES)
     splits_what_does_not_fit()
     deals_gpus_to_ranks()
+
+
+def with_a_gpu():
+    agrees_with_the_cpu(SMALL_TREES + LARGE_TREES)
+    splits_what_does_not_fit()
+    gives_the_cpus_result()
+    keeps_its_kernels()
 
 
 def without_a_gpu():

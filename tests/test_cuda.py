@@ -1,6 +1,7 @@
-"""The GPU analysis, without a GPU."""
+"""The GPU analysis: in a simulator, compiled without a GPU, and on a real one where there is one."""
 
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -34,6 +35,13 @@ def test_the_simulator_agrees_with_the_cpu():
 @pytest.mark.slow
 def test_the_kernels_compile_to_ptx_and_a_missing_gpu_is_explained():
     run_check("without_a_gpu", NUMBA_ENABLE_CUDASIM="0", CUDA_VISIBLE_DEVICES="")
+
+
+@pytest.mark.slow
+def test_a_real_gpu_agrees_with_the_cpu():
+    if not shutil.which("nvidia-smi") or subprocess.run(["nvidia-smi", "-L"], capture_output=True).returncode:
+        pytest.skip("There is no NVIDIA GPU.")
+    run_check("with_a_gpu", NUMBA_ENABLE_CUDASIM="0")
 
 
 def test_a_missing_extra_is_explained(monkeypatch):

@@ -63,6 +63,7 @@ class CudaJudge(FatTreeJudge):
         from numba import cuda
 
         from mpiemu.analysis.tolerance import cuda_kernels as kernels
+        from mpiemu.analysis.tolerance.cuda_jit import compiled_kernel
 
         super().__init__(shape)
         self._cuda, self._gpu, self._turn = cuda, gpu, Lock()
@@ -83,7 +84,7 @@ class CudaJudge(FatTreeJudge):
             self.combinations_per_launch(0)  # refuses a tree that is too large before any work is done
             self._power, self._first_word, self._intact = map(cuda.to_device, (power, first_word, intact))
             self._open_routes, self._close_routes, self._count_pairs = (
-                cuda.jit(kernel)[SIMULATED_GRID if is_simulated else GRID]
+                compiled_kernel(kernel)[SIMULATED_GRID if is_simulated else GRID]
                 for kernel in (kernels.open_routes, kernels.close_routes, kernels.count_pairs)
             )
 
