@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from support import on_both_backends
 
 from mpiemu.analysis.tolerance import fattree
+from mpiemu.analysis.tolerance.combinations import Combinations
 from mpiemu.analysis.tolerance.fattree import FatTreeJudge
+from mpiemu.analysis.tolerance.fattree_hosts import FatTreeHostsJudge
 from mpiemu.errors import InputError
 from mpiemu.network.catalog import load_topology
 from mpiemu.network.fattree import FatTree
@@ -231,3 +233,15 @@ def test_judge_matches_brute_force(sizes, link_rate, switch_rate, seed):
     receiving = {faults.reverse(node, 0) for node in some(tree.endpoint_count, 0.1)}
     faults = FaultSet(tree, nodes | set(some(tree.endpoint_count, 0.1)), arcs | sending | receiving)
     assert listed_pairs(judge, faults) == brute_force(faults)
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (2, 3), (3, 2), (2, 4)])
+@pytest.mark.parametrize(("node_rate", "link_rate"), [(0, 0.3), (0.2, 0), (0.1, 0.2), (1, 1)])
+def test_faults_on_all_match_brute_force(sizes, node_rate, link_rate, monkeypatch):
+    monkeypatch.setattr("mpiemu.analysis.tolerance.fattree_hosts.FIRST_LIST_LENGTH", 1)  # so that it grows
+    judge = FatTreeHostsJudge(tree := load_topology(FatTree(*sizes), "all"))
+    assert len({arc for link in range(judge.links) for arc in judge.arcs(link)}) == 2 * tree.links
+    counts = int(node_rate * tree.size), int(link_rate * judge.links)
+    ((nodes, links),) = Combinations(tree.size, judge.links, *counts, seed=1).batches(range(8), 8)
+    cases = map(judge.faults, nodes.tolist(), links.tolist())
+    assert judge.count(nodes, links).tolist() == [len(brute_force(faults)) for faults in cases]

@@ -16,7 +16,8 @@ from mpiemu import InputError
 from mpiemu.checks.patterns import Permutation, Uniform
 from mpiemu.checks.traffic import Trial
 from mpiemu.engine.block import Block
-from mpiemu.network.connectivity import component_sizes, is_connected
+from mpiemu.network.components import Components
+from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_draw import Amount, draw_faults
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.fault_text import format_faults, parse_faults
@@ -63,7 +64,9 @@ def test_the_oracles_agree_with_each_other_and_with_networkx(seed):
     assert FaultTable([listed, faults]).port_status(0, everyone).tolist() == status
     assert FaultTable([listed, faults]).port_status(1, everyone).tolist() == status
     graph = graph_of(faults)
-    assert component_sizes(faults) == sorted(map(len, nx.strongly_connected_components(graph)), reverse=True)
+    assert Components(faults).sizes() == sorted(
+        map(len, nx.strongly_connected_components(graph)), reverse=True
+    )
     assert all(is_connected(faults, a, b) == nx.has_path(graph, a, b) for a in graph for b in graph)
 
 

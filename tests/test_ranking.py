@@ -44,22 +44,26 @@ SPARSE = HOSTS + "h6.0-S A-S B-S B-T C-T C-U A-U C-S"
 
 def enumerated_loads(shape, faults, levelled):
     """The worst load between switches, the worst of all, and the hosts that take part."""
-    graph = nx.MultiGraph()
-    for cable, ports in zip(shape.cables, shape.cable_ports.tolist(), strict=True):
-        if not {cable.a, cable.b} & faults.nodes and (cable.a, ports[0]) not in faults.arcs:
-            graph.add_edge(cable.a, cable.b, speed=cable.speed)
-    switches = set(shape.fallible)
+    graph = nx.MultiDiGraph()
+    graph.add_nodes_from(set(range(shape.size)) - faults.nodes)
+    for cable, (a_port, b_port) in zip(shape.cables, shape.cable_ports.tolist(), strict=True):
+        for a, b, port in (cable.a, cable.b, a_port), (cable.b, cable.a, b_port):
+            if a in graph and b in graph and (a, port) not in faults.arcs:
+                graph.add_edge(a, b, speed=cable.speed)
+    switches = {
+        a for a in range(shape.size) if shape.forwards(a) and len(set(shape.neighbors[a, shape.ports(a)])) > 1
+    }
     host = {adapter: shape.devices[adapter].host for adapter in shape.endpoints if adapter in graph}
 
     def on(part):
-        return [adapter for adapter in host if part & set(graph[adapter])]
+        return [a for a in host if a in part or (part & set(graph.succ[a]) and part & set(graph.pred[a]))]
 
-    parts = nx.connected_components(graph.subgraph(switches))
+    parts = nx.strongly_connected_components(graph.subgraph(switches))
     senders = on(max(parts, key=lambda part: (len({host[adapter] for adapter in on(part)}), len(on(part)))))
     loads = Counter()
     for source, sink in permutations(senders, 2):
         routes = list(
-            nx.all_simple_edge_paths(nx.MultiGraph(graph.subgraph({*switches, source, sink})), source, sink)
+            nx.all_simple_edge_paths(graph.subgraph({*switches, source, sink}).copy(), source, sink)
         )
         if levelled:  # with two levels, a route that meets two spines has turned up again
             routes = [route for route in routes if sum(shape.names[b] in "STU" for _, b, _ in route) < 2]
@@ -70,19 +74,40 @@ def enumerated_loads(shape, faults, levelled):
     return max(trunks, default=0), max(loads.values()), {host[adapter] for adapter in senders}
 
 
-@pytest.mark.parametrize(("text", "levelled"), [(TREE, True), (RING, False), (SPARSE, True)])
-def test_every_failure_agrees_with_listing_the_routes(text, levelled):
-    shape = fabric(text)
-    result, _ = rank(shape)
+@pytest.mark.parametrize(
+    ("text", "levelled", "faults", "roles"),
+    [
+        (TREE, True, "", {}),
+        (RING, False, "", {}),
+        (SPARSE, True, "", {}),
+        (TREE, True, "A->T S->B", {"faults_on": "all"}),
+        (RING, False, "B->C h2.0->A C->h2.0", {}),
+        (
+            "h1.0-A h1.0-B h2.0-B:25 h3.0-A h4.0-h1.0 A-C B-C",
+            False,
+            "",
+            {"endpoints_forward": True, "faults_on": "all"},
+        ),
+    ],
+)
+def test_every_failure_agrees_with_listing_the_routes(text, levelled, faults, roles):
+    shape = load_topology(fabric(text), **roles)
+    result, _ = rank(shape, faults)
     assert (result.routing == "up-then-down") == levelled
-    assert len(result.failures) == shape.switches + shape.links - text.count("sharp")
-    trunk, worst, hosts = enumerated_loads(shape, parse_faults(shape), levelled)
+    assert len(result.failures) == len(shape.fallible) + shape.links - text.count("sharp") * (1 + bool(roles))
+    trunk, worst, hosts = enumerated_loads(shape, parse_faults(shape, faults), levelled)
     assert result.busiest.load == pytest.approx(trunk)
     for failure in result.failures:
-        after = enumerated_loads(shape, parse_faults(shape, failure.fault), levelled)
+        after = enumerated_loads(shape, parse_faults(shape, [faults, failure.fault]), levelled)
         assert failure.rise == pytest.approx(after[0] / trunk - 1, abs=1e-8), failure.fault
         assert failure.rise_with_host_cables == pytest.approx(after[1] / worst - 1, abs=1e-8), failure.fault
         assert set(failure.hosts_lost) == hosts - after[2], failure.fault
+
+
+def test_servers_that_forward_hold_a_fabric_together():
+    result, failures = rank(load_topology("tests/samples/bcube.graphml"))
+    assert (result.notes, result.unrouted_pairs, len(failures)) == ([], 0, 6 + 18)
+    assert not any(failure.hosts_lost for failure in failures.values())
 
 
 def test_a_host_is_lost_only_with_its_last_adapter():

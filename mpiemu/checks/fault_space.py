@@ -5,22 +5,31 @@ from functools import cached_property
 from itertools import combinations, count
 from math import comb
 
-from mpiemu.network.fault_draw import choose_faults, with_faults
+from mpiemu.network.fault_draw import choose_faults, no_room, room_for_faults, with_faults
 from mpiemu.network.fault_shapes import Chosen as Chosen
 from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.network.hashing import Purpose, draw, stream
+from mpiemu.network.roles import count_fallible_links, fallible_noun
 
 
 class FaultSpace:
-    """Up to some processors and links, on top of the listed faults."""
+    """Up to some processors and links, on top of the listed faults.
+
+    A count above what can fail means all of that. Where nothing of a kind can, asking for it is refused.
+    """
 
     def __init__(
         self, listed: FaultSet, most_nodes: int, most_links: int, fault_shape: str = "clustered"
     ) -> None:
         self.fault_shape = fault_shape
         self.listed, self.shape = listed, listed.shape
-        self.link_count = self.shape.fallible_links if self.shape.switches else self.shape.links
-        self.most_nodes = min(most_nodes, len(self.shape.fallible))
+        free_nodes, _ = room_for_faults(listed, ())
+        if most_nodes and not free_nodes:
+            raise no_room(f"--node-faults {most_nodes}", fallible_noun(self.shape), self.shape)
+        if most_links and next(self._live_links(), None) is None:
+            raise no_room(f"--link-faults {most_links}", "links", self.shape)
+        self.link_count = count_fallible_links(self.shape)
+        self.most_nodes = min(most_nodes, free_nodes)
         self.most_links = min(most_links, self.link_count)
         self.sizes = range(self.most_nodes + self.most_links + 1)
 
@@ -39,19 +48,29 @@ class FaultSpace:
 
     @cached_property
     def _links(self) -> list[tuple[Arc, int]]:
-        shape = self.shape
+        return list(self._live_links())
+
+    def _live_links(self) -> Iterator[tuple[Arc, int]]:
+        """Those that can fail and still carry something, each by one arc and its far end."""
+        shape, listed = self.shape, self.listed
         arcs = ((a, port) for a in shape.fallible for port in shape.ports(a) if shape.link_can_fail(a, port))
-        ends = ((arc, int(shape.neighbor(*arc))) for arc in arcs if arc not in self.listed.arcs)
-        return [(arc, there) for arc, there in ends if shape.links_fail_one_way or arc[0] < there]
+        for arc in arcs:
+            back = listed.reverse(*arc)
+            killed = {arc} if shape.links_fail_one_way else {arc, back}
+            if (
+                arc == min(killed)
+                and not killed <= listed.arcs
+                and listed.nodes.isdisjoint((arc[0], back[0]))
+            ):
+                yield arc, back[0]
 
     def every(self, size: int) -> Iterator[Chosen]:
         """A dead link at a dead processor changes nothing, so those sets are left to a smaller size."""
         for nodes, links in self.mixes(size):
             alive = (address for address in self.shape.fallible if address not in self.listed.nodes)
             for dead in combinations(alive, nodes) if nodes else [()]:
-                gone = {*dead, *self.listed.nodes}
                 candidates = self._links if links else []
-                open_ = [arc for arc, there in candidates if arc[0] not in gone and there not in gone]
+                open_ = [arc for arc, there in candidates if arc[0] not in dead and there not in dead]
                 yield from ((dead, cut) for cut in combinations(open_, links))
 
     def sample(self, seed: int, number: int, least: int) -> tuple[Chosen, int, int]:
@@ -71,9 +90,9 @@ class FaultSpace:
         size = self.sizes[-1] if below(2) else least + below(self.sizes[-1] - least + 1)
         nodes, links = self.mixes(size)[below(len(self.mixes(size)))]
         centre, reach = shape.fallible[below(len(shape.fallible))], 1 + below(3)
+        dead, cut = set[int](), dict[int, Arc]()
         if self.fault_shape == "clustered":
             spots = (near(centre, 1 + below(reach + tries // (4 * size))) for tries in range(50 * size))
-            dead, cut = set[int](), dict[int, Arc]()
             # The cluster widens until there is room, and may stay short in a tight corner.
             for spot in spots:
                 if len(dead) < nodes and spot in shape.fallible:
@@ -84,8 +103,9 @@ class FaultSpace:
                         cut[int(shape.fault_id(*arc))] = arc
                 if (len(dead), len(cut)) == (nodes, links):
                     break
-            arcs = tuple(cut.values())
-        else:
+        arcs = tuple(cut.values())
+        # A cluster that lacks a kind of fault altogether is drawn again, in a way that finds room.
+        if self.fault_shape != "clustered" or (nodes and not dead) or (links and not arcs):
             drawn, arcs = choose_faults(self.listed, nodes, links, next(words), self.fault_shape)
             dead, sites = set(drawn), [*sorted(drawn), *(address for address, _ in arcs)]
             centre = sites[below(len(sites))] if sites else centre

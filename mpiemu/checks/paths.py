@@ -39,7 +39,7 @@ class HopLog:
 
 
 def flawed_paths(reports: Rows, oracle: FaultTable) -> Flags:
-    """Which endings report a path that does not lead from source to destination over healthy links."""
+    """Which endings report a path that is no healthy one from source to destination."""
     shape = oracle.shape
     words, places, lengths = reports.items(PATH)
     here, row = words.view(np.int64), np.repeat(np.arange(len(reports)), lengths)
@@ -54,7 +54,8 @@ def flawed_paths(reports: Rows, oracle: FaultTable) -> Flags:
             == here[step + 1, None]
         )
         is_up = oracle.port_status(reports.ints("case")[row[step]], here[step]) == PortStatus.UP
-        wrong[step] = ~(leads_on & is_up).any(axis=1)
+        is_barred = shape.is_barrier(here[step]) & (here[step] != reports["source"][row[step]])
+        wrong[step] = is_barred | ~(leads_on & is_up).any(axis=1)
     flawed: Flags = lengths == 0
     flawed[row[wrong]] = True
     return flawed

@@ -47,11 +47,11 @@ class Scenario:
 
 
 def _first_healthy(faults: FaultSet) -> int:
-    """-1 if all are dead."""
+    """The first healthy endpoint; -1 if all are dead."""
     if faults.is_healthy(0):
         return 0
     oracle = FaultTable([faults])
-    for addresses in chunks(range(faults.shape.size)):
+    for addresses in chunks(faults.shape.endpoints):
         if len(healthy := addresses[oracle.is_healthy(0, addresses)]):
             return int(healthy[0])
     return -1

@@ -37,8 +37,11 @@ VIEW_RADIUS = "view_radius"  # the figure in which node.status records how far i
 # The reasons that the engine itself gives. The first two are indexed by PortStatus.
 DOWN_REASONS = ("", "dead-processor", "dead-link")
 HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS = "hop-limit", "round-limit", "setup-over", "loss"
-RESTART, DEADLOCK, UNSENT = "restart", "deadlock", "unsent"
+RESTART, DEADLOCK, UNSENT, NOT_FORWARDED = "restart", "deadlock", "unsent", "not-forwarded"
 ENGINE_REASONS = {
     name_code(name): name
-    for name in (*DOWN_REASONS[1:], HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS, RESTART, DEADLOCK, UNSENT)
+    for name in (
+        *(*DOWN_REASONS[1:], HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS),
+        *(RESTART, DEADLOCK, UNSENT, NOT_FORWARDED),
+    )
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mpiemu.engine.arrays import occurrences
-from mpiemu.engine.backend import Backend, Round
+from mpiemu.engine.backend import Actions, Backend, Round
 from mpiemu.engine.border import Border
 from mpiemu.engine.calendar import Calendar
 from mpiemu.engine.feed import Feed
@@ -15,6 +15,7 @@ from mpiemu.engine.figures import (
     DELIVERED,
     DOWN_REASONS,
     LOSS,
+    NOT_FORWARDED,
     ROUND_LIMIT,
     SETUP_OVER,
     UNSENT,
@@ -156,6 +157,8 @@ class Rounds:
             self._end(actions.endings)
         if len(actions.timers):
             self.timers.add(actions.timers, actions.due)
+        if processors.shape.has_barriers:
+            actions = self._stop_at_barriers(actions)
         leaving = self.timing.release(actions)
         if self.timing.waiting + self.timers.waiting > limits.messages:
             raise ProtocolError(
@@ -164,6 +167,19 @@ class Rounds:
                 " or raise --message-limit."
             )
         return leaving
+
+    def _stop_at_barriers(self, actions: Actions) -> Actions:
+        """A host that does not forward may send its own messages only. Others end there, as if dropped."""
+        shape, sent, tickets = self.processors.shape, actions.sent, actions.tickets
+        sender = shape.neighbor(sent.ints("at"), sent.ints("port"))
+        is_stopped = shape.is_barrier(sender) & (sender != sent["source"])
+        if not is_stopped.any():
+            return actions
+        self._lose(self._at_senders(sent.take(is_stopped)), NOT_FORWARDED)
+        if (queued := self.timing.queue_lengths()) is not None:  # `send` has counted them already
+            np.subtract.at(queued.reshape(-1), tickets[is_stopped, 0], 1)
+            tickets = tickets[~is_stopped]
+        return actions._replace(sent=sent.take(~is_stopped), tickets=tickets)
 
     def _salts(self) -> Words:
         keys = self.digest_keys  # Python is quicker than numpy for a single case.

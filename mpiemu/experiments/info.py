@@ -1,12 +1,12 @@
 """`info`: what is this network?"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from mpiemu.analysis.local_connectivity import LocalConnectivity
 from mpiemu.experiments.shared_options import read_scenario
 from mpiemu.experiments.summary import list_faults
 from mpiemu.network.catalog import TopologySource, load_topology
-from mpiemu.network.connectivity import component_sizes
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
@@ -18,6 +18,15 @@ from mpiemu.report.info import InfoResult, SubcubeTest
 
 _LARGEST_MEASURED = 4096  # of the files whose diameter is worth finding
 _MOST_LINKS_SEARCHED = 30_000_000
+_MOST_STEPS_FOR_PAIRS = 300_000_000
+
+
+class _Remains(NamedTuple):
+    """None stands for what would take a search of too large a network."""
+
+    healthy: int | None = None
+    sizes: list[int] | None = None  # of the components
+    disconnected_pairs: int | None = None
 
 
 def info(
@@ -28,19 +37,22 @@ def info(
     node_faults: int | str | None = None,
     link_faults: int | str | None = None,
     fault_shape: str = "uniform",
+    faults_on: str = "switches",
+    endpoints_forward: bool | str | None = None,
     seed: int = 0,
     export: FilePath | None = None,
 ) -> InfoResult:
     """Describe a network, and what the faults that it has at round 0 leave of it."""
-    shape = load_topology(topology)
+    shape = load_topology(topology, faults_on, endpoints_forward)
     listed = parse_faults(shape, faults, faults_file)
     scenario = read_scenario(listed, node_faults, link_faults, fault_shape, seed)
     drawn = scenario.trial(0).faults
-    sizes = _component_sizes(drawn.at(0))
+    healthy, sizes, disconnected_pairs = _remains(drawn.at(0))
+    notes = [*shape.notes, *_notes(drawn)]
     if export is not None:
         from mpiemu.network.files.export import export_topology
 
-        export_topology(shape, export)
+        notes += export_topology(shape, export)
     return InfoResult(
         topology=shape.name,
         processors=shape.size,
@@ -50,13 +62,24 @@ def info(
         diameter=None if isinstance(shape, Graph) and shape.size > _LARGEST_MEASURED else shape.diameter,
         first_address=shape.format_address(0),
         last_address=shape.format_address(shape.size - 1),
-        notes=list(shape.notes),
+        notes=notes,
         faults=list_faults(drawn),
-        healthy=None if sizes is None else sum(sizes),
+        healthy=healthy,
         components=None if sizes is None else len(sizes),
         locally_connected=_local_connectivity(drawn.at(0)),
         largest_component=None if sizes is None else max(sizes, default=0),
+        disconnected_pairs=disconnected_pairs,
     )
+
+
+def _notes(faults: FaultSet) -> Iterator[str]:
+    if faults.shape.has_barriers:
+        yield (
+            f"Hosts that have several neighbours, but do not forward: {faults.shape.barriers.sum():,}. Each"
+            " counts in all the components that it is on. See --endpoints-forward."
+        )
+    if faults.outages:
+        yield "Faults that come and go are taken as they are in round 0."
 
 
 def _local_connectivity(faults: FaultSet) -> list[SubcubeTest] | None:
@@ -69,9 +92,16 @@ def _local_connectivity(faults: FaultSet) -> list[SubcubeTest] | None:
     ]
 
 
-def _component_sizes(faults: FaultSet) -> list[int] | None:
-    """None if it would take a search of too large a network."""
+def _remains(faults: FaultSet) -> _Remains:
     shape, links = faults.shape, {faults.shape.link_id(*arc) for arc in faults.arcs}
     if not (faults.node_rate or faults.link_rate) and len(faults.nodes) + len(links) < shape.connectivity:
-        return [shape.size - len(faults.nodes)]
-    return component_sizes(faults) if shape.links <= _MOST_LINKS_SEARCHED else None
+        healthy = shape.size - len(faults.nodes)
+        return _Remains(healthy, [healthy], 0)
+    if shape.links > _MOST_LINKS_SEARCHED:
+        return _Remains()
+    from mpiemu.network.components import Components  # scipy is slow to import
+
+    components = Components(faults)
+    sizes = components.sizes()
+    pairs = components.count_cut_off(_MOST_STEPS_FOR_PAIRS) if len(sizes) > 1 else 0
+    return _Remains(int(components.is_healthy.sum()), sizes, pairs)

@@ -29,7 +29,7 @@ _DIGITS = 9  # sums in another order must not tell alike failures apart
 def rank_failures(
     faults: FaultSet, hosts: str | None = None, progress: Callable[[str, int, int], None] | None = None
 ) -> RankingResult:
-    """Fail each live switch and cable in turn, on top of the faults of round 0."""
+    """Fail each live cable, and each device that can fail, in turn, on top of the faults of round 0."""
     shape = faults.shape
     _check_rankable(shape)
     from mpiemu.analysis.ranking.fabric import Fabric
@@ -39,9 +39,10 @@ def rank_failures(
     fabric = Fabric(shape)
     chosen = _choose_adapters(fabric, hosts)
     health, study = fabric.health(faults.at(0)), Study(fabric, chosen)
-    switches = np.flatnonzero(health.devices & fabric.forwards).tolist()
-    cables = np.flatnonzero(health.cables & (fabric.is_trunk | np.isin(fabric.a, np.flatnonzero(chosen))))
-    total = len(switches) + len(cables)
+    matters = fabric.forwards | np.isin(np.arange(shape.size), np.flatnonzero(chosen))
+    devices = [device for device in shape.fallible if health.devices[device] and matters[device]]
+    cables = np.flatnonzero(health.cables.any(axis=0) & matters[fabric.a])
+    total = len(devices) + len(cables)
     if total * study.traffic.steps > MAX_STEPS:
         raise _too_large(shape, "Name the hosts of a smaller job with --hosts, or use a smaller network.")
     study.drop_false_levels()
@@ -49,8 +50,8 @@ def rank_failures(
     writer = _Writer(fabric, before)
 
     def each_failure() -> Iterator[Failure]:
-        for switch in switches:
-            yield writer.switch_failure(switch, study.outcome(fabric.without_switch(health, switch), senders))
+        for device in devices:
+            yield writer.device_failure(device, study.outcome(fabric.without_device(health, device), senders))
         for cable in cables.tolist():
             yield writer.cable_failure(cable, study.outcome(fabric.without_cable(health, cable), senders))
 
@@ -94,6 +95,10 @@ def _check_rankable(shape: Topology) -> None:
         raise _too_large(shape, f"Use a network with at most {MAX_LINKS:,} of each.")
     if not shape.endpoints:
         raise InputError(f"{shape} has only switches, so no traffic to rank by. Use a file with its hosts.")
+    if not shape.switches and not any(map(shape.forwards, shape.endpoints)):
+        raise InputError(
+            f"Nothing in {shape} forwards, so it has no routes to rank. Add --endpoints-forward yes."
+        )
 
 
 def _too_large(shape: Topology, fix: str) -> InputError:
@@ -126,8 +131,6 @@ def _notes(study: "Study", faults: FaultSet) -> Iterator[str]:
     if fabric.guessed_speeds:
         cables = counted(fabric.guessed_speeds, "cable")
         yield f"The usual speed, {fabric.usual_speed:g} Gb/s, stands in for the unknown one of {cables}."
-    if not faults.at(0).is_two_way:
-        yield "A cable that is dead one way counts as dead both ways."
     if faults.outages:
         yield "Faults that come and go are taken as they are in round 0."
 
@@ -139,9 +142,11 @@ class _Writer:
         self.fabric, self.shape, self.before = fabric, fabric.shape, before
         self.cable_name = cache(self._cable_name)
 
-    def switch_failure(self, switch: int, after: "Outcome") -> Failure:
-        kind: FailureKind = "switch" if self.shape.switches else "node"
-        return self._failure(self.shape.quote_address(switch), kind, [self.place(switch)], after)
+    def device_failure(self, device: int, after: "Outcome") -> Failure:
+        kind: FailureKind = "switch"
+        if device in self.shape.endpoints:
+            kind = "node" if self.shape.forwards(device) else "adapter"
+        return self._failure(self.shape.quote_address(device), kind, [self.place(device)], after)
 
     def cable_failure(self, cable: int, after: "Outcome") -> Failure:
         fabric = self.fabric

@@ -14,10 +14,13 @@ from mpiemu.experiments.options import rank_count, whole_number
 from mpiemu.experiments.shared_options import read_seed
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.fattree import FatTree
+from mpiemu.network.fault_draw import no_room
 from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.fault_text import parse_faults
 from mpiemu.network.faults import FaultSet
+from mpiemu.network.roles import advice_on_room, count_fallible_links, fallible_noun
 from mpiemu.network.text_files import FilePath
+from mpiemu.network.topology import Topology
 from mpiemu.report.ranking import RankingResult
 from mpiemu.report.tolerance import ToleranceResult
 
@@ -32,6 +35,8 @@ def tolerance(
     hosts: str | None = ...,
     faults: str | Iterable[str | int] = ...,
     faults_file: FilePath | None = ...,
+    faults_on: str = ...,
+    endpoints_forward: bool | str | None = ...,
     progress: Progress = ...,
 ) -> RankingResult: ...
 
@@ -45,6 +50,8 @@ def tolerance(
     node_faults: int | str | range | None = ...,
     link_faults: int | str | range | None = ...,
     fault_shape: str = ...,
+    faults_on: str = ...,
+    endpoints_forward: bool | str | None = ...,
     exhaustive: bool = ...,
     samples: int | None = ...,
     rank: Literal[False] = ...,
@@ -65,6 +72,8 @@ def tolerance(
     node_faults: int | str | range | None = None,
     link_faults: int | str | range | None = None,
     fault_shape: str = "uniform",
+    faults_on: str = "switches",
+    endpoints_forward: bool | str | None = None,
     exhaustive: bool = False,
     samples: int | None = None,
     rank: bool = False,
@@ -80,7 +89,7 @@ def tolerance(
 
     The arguments are the command's options. Raises InputError for bad input.
     """
-    shape = load_topology(topology)
+    shape = load_topology(topology, faults_on, endpoints_forward)
     listed = parse_faults(shape, faults, faults_file)
     is_counted = node_faults is not None or link_faults is not None
     fault_shape = parse_fault_shape(fault_shape, shape)
@@ -115,6 +124,11 @@ def tolerance(
             device == "cuda" and not isinstance(shape, FatTree),
             "--device cuda analyses fat-trees only. Leave it out.",
         ),
+        (
+            device == "cuda" and shape.faults_on_all,
+            "--device cuda fails only switches and the links between them. Leave out either it, or"
+            " --faults-on all.",
+        ),
     ):
         if is_wrong:
             raise InputError(problem)
@@ -125,11 +139,8 @@ def tolerance(
             note = "--ranks and --threads share out combinations, so this used neither."
             return replace(result, notes=[*result.notes, note])
         return result
-    fallible_links = shape.fallible_links if shape.switches else shape.links
-    node_counts = _counts(
-        "--node-faults", node_faults, len(shape.fallible), "switches" if shape.switches else "nodes"
-    )
-    link_counts = _counts("--link-faults", link_faults, fallible_links, "links that can fail")
+    node_counts = _counts("--node-faults", node_faults, len(shape.fallible), fallible_noun(shape), shape)
+    link_counts = _counts("--link-faults", link_faults, count_fallible_links(shape), "links", shape)
     if len(node_counts) * len(link_counts) > _MOST_ROWS:
         raise InputError(f"That would be more than {_MOST_ROWS:,} rows. Give a shorter range.")
     from mpiemu.experiments.tolerance_study import Study, survey_all
@@ -148,7 +159,7 @@ def tolerance(
     return cast(ToleranceResult, on_ranks(job, count, progress, launcher))
 
 
-def _counts(option: str, given: int | str | range | None, most: int, things: str) -> range:
+def _counts(option: str, given: int | str | range | None, most: int, things: str, shape: Topology) -> range:
     if isinstance(given, range):
         counts = given
     elif ends := re.fullmatch(r"([0-9]{1,12})(?:\.\.([0-9]{1,12}))?", "".join(str(given or 0).split())):
@@ -159,9 +170,12 @@ def _counts(option: str, given: int | str | range | None, most: int, things: str
         raise InputError(
             f"{option} takes a count such as 4 here, or a rising range such as 1..16, not {given!r}."
         )
+    if counts[-1] and not most:
+        raise no_room(f"{option} {counts[-1]}", things, shape)
     if counts[-1] > most:
         raise InputError(
-            f"{option} {counts[-1]} is more than the network's {most:,} {things}. Ask for fewer."
+            f"{option} {counts[-1]} is more than the network's {most:,} {things} that can fail."
+            f" {advice_on_room(shape, 'Ask for fewer')}"
         )
     return counts
 

@@ -14,7 +14,6 @@ from mpiemu.analysis.tolerance.combinations import Combinations
 from mpiemu.analysis.tolerance.judge import Ids, Judge
 from mpiemu.analysis.tolerance.survey import (
     Tally,
-    as_faults,
     disconnected_by,
     nanoseconds_for,
     share,
@@ -37,6 +36,7 @@ _MOST_NAMES = 1_000_000
 _SHAPING = 500_000  # nanoseconds for each fault of a shape, which is drawn in Python
 _SHAPED_BATCH = 64  # small, so that progress shows and Ctrl-C is heard
 _MOST_SHAPED_LINKS = 2_000_000
+_MOST_LINKS_COMPARED = 100_000
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,13 @@ def _link_ids(study: Study, judge: Judge) -> dict[Arc, int]:
 
 def _judge_for(shape: Topology, device: str = "cpu", rank: int = 0) -> Judge:
     if not isinstance(shape, FatTree):
-        from mpiemu.analysis.tolerance.connectivity import ConnectivityJudge
+        from mpiemu.analysis.tolerance.connectivity import ConnectivityJudge, OneWayJudge
 
-        return ConnectivityJudge(shape)
+        return OneWayJudge(shape) if shape.links_fail_one_way else ConnectivityJudge(shape)
+    if shape.faults_on_all:
+        from mpiemu.analysis.tolerance.fattree_hosts import FatTreeHostsJudge
+
+        return FatTreeHostsJudge(shape)
     if device == "cuda":
         from mpiemu.analysis.tolerance.cuda import cuda_judge
 
@@ -124,7 +128,22 @@ def judge_one(faults: FaultSet) -> ToleranceResult:
         perf_counter() - start,
     )
     notes = [f"The list of who is cut off stops at {_MOST_NAMES:,} names."] if names > _MOST_NAMES else []
+    notes += _note_on_detours(faults, pairs)
     return _result(judge, [row], 1, notes, faults=[*format_faults(faults)], cut_off=groups)
+
+
+def _note_on_detours(faults: FaultSet, pairs: int) -> list[str]:
+    """Says why `info` and `run --ceiling` find fewer pairs disconnected in a fat-tree, if they do."""
+    if not (pairs and isinstance(faults.shape, FatTree) and faults.shape.links <= _MOST_LINKS_COMPARED):
+        return []
+    from mpiemu.network.components import Components
+
+    if (by_any_path := Components(faults).count_cut_off()) == pairs:
+        return []
+    return [
+        f"If routes may go down and up again, as for info and run --ceiling, {by_any_path:,} ordered pairs"
+        " are disconnected."
+    ]
 
 
 def survey_all(study: Study, world: World, progress: Progress, is_alone: bool) -> ToleranceResult | None:
@@ -205,7 +224,7 @@ def _smallest(study: Study, judge: Judge, tallies: list[Tally]) -> dict[str, Any
         return {}
     of_nodes, of_links = (any(column) for column in zip(*study.counts, strict=True))
     chosen, is_certain = smallest_failing(judge, found, of_nodes, of_links or not of_nodes)
-    return {"smallest_failing_set": [*format_faults(as_faults(judge, chosen))], "none_is_smaller": is_certain}
+    return {"smallest_failing_set": [*format_faults(judge.faults(*chosen))], "none_is_smaller": is_certain}
 
 
 def _result(

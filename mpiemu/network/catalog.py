@@ -12,6 +12,7 @@ from mpiemu.network.fattree import FatTree
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.hypercube import Hypercube
 from mpiemu.network.mesh import Mesh, torus
+from mpiemu.network.roles import with_roles
 from mpiemu.network.text_files import FilePath
 from mpiemu.network.topology import Topology
 
@@ -47,6 +48,10 @@ TopologySource = FilePath | Topology | NetworkxGraph
 def load_topology(
     given: TopologySource, faults_on: str = "switches", endpoints_forward: bool | str | None = None
 ) -> Topology:
+    return with_roles(_load(given), faults_on, endpoints_forward)
+
+
+def _load(given: TopologySource) -> Topology:
     """A built-in name wins over a file of that name. Readers are imported late, to start quickly."""
     if isinstance(given, Topology):
         return given

@@ -1,4 +1,7 @@
-"""Who can reach whom in a faulty network. For checkers and reports, never for handlers."""
+"""Whom one processor can reach in a faulty network. For checkers and reports, never for handlers.
+
+A healthy path takes each link in a direction that is alive, and has no barrier between its ends.
+"""
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
@@ -7,7 +10,7 @@ import numpy as np
 
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet, PortStatus
-from mpiemu.network.topology import CHUNK, Flags, Ints, chunks
+from mpiemu.network.topology import CHUNK, Flags, Ints
 
 
 def is_connected(faults: FaultSet, source: int, dest: int) -> bool:
@@ -35,7 +38,7 @@ def _search(faults: FaultSet, start: int, goal: int, seen: set[int], backwards: 
         yield here
         for port in shape.ports(here):
             there = int(shape.neighbor(here, port))
-            if there in seen or not faults.is_healthy(there):
+            if there in seen or not faults.is_healthy(there) or (there != goal and shape.is_barrier(there)):
                 continue
             if not faults.arc_is_dead(*(faults.reverse(here, port) if backwards else (here, port))):
                 seen.add(there)
@@ -51,35 +54,16 @@ def reachable(faults: FaultSet, source: int) -> Flags:
     while len(frontier):
         found = []
         for start in range(0, len(frontier), CHUNK):
-            _, there = _live_arcs(table, frontier[start : start + CHUNK])
+            _, there = live_arcs(table, frontier[start : start + CHUNK])
             found.append(np.unique(there[~seen[there]]))
             seen[found[-1]] = True
         frontier = np.concatenate(found)
+        if shape.has_barriers:
+            frontier = frontier[~shape.is_barrier(frontier)]
     return seen
 
 
-def component_sizes(faults: FaultSet) -> list[int]:
-    """Sizes of the groups of healthy processors that can all reach one another, largest first."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    table, shape = FaultTable([faults]), faults.shape
-    healthy, degrees, targets = [], [np.zeros(1, np.int64)], []
-    for addresses in chunks(range(shape.size)):
-        healthy.append(table.is_healthy(0, addresses))
-        here, there = _live_arcs(table, addresses[healthy[-1]])
-        degrees.append(np.bincount(here - addresses[0], minlength=len(addresses)))
-        targets.append(there.astype(np.int32))
-    ends = np.concatenate(targets)
-    graph = csr_array(
-        (np.ones(len(ends), np.int8), ends, np.cumsum(np.concatenate(degrees))), shape=(shape.size,) * 2
-    )
-    graph.sum_duplicates()  # the search for strong components cannot take parallel arcs
-    _, labels = connected_components(graph, connection="strong")
-    sizes = np.bincount(labels[np.concatenate(healthy)])
-    return sorted(sizes[sizes > 0].tolist(), reverse=True)
-
-
-def _live_arcs(table: FaultTable, addresses: Ints) -> tuple[Ints, Ints]:
+def live_arcs(table: FaultTable, addresses: Ints) -> tuple[Ints, Ints]:
+    """The two ends of each arc from these processors that is up, in the order of the addresses."""
     row, port = np.nonzero(table.port_status(0, addresses) == PortStatus.UP)
     return addresses[row], table.shape.neighbor(addresses[row], port)

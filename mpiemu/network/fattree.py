@@ -34,6 +34,9 @@ class FatTree(Topology):
         self.fallible_links = 2 * (n - 1) * self.endpoint_count
         self.powers = k ** np.arange(n + 1, dtype=np.int64)
 
+    def _find_barriers(self) -> None:
+        """There are none, as a node has one cable. A search would take memory for every processor."""
+
     def stage(self, address: Any) -> Any:
         """0 for a leaf switch, n - 1 at the top, and -1 for a node."""
         return (address // self.per_stage - self.k + 1) * (address >= self.endpoint_count) - 1

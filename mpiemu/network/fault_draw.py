@@ -10,6 +10,7 @@ from mpiemu.network.fault_shapes import Chosen, draw_blocks, draw_clusters, new_
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import Purpose, below, draw, stream
 from mpiemu.network.numerals import parse_share
+from mpiemu.network.roles import advice_on_room, count_fallible_links, fallible_noun
 from mpiemu.network.topology import Topology
 
 MAX_COUNT = 10_000_000  # counted faults are stored; rates cost nothing
@@ -22,6 +23,9 @@ class Amount:
 
     def __bool__(self) -> bool:
         return bool(self.count or self.rate)
+
+    def __str__(self) -> str:
+        return f"{self.rate * 100:g}%" if self.rate else str(self.count)
 
 
 def parse_amount(given: int | float | str | None, option: str) -> Amount:
@@ -51,11 +55,11 @@ def draw_faults(
     if not nodes and not links:
         return listed
     shape, (free_nodes, free_links) = listed.shape, room_for_faults(listed, spared)
+    _require_room("--node-faults", nodes, free_nodes, fallible_noun(shape), shape)
+    _require_room("--link-faults", links, free_links, "links", shape)
     if fault_shape != "uniform":  # such faults depend on each other, so they cannot be hashed on demand
         nodes = _as_count("--node-faults", nodes, len(shape.fallible), free_nodes)
-        links = _as_count("--link-faults", links, _fallible_links(shape), free_links)
-    _require("--node-faults", nodes.count, free_nodes, "switches" if shape.switches else "processors", listed)
-    _require("--link-faults", links.count, free_links, "links", listed)
+        links = _as_count("--link-faults", links, count_fallible_links(shape), free_links)
     chosen = _DRAWS[fault_shape](listed, nodes.count, links.count, seed, spared)
     return replace(
         with_faults(listed, chosen), node_rate=nodes.rate, link_rate=links.rate, seed=seed, spared=spared
@@ -78,11 +82,15 @@ def room_for_faults(listed: FaultSet, spared: tuple[int, ...]) -> tuple[int, int
     """How many more processors, and links, can fail."""
     candidates = listed.shape.fallible
     excluded = sum(int(address) in candidates for address in listed.nodes.union(spared))
-    return len(candidates) - excluded, _fallible_links(listed.shape) - len(_listed_links(listed))
+    return len(candidates) - excluded, count_fallible_links(listed.shape) - len(_listed_links(listed))
 
 
-def _fallible_links(shape: Topology) -> int:
-    return shape.fallible_links if shape.switches else shape.links
+def no_room(asked: str, things: str, shape: Topology) -> InputError:
+    """The refusal of an option that would inject nothing."""
+    return InputError(
+        f"{asked} would kill nothing, as {shape} has no {things} that can fail here."
+        f" {advice_on_room(shape, 'Leave it out')}"
+    )
 
 
 def _listed_links(listed: FaultSet) -> set[int]:
@@ -94,8 +102,13 @@ def _as_count(option: str, amount: Amount, total: int, free: int) -> Amount:
         return amount
     if (rounded := min(round(amount.rate * total), free)) > MAX_COUNT:
         raise InputError(
-            f"{option} {amount.rate * 100:g}% makes {rounded:,} faults, and --fault-shape places at most"
+            f"{option} {amount} makes {rounded:,} faults, and --fault-shape places at most"
             f" {MAX_COUNT:,}. Give a lower rate, or use uniform."
+        )
+    if not rounded:
+        raise InputError(
+            f"{option} {amount} of the {total:,} that can fail rounds to no fault, and --fault-shape places a"
+            " whole number. Give a count or a higher rate, or use uniform."
         )
     return Amount(count=rounded)
 
@@ -117,9 +130,11 @@ def _numbers(key: int, bound: int) -> Iterator[int]:
     return (below(draw(key, attempt), bound) for attempt in count())
 
 
-def _require(option: str, wanted: int, available: int, things: str, listed: FaultSet) -> None:
-    if wanted > available:
+def _require_room(option: str, wanted: Amount, available: int, things: str, shape: Topology) -> None:
+    if wanted and not available:
+        raise no_room(f"{option} {wanted}", things, shape)
+    if wanted.count > available:
         raise InputError(
-            f"{option} {wanted} is more than the {available} {things} of {listed.shape} that can fail here."
-            " Ask for fewer."
+            f"{option} {wanted} is more than the {available} {things} of {shape} that can fail here."
+            f" {advice_on_room(shape, 'Ask for fewer')}"
         )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.errors import InputError, nearest
-from mpiemu.network.topology import Topology
+from mpiemu.network.topology import Flags, Topology
 
 MAX_DEGREE = 32_767
 MAX_PORT_TABLE = 200_000_000
@@ -20,6 +20,7 @@ MAX_ROUTED = 16_384  # `run` needs a table of all distances
 _MOST_NAMES_COMPARED = 20_000  # with a misspelt one
 
 Kind = Literal["node", "adapter", "aggregator", "switch"]
+_FORWARDING = ("node", "switch")
 _ORDER = {"node": 0, "adapter": 0, "aggregator": 1, "switch": 2}
 
 
@@ -68,6 +69,7 @@ class Graph(Topology):
         self.endpoint_count, self.switches = kinds[0], kinds[2]
         self._lay_ports()
         self._name_devices()
+        self.settle_forwarding(None)
 
     def _lay_ports(self) -> None:
         ends = np.array([(cable.a, cable.b) for cable in self.cables], np.int64).reshape(-1, 2)
@@ -106,9 +108,28 @@ class Graph(Topology):
         can_be_quoted = '"' not in label or "'" not in label
         return label if is_its_own and can_be_quoted else device.id
 
+    def settle_forwarding(self, endpoints_forward: bool | None) -> None:
+        """A device's kind says whether it forwards, so that an export says it too."""
+        if endpoints_forward is not None:
+            kind: Kind = "node" if endpoints_forward else "adapter"
+            endpoints = [replace(device, kind=kind) for device in self.devices[: self.endpoint_count]]
+            self.devices = endpoints + self.devices[self.endpoint_count :]
+            for stale in ("hops", "diameter"):
+                vars(self).pop(stale, None)
+        self.forwarders = np.array([device.kind in _FORWARDING for device in self.devices])
+        self.endpoints_forward = bool(self.forwarders[: self.endpoint_count].all())
+        self._find_barriers()
+
+    def forwards(self, address: Any) -> Any:
+        return self.forwarders[address]
+
+    def junctions(self) -> Flags:
+        is_present = np.arange(self.degree) < self.degrees[:, None]
+        return np.asarray((is_present & (self.neighbors != self.neighbors[:, :1])).any(axis=1))
+
     @cached_property
     def hops(self) -> NDArray[np.int16]:
-        """All distances. Between nodes that no path joins, it is the number of nodes."""
+        """All distances, by paths that pass no barrier. Where there is none, it is the number of nodes."""
         if self.size > MAX_ROUTED:
             raise InputError(
                 f"Protocols run on files of up to {MAX_ROUTED:,} nodes, and {self} has {self.size:,}."
@@ -117,11 +138,17 @@ class Graph(Topology):
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import shortest_path
 
-        ends = np.array([(cable.a, cable.b) for cable in self.cables], np.int32).reshape(-1, 2).T
-        links = csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(self.size,) * 2)
-        blocks = np.array_split(np.arange(self.size), 1 + self.size // 512)
-        rows = (shortest_path(links, "D", directed=False, unweighted=True, indices=block) for block in blocks)
-        return np.vstack([np.minimum(block, self.size).astype(np.int16) for block in rows])
+        # A barrier's outgoing arcs start from a double of it, to which no arc leads.
+        starts = np.arange(self.size, dtype=np.int32)
+        starts[self.barriers] = self.size + np.arange(np.count_nonzero(self.barriers))
+        here, port = np.nonzero(np.arange(self.degree) < self.degrees[:, None])
+        ends = starts[here], self.neighbors[here, port]
+        arcs = csr_array((np.ones(len(here)), ends), shape=(starts.max() + 1,) * 2)
+        blocks = np.array_split(starts, 1 + self.size // 512)
+        rows = (shortest_path(arcs, "D", unweighted=True, indices=block)[:, : self.size] for block in blocks)
+        hops = np.vstack([np.minimum(block, self.size).astype(np.int16) for block in rows])
+        np.fill_diagonal(hops, 0)
+        return hops
 
     @cached_property
     def diameter(self) -> int:  # type: ignore[override]

@@ -22,8 +22,9 @@ class Topology(ABC):
     """A network without its faults. Handlers see it as `node.shape`.
 
     Addresses run from 0 to size - 1, and ports from 0 to degree - 1. `has_port`, `neighbor`,
-    `arrival_port` and `distance` are written once for three callers: Python handlers pass integers,
-    the engine and the checkers pass arrays, and the compiled backend hands them to numba.
+    `arrival_port`, `distance`, `forwards` and `is_barrier` are written once for three callers: Python
+    handlers pass integers, the engine and the checkers pass arrays, and the compiled backend hands them
+    to numba.
     """
 
     name: str
@@ -39,8 +40,14 @@ class Topology(ABC):
     # Where there are switches, they have the last addresses, and endpoints the first.
     switches = 0
     endpoint_count: int
-    fallible_links: int  # between switches; each direction counts where links fail one way
+    fallible_links: int  # between `fallible` processors; each direction counts where links fail one way
     links_fail_one_way = False
+    endpoints_forward = False  # without switches they always do
+
+    # `load_topology` sets these, on a copy.
+    faults_on_all = False
+    has_barriers = False
+    barriers: Flags = np.zeros(1, bool)  # by address, if there are any
 
     @property
     def endpoints(self) -> range:
@@ -50,7 +57,40 @@ class Topology(ABC):
     @property
     def fallible(self) -> range:
         """Random faults fall on these processors, and on the links between them."""
-        return range(self.size - self.switches if self.switches else 0, self.size)
+        return range(self.size - self.switches if self.switches and not self.faults_on_all else 0, self.size)
+
+    def forwards(self, address: Any) -> Any:
+        """Whether a processor passes on the packets of others."""
+        return (address >= self.size - self.switches) | (self.switches == 0) | self.endpoints_forward
+
+    def is_barrier(self, address: Any) -> Any:
+        """Whether a processor lies between several neighbours, but does not forward.
+
+        No other has to be avoided: one with a single neighbour can only turn a packet back, and may.
+        """
+        return self.barriers[address * self.has_barriers]
+
+    def junctions(self) -> Flags:
+        """For every processor, whether it has several neighbours."""
+        found = []
+        for addresses in chunks(range(self.size)):
+            here, port = np.broadcast_arrays(addresses[:, None], np.arange(self.degree))
+            there, is_present = self.neighbor(here, port), self.has_port(here, port)
+            lowest = there.min(axis=1, where=is_present, initial=self.size)
+            found.append(lowest < there.max(axis=1, where=is_present, initial=0))
+        return np.concatenate(found)
+
+    def settle_forwarding(self, endpoints_forward: bool | None) -> None:
+        """Let all endpoints forward, or none, or leave that as it is. Then find the barriers."""
+        if endpoints_forward is not None:
+            self.endpoints_forward = endpoints_forward
+        self._find_barriers()
+
+    def _find_barriers(self) -> None:
+        self.barriers = self.junctions() & ~self.forwards(np.arange(self.size))
+        self.has_barriers = bool(self.barriers.any())
+        if self.has_barriers:
+            self.connectivity = 0  # a known bound may count on paths through them
 
     def link_can_fail(self, address: Any, port: Any) -> Any:
         first = self.fallible.start

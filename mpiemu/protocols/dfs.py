@@ -63,9 +63,13 @@ class DepthFirst(Routing):
                 rank = 2 * node.distance(there, goal)
                 if port != self.favourite:
                     rank += 1
-                if rank < least and there not in message.visited:
+                if rank < least and there not in message.visited and self.may_enter(node, there, goal):
                     best, least = port, rank
         return best
+
+    def may_enter(self, node: Node, there: int, goal: int) -> bool:
+        """A host that does not forward would keep the message."""
+        return not (node.shape.has_barriers and there != goal and node.shape.is_barrier(there))
 
     def way_back(self, node: Node, previous: int) -> int:
         for port in node.ports:

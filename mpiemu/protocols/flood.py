@@ -21,6 +21,8 @@ class Flood(Broadcast):
             return
         node.state.has_copy = True
         node.deliver(message)
+        if node.address != message.source and node.shape.is_barrier(node.address):
+            return
         for port in node.ports:
             if port != message.port and node.is_up(port):
                 node.send(port, message)

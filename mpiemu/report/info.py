@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from mpiemu.report.result import Line, Result, describe_faults, sheet
+from mpiemu.report.result import Line, Result, counted, describe_faults, sheet
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -35,6 +35,7 @@ class InfoResult(Result):
     components: int | None
     largest_component: int | None
     locally_connected: list[SubcubeTest] | None  # for cubes and dual-cubes
+    disconnected_pairs: int | None = None  # ordered, of healthy endpoints; None if too slow to count
 
     def __rich__(self) -> "RenderableType":
         lines: list[Line] = [
@@ -55,6 +56,9 @@ class InfoResult(Result):
         elif self.components > 1:
             sizes = f"the largest has {self.largest_component:,} of the {self.healthy:,} healthy processors"
             lines.append(("Components", f"{self.components:,}; {sizes}"))
+            if self.disconnected_pairs is not None:
+                pairs = counted(self.disconnected_pairs, "ordered pair")
+                lines.append(("Disconnected", f"{pairs} of healthy endpoints"))
         else:
             lines.append(("Components", f"{self.components}, with all {self.healthy:,} healthy processors"))
         if self.locally_connected and self.faults != []:

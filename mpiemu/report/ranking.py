@@ -10,7 +10,7 @@ from mpiemu.report.result import Line, Result, counted, describe_faults, sheet, 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-FailureKind = Literal["switch", "cable", "host cable", "node", "link"]
+FailureKind = Literal["switch", "cable", "host cable", "node", "link", "adapter"]
 _MOST_ROWS = 8
 _ROOM = 40  # characters for a list of names
 _VISIBLE_RISE = 0.0005  # less would be shown as 0.0%
@@ -33,7 +33,7 @@ class Place:
 @dataclass(frozen=True)
 class LinkLoad:
     link: str  # in --faults syntax
-    flows: float  # in each direction
+    flows: float  # in the busier direction
     speed: float | None  # Gb/s
     load: float  # flows over speed
 
@@ -47,7 +47,7 @@ class Failure:
 
     fault: str  # in --faults syntax
     kind: FailureKind
-    places: list[Place]  # the switch, or the two ends of the cable
+    places: list[Place]  # the device, or the two ends of the cable
     hosts_lost: list[str]
     hosts_degraded: list[str]  # they lose some adapters, and keep others
     unrouted_pairs: int  # ordered pairs of adapters in the main part without a route, beyond those before

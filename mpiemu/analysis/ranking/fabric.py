@@ -15,32 +15,39 @@ from mpiemu.network.topology import Flags, Ints, Topology
 
 Floats = NDArray[np.float64]
 
+A_TO_B, B_TO_A = range(2)  # on a host cable: out of the adapter, and into it
+NO_CABLE = -1
+
 
 @dataclass(frozen=True)
 class Health:
     devices: Flags
-    cables: Flags  # a cable to a dead device is dead
+    cables: Flags  # by direction and cable; a cable to a dead device is dead
 
 
 class Fabric:
-    """Without switches, every node is a host, its one adapter and a switch at once."""
+    """An endpoint that forwards is a host, its one adapter and a switch at once."""
 
     def __init__(self, shape: Topology) -> None:
         self.shape, self.adapters = shape, len(shape.endpoints)
-        self.forwards = np.arange(shape.size) >= shape.fallible.start
+        addresses = np.arange(shape.size)
+        self.forwards: Flags = shape.forwards(addresses)
+        if shape.switches:  # an endpoint with one neighbour has nothing to forward, so it is a plain adapter
+            self.forwards &= shape.junctions() | (addresses >= shape.size - shape.switches)
+        self.relays: Ints = np.flatnonzero(self.forwards[: self.adapters])  # the endpoints that forward
         self._lay_cables()
         self._read_speeds()
         self._group_adapters()
 
     def _lay_cables(self) -> None:
-        """End a has the lower address, so on a host cable it is the adapter."""
+        """End a is the adapter of a host cable, and otherwise has the lower address."""
         shape = self.shape
         a, port = np.divmod(np.arange(shape.size * shape.degree), shape.degree)
         present = shape.has_port(a, port)
         a, port = a[present], port[present]
         b = np.asarray(shape.neighbor(a, port), np.int64)
         # No route uses an aggregator's link, or one that joins two adapters.
-        kept = (a < b) & self.forwards[b] & (self.forwards[a] | (a < self.adapters))
+        kept = self.forwards[b] & np.where(self.forwards[a], a < b, a < self.adapters)
         self.a: Ints = a[kept]
         self.b: Ints = b[kept]
         self.a_port: Ints = port[kept]
@@ -72,37 +79,40 @@ class Fabric:
         self.hosts = list(places)
 
     def health(self, faults: FaultSet) -> Health:
-        """A cable that is dead one way is dead, as a link needs both ways to come up."""
         table = FaultTable([faults])
         devices = table.is_healthy(0, np.arange(self.shape.size))
-        cut = table.arc_is_dead(0, self.a, self.a_port) | table.arc_is_dead(0, self.b, self.b_port)
+        cut = table.arc_is_dead(0, np.stack([self.a, self.b]), np.stack([self.a_port, self.b_port]))
         return Health(devices, ~cut & devices[self.a] & devices[self.b])
 
     def faultless(self) -> Health:
-        return Health(np.ones(self.shape.size, bool), np.ones(len(self.a), bool))
+        return Health(np.ones(self.shape.size, bool), np.ones((2, len(self.a)), bool))
 
-    def without_switch(self, health: Health, switch: int) -> Health:
+    def without_device(self, health: Health, device: int) -> Health:
         devices = health.devices.copy()
-        devices[switch] = False
-        return Health(devices, health.cables & (self.a != switch) & (self.b != switch))
+        devices[device] = False
+        return Health(devices, health.cables & (self.a != device) & (self.b != device))
 
     def without_cable(self, health: Health, cable: int) -> Health:
         cables = health.cables.copy()
-        cables[cable] = False
+        cables[:, cable] = False
         return Health(health.devices, cables)
 
-    def attachments(self, health: Health) -> tuple[Ints, Ints]:
-        """An adapter and its switch, for every live host cable."""
-        if not self.shape.switches:
-            return np.flatnonzero(health.devices), np.flatnonzero(health.devices)
-        live = health.cables & ~self.is_trunk
-        return self.a[live], self.b[live]
+    def attachments(self, health: Health, direction: int = A_TO_B) -> tuple[Ints, Ints, Ints]:
+        """An adapter, its switch and the cable, for every host cable that is live in that direction.
+
+        An endpoint that forwards is its own switch, with NO_CABLE.
+        """
+        live = np.flatnonzero(health.cables[direction] & ~self.is_trunk)
+        relays = self.relays[health.devices[self.relays]]
+        cables = np.append(live, np.full_like(relays, NO_CABLE))
+        return np.append(self.a[live], relays), np.append(self.b[live], relays), cables
 
     def trunks(self, health: Health) -> csr_array:
-        live = health.cables & self.is_trunk
-        ends = self.a[live].astype(np.int32), self.b[live].astype(np.int32)
-        return csr_array((np.ones(len(ends[0])), ends), shape=(self.shape.size,) * 2)
+        """The live arcs between switches."""
+        live, ends = health.cables & self.is_trunk, np.stack([self.a, self.b]).astype(np.int32)
+        return csr_array((np.ones(live.sum()), (ends[live], ends[::-1][live])), shape=(self.shape.size,) * 2)
 
     def parts(self, health: Health) -> Ints:
-        """A number for each device, the same for switches that can reach each other."""
-        return np.asarray(connected_components(self.trunks(health), directed=False)[1], np.int64)
+        """A number for each device, the same for switches that can reach each other in both directions."""
+        labels = connected_components(self.trunks(health), connection="strong")[1]
+        return np.asarray(np.unique(labels, return_index=True)[1][labels], np.int64)  # the lowest address

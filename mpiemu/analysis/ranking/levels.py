@@ -11,7 +11,7 @@ from mpiemu.network.topology import Ints
 
 def find_levels(fabric: Fabric) -> Ints | None:
     """Each switch's height over the leaves; None unless all trunks can join neighbouring levels."""
-    if not fabric.shape.switches or not fabric.is_trunk.any():
+    if len(fabric.relays) or not fabric.is_trunk.any():
         return None
     health = fabric.faultless()
     trunks, part = fabric.trunks(health), fabric.parts(health)
@@ -25,7 +25,7 @@ def find_levels(fabric: Fabric) -> Ints | None:
     if (side[a] == side[b]).any():
         return None
     # A few hosts on the other side, such as a manager plugged into a spine, make no leaves.
-    _, attached = fabric.attachments(health)
+    _, attached, _ = fabric.attachments(health)
     adapters = np.zeros((fabric.shape.size, 2), np.int64)
     np.add.at(adapters, (part[attached], side[attached]), 1)
     leaves = np.unique(attached[side[attached] == adapters.argmax(axis=1)[part[attached]]])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiemu.analysis.ranking.fabric import Fabric, Health
+from mpiemu.analysis.ranking.fabric import B_TO_A, Fabric, Health
 from mpiemu.network.topology import Flags
 
 
@@ -12,14 +12,17 @@ class MainPart:
     def __init__(self, fabric: Fabric, chosen: Flags) -> None:
         self.fabric, self.chosen = fabric, chosen
         self._plane_of = fabric.parts(fabric.faultless())
-        adapters, switches = fabric.attachments(fabric.faultless())
+        adapters, switches, _ = fabric.attachments(fabric.faultless())
         self.planes = len(np.unique(self._plane_of[switches[chosen[adapters]]]))
 
     def adapters(self, health: Health, among: Flags | None = None) -> Flags:
-        """The chosen adapters, or those `among` them, with a live cable into it."""
+        """The chosen adapters, or those `among` them, that can both send into it and receive from it."""
         fabric, size = self.fabric, self.fabric.shape.size
-        adapters, switches = fabric.attachments(health)
-        part, asked = fabric.parts(health)[switches], (self.chosen if among is None else among)[adapters]
+        parts, (adapters, switches, _) = fabric.parts(health), fabric.attachments(health)
+        receivers, feeders, _ = fabric.attachments(health, B_TO_A)
+        is_mutual = np.isin(adapters * size + parts[switches], receivers * size + parts[feeders])
+        adapters, switches = adapters[is_mutual], switches[is_mutual]
+        part, asked = parts[switches], (self.chosen if among is None else among)[adapters]
         presences = np.unique(fabric.host_of[adapters[asked]] * size + part[asked])
         hosts = np.bincount(presences % size, minlength=size)
         # Between parts with equally many hosts, the adapters of the whole fabric decide.

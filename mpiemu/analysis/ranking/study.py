@@ -14,7 +14,7 @@ from mpiemu.network.topology import Flags, Ints
 @dataclass(frozen=True)
 class Outcome:
     adapters: Ints  # for each host, how many reach the main part
-    flows: Floats  # on each cable
+    flows: Floats  # on each cable, in its busier direction
     loads: Floats  # flows over speed
     unrouted_pairs: int
 

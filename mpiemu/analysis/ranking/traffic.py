@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from mpiemu.analysis.ranking.fabric import Fabric, Floats, Health
+from mpiemu.analysis.ranking.fabric import A_TO_B, B_TO_A, NO_CABLE, Fabric, Floats, Health
 from mpiemu.analysis.ranking.spread import spread
 from mpiemu.network.topology import Flags, Ints
-
-NO_CABLE = -1
 
 
 @dataclass(frozen=True)
 class Flows:
-    on_cables: Floats  # in one direction; the other has as many, since every route can be reversed
+    on_cables: Floats  # in the busier direction; they differ only where a cable is dead one way
     unrouted_pairs: int  # ordered pairs of adapters
 
 
@@ -27,10 +25,7 @@ class AllToAll:
 
     def __init__(self, fabric: Fabric, chosen: Flags, levels: Ints | None) -> None:
         self.fabric = fabric
-        adapters, switches = fabric.attachments(fabric.faultless())
-        cables = np.full(len(adapters), NO_CABLE)
-        if fabric.shape.switches:
-            cables = np.flatnonzero(~fabric.is_trunk)
+        adapters, switches, cables = fabric.attachments(fabric.faultless())
         adapters, switches, cables = (column[chosen[adapters]] for column in (adapters, switches, cables))
         single = np.bincount(adapters)[adapters] == 1
         keys = np.where(single, switches, adapters)
@@ -52,17 +47,20 @@ class AllToAll:
         rising = 2 * self.groups + np.cumsum(fabric.forwards) - 1  # each switch's state
         falling = rising if levels is None else rising + fabric.forwards.sum()
         sinks = self.groups + groups
-        arcs = [(groups, rising[switches], entries), (rising[switches], sinks, entries)]
+        # A lane is one direction of a cable: twice its number, plus the direction. NO_CABLE gives -2 and -1.
+        out, back = 2 * entries + A_TO_B, 2 * entries + B_TO_A
+        arcs = [(groups, rising[switches], out), (rising[switches], sinks, back)]
         if levels is None:
-            arcs += [(rising[a], rising[b], trunks), (rising[b], rising[a], trunks)]
+            arcs += [(rising[a], rising[b], 2 * trunks + A_TO_B), (rising[b], rising[a], 2 * trunks + B_TO_A)]
         else:
             low, high = np.where(levels[a] < levels[b], [a, b], [b, a])
-            arcs += [(rising[low], rising[high], trunks), (rising[high], falling[low], trunks)]
-            arcs += [(falling[high], falling[low], trunks), (falling[switches], sinks, entries)]
-        tails, heads, cables = np.concatenate(arcs, axis=1)
+            up, down = 2 * trunks + np.where(low == a, [[A_TO_B], [B_TO_A]], [[B_TO_A], [A_TO_B]])
+            arcs += [(rising[low], rising[high], up), (rising[high], falling[low], down)]
+            arcs += [(falling[high], falling[low], down), (falling[switches], sinks, back)]
+        tails, heads, lanes = np.concatenate(arcs, axis=1)
         order = np.argsort(tails, kind="stable")
         self._starts = np.searchsorted(tails[order], np.arange(falling[-1] + 2))
-        self._heads, self._cables = heads[order], cables[order]
+        self._heads, self._lanes = heads[order], lanes[order]
 
     @property
     def steps(self) -> int:
@@ -70,7 +68,7 @@ class AllToAll:
         return self.groups * (len(self._heads) + len(self._starts))
 
     def flows(self, health: Health, senders: Flags) -> Flows:
-        """Every sender must have a live cable."""
+        """Every sender must have a live cable each way."""
         group_of = self._group_of
         one, other = self._housemates
         both = senders[one] & senders[other]
@@ -78,13 +76,14 @@ class AllToAll:
         sizes = np.bincount(group_of[senders], minlength=self.groups).astype(np.float64)
         demand = np.outer(sizes, sizes)
         np.subtract.at(demand, (group_of[one], group_of[other]), 1.0)
-        alive = np.append(health.cables, True)[self._cables]
+        alive = np.append(health.cables.T, [True, True])[self._lanes]
         on_arcs, routed = np.zeros(len(alive)), np.zeros(demand.shape, bool)
         spread(self._starts, self._heads, alive, demand, on_arcs, routed)
 
-        on_cables = np.bincount(self._cables + 1, on_arcs, len(health.cables) + 1)[1:] / 2
-        at_home = np.bincount(one, routed[group_of[one], group_of[other]], len(senders))
+        on_lanes = np.bincount(self._lanes + 2, on_arcs, health.cables.size + 2)[2:].reshape(-1, 2)
         singles = self._single_adapters
-        partners = (routed * sizes).sum(axis=1)[group_of[singles]] - at_home[singles]
-        on_cables[self._single_cables] = partners * senders[singles]
-        return Flows(on_cables, int(demand[~routed].sum()))
+        for direction, has_route in (A_TO_B, routed), (B_TO_A, routed.T):
+            at_home = np.bincount(one, has_route[group_of[one], group_of[other]], len(senders))
+            partners = (has_route * sizes).sum(axis=1)[group_of[singles]] - at_home[singles]
+            on_lanes[self._single_cables, direction] = partners * senders[singles]
+        return Flows(on_lanes.max(axis=1), int(demand[~routed].sum()))

@@ -21,7 +21,7 @@ class Shortfall:
 
 def shortfalls(fabric: Fabric, health: Health, levels: Ints | None, chosen: Flags) -> Iterator[Shortfall]:
     """For the live leaves of the chosen adapters. Peers are the leaves that share a switch above."""
-    adapters, switches = fabric.attachments(fabric.faultless())
+    adapters, switches, _ = fabric.attachments(fabric.faultless())
     is_leaf = np.isin(np.arange(fabric.shape.size), switches)
     if levels is not None:
         is_leaf &= levels == 0
@@ -31,7 +31,7 @@ def shortfalls(fabric: Fabric, health: Health, levels: Ints | None, chosen: Flag
         spine, leaf = sorted((int(fabric.a[cable]), int(fabric.b[cable])), key=lambda end: bool(is_leaf[end]))
         above[leaf].add(spine)
         below[spine].add(leaf)
-        if health.cables[cable]:
+        if health.cables[:, cable].all():
             live[leaf].append(float(fabric.speeds[cable]))
     supply = {leaf: (len(live[leaf]), round(sum(live[leaf]), 6)) for leaf in above if health.devices[leaf]}
     for leaf in sorted(supply.keys() & set(switches[chosen[adapters]].tolist())):

@@ -1,6 +1,6 @@
-"""Judging any network by plain connectivity, with two-way link faults. Adapters never forward."""
+"""Judging any network by the healthy paths that `info` and `run --ceiling` count."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,18 +8,17 @@ import numpy as np
 from mpiemu.analysis.jit import compiled
 from mpiemu.analysis.tolerance.judge import Ids, Judge
 from mpiemu.errors import InputError
-from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.faults import Arc, FaultSet, PortStatus
-from mpiemu.network.topology import Ints, Topology, chunks
+from mpiemu.network.faults import Arc, FaultSet
+from mpiemu.network.topology import Flags, Ints, Topology, chunks
 
 MAX_LINKS = 30_000_000
+_NEVER_FAILS = -1
+
+Attachment = tuple[int, int]  # a vertex, and the id of the link to it
 
 
-class ConnectivityJudge(Judge):
-    """Two endpoints are connected if some component of the forwarders touches both.
-
-    Forwarders are the switches, or all nodes where there are none.
-    """
+class PathJudge(Judge):
+    """What the two judges below share."""
 
     method = "connectivity"
 
@@ -30,95 +29,137 @@ class ConnectivityJudge(Judge):
                 " Use a smaller one."
             )
         self.shape = shape
-        self._arcs = np.concatenate([_lower_arcs(shape, addresses) for addresses in chunks(shape.fallible)])
-        ends = np.column_stack([self._arcs[:, 0], shape.neighbor(*self._arcs.T)])
-        self._ends = (ends - shape.fallible.start).astype(np.int32)
-        self.links = len(self._ends)
+        self._arcs = np.concatenate([_link_arcs(shape, addresses) for addresses in chunks(shape.fallible)])
+        self.links = len(self._arcs)
         self.least_links = self.least_nodes = max(1, shape.connectivity)
-        self.nanoseconds = 8 * (self.links + len(shape.fallible))
-        self.batch_ids = min(1 << 17, 1 + (1 << 26) // (1 + self.links))  # a batch ends soon, for Ctrl-C
 
-        # Endpoints on the same switches share their fate.
-        # A cable between two adapters is a switch that never fails.
-        groups: Counter[frozenset[int]] = Counter()
-        names = {}
-        if shape.switches:
-            groups.update(self._attachments(FaultSet(shape), endpoint) for endpoint in shape.endpoints)
-            names = {name: i for i, name in enumerate(sorted(set(shape.fallible).union(*groups)))}
-        self._forwarders = max(len(names), len(shape.fallible))
+    def arcs(self, link: int) -> Sequence[Arc]:
+        address, port = self._arcs[link].tolist()
+        if self.shape.links_fail_one_way:
+            return [(address, port)]
+        return (address, port), FaultSet(self.shape).reverse(address, port)
+
+    def cut_off(self, faults: FaultSet) -> Iterator[tuple[list[int], list[int]]]:
+        from mpiemu.network.components import Components
+
+        return Components(faults).cut_off()
+
+
+class OneWayJudge(PathJudge):
+    """For links that fail one way. It searches the network anew for each combination."""
+
+    batch_ids = 64  # a batch ends soon, for Ctrl-C
+
+    def __init__(self, shape: Topology) -> None:
+        super().__init__(shape)
+        self.nanoseconds = 1e6 + 200 * shape.links
+
+    def count(self, nodes: Ids, links: Ids) -> Ints:
+        from mpiemu.network.components import Components
+
+        cases = map(self.faults, nodes.tolist(), links.tolist())
+        return np.array([Components(faults).count_cut_off() for faults in cases], np.int64)
+
+
+class ConnectivityJudge(PathJudge):
+    """For links that fail both ways: two endpoints are connected if some component touches both.
+
+    Barriers stay outside the components, and so do hosts that cannot fail and have one neighbour. Such
+    endpoints share their fate if they hang on the same vertices, and are counted as one group.
+    """
+
+    def __init__(self, shape: Topology) -> None:
+        super().__init__(shape)
+        first = shape.fallible.start
+        # The processors that can fail are the first vertices, so that a node id is a vertex.
+        ends = np.column_stack([self._arcs[:, 0], shape.neighbor(*self._arcs.T)])
+        self._ends = self._edges = (ends - first).astype(np.int32)
+        self._vertices = len(shape.fallible)
+        groups: Counter[tuple[int, frozenset[Attachment]]] = Counter()
+        self._has_groups = bool(shape.switches or shape.has_barriers)
+        if self._has_groups:
+            is_outside = shape.barriers | (~shape.junctions() & (np.arange(shape.size) < first))
+            self._add_vertices(is_outside)
+            groups.update(self._groups(is_outside))
         self._weights = np.array(list(groups.values()), np.int64)
-        self._bounds = np.cumsum([0, *map(len, groups)])
-        self._members = np.array([names[name] for group in groups for name in group], np.int64)
+        self._owners = np.array([owner for owner, _ in groups], np.int64)
+        self._bounds = np.cumsum([0, *(len(attachments) for _, attachments in groups)])
+        self._members = np.array([each for _, group in groups for each in sorted(group)], np.int64)
+        self._members = self._members.reshape(-1, 2)
+        steps = len(self._edges) + self._vertices + len(self._members)
+        self.nanoseconds = 8 * steps
+        self.batch_ids = min(1 << 17, 1 + (1 << 26) // (1 + steps))  # a batch ends soon, for Ctrl-C
 
-    def _attachments(self, faults: FaultSet, endpoint: int) -> frozenset[int]:
-        shape, found = self.shape, set()
-        for port in shape.ports(endpoint):
-            there = int(shape.neighbor(endpoint, port))
-            is_up = faults.status(endpoint, port) == PortStatus.UP
-            if is_up and not faults.arc_is_dead(*faults.reverse(endpoint, port)):
-                if there in shape.fallible:
-                    found.add(there)
+    def _add_vertices(self, is_outside: Flags) -> None:
+        """Those that forward but cannot fail, with their links, which cannot either."""
+        shape, first = self.shape, self.shape.fallible.start
+        further = np.flatnonzero(~is_outside[:first])
+        self._vertex_of = np.arange(shape.size) - first
+        self._vertex_of[further] = self._vertices + np.arange(len(further))
+        self._vertices += len(further)
+        row, port = np.nonzero(
+            shape.has_port(*np.broadcast_arrays(further[:, None], np.arange(shape.degree)))
+        )
+        lasting = np.column_stack([further[row], shape.neighbor(further[row], port)])
+        ends = np.concatenate([self._ends + first, lasting[~is_outside[lasting[:, 1]]]])
+        self._edges = self._vertex_of[ends].astype(np.int32)
+        self._edges[is_outside[ends].any(axis=1)] = 0  # a barrier's link keeps its id, and joins nothing
+
+    def _groups(self, is_outside: Flags) -> Iterator[tuple[int, frozenset[Attachment]]]:
+        """For each endpoint, its node id and its attachments."""
+        shape, first = self.shape, self.shape.fallible.start
+        link_ids = shape.link_id(*self._arcs.T)
+        id_of = dict(zip(link_ids.tolist(), range(self.links), strict=True)) if not first else {}
+        pair_vertices: dict[frozenset[int], int] = {}  # a cable between two hosts is a switch of their own
+        for endpoint in shape.endpoints:
+            found = set() if is_outside[endpoint] else {(int(self._vertex_of[endpoint]), _NEVER_FAILS)}
+            for port in shape.ports(endpoint) if is_outside[endpoint] else ():
+                there = int(shape.neighbor(endpoint, port))
+                link = id_of[int(shape.link_id(endpoint, port))] if id_of else _NEVER_FAILS
+                if not is_outside[there]:
+                    found.add((int(self._vertex_of[there]), link))
                 elif there in shape.endpoints:
-                    found.add(shape.size + min(endpoint, there) * shape.size + max(endpoint, there))
-        return frozenset(found)
+                    pair = frozenset((endpoint, there))
+                    found.add((pair_vertices.setdefault(pair, self._vertices + len(pair_vertices)), link))
+            yield _NEVER_FAILS if first else endpoint, frozenset(found)
+        self._vertices += len(pair_vertices)
 
     def count(self, nodes: Ids, links: Ids) -> Ints:
         if nodes.shape[1] + links.shape[1] < self.shape.connectivity:
             return np.zeros(len(nodes), np.int64)
-        groups = self._weights, self._bounds, self._members
-        counts: Ints = _count(nodes, links, self._ends, self._forwarders, bool(self.shape.switches), *groups)
+        groups = self._weights, self._owners, self._bounds, self._members
+        counts: Ints = _count(nodes, links, self._edges, self._vertices, self._has_groups, *groups)
         return counts
 
-    def arcs(self, link: int) -> Sequence[Arc]:
-        address, port = self._arcs[link].tolist()
-        return (address, port), FaultSet(self.shape).reverse(address, port)
-
     def likely_cut(self, of_links: bool) -> list[int]:
-        """All round the forwarder with the fewest links, or the switches of some endpoints."""
-        if self.shape.switches and not of_links and len(self._weights):
+        """All round the endpoint or leaf with the fewest links, or the switches of some endpoints."""
+        shape = self.shape
+        if not shape.endpoints:
+            return []
+        if shape.fallible.start and not of_links:
             group = int(np.argmin(np.diff(self._bounds)))
-            members = self._members[self._bounds[group] : self._bounds[group + 1]]
-            return [i for i in members.tolist() if i < self.shape.switches]
-        degrees = np.bincount(self._ends.ravel(), minlength=self._forwarders)
-        candidates = self._members if len(self._members) else np.arange(len(degrees))
+            members = self._members[self._bounds[group] : self._bounds[group + 1], 0]
+            return [i for i in members.tolist() if i < shape.switches]
+        degrees = np.bincount(self._ends.ravel(), minlength=self._vertices)
+        candidates = self._members[:, 0] if shape.fallible.start else np.arange(len(shape.endpoints))
+        if not len(candidates):
+            return []
         link, end = np.nonzero(self._ends == candidates[np.argmin(degrees[candidates])])
         return sorted(set((link if of_links else self._ends[link, 1 - end]).tolist()))
 
-    def cut_off(self, faults: FaultSet) -> Iterator[tuple[list[int], list[int]]]:
-        shape = self.shape
-        first = shape.fallible.start
-        oracle = FaultTable([faults])
-        here, port = self._arcs.T
-        there, back = shape.neighbor(here, port), shape.arrival_port(here, port)
-        is_cut = oracle.arc_is_dead(0, here, port) | oracle.arc_is_dead(0, there, back)
-        is_dead = ~oracle.is_healthy(0, np.arange(first, shape.size))
-        roots = np.empty(len(is_dead), np.int32)
-        _join(roots, self._ends, is_dead, is_cut)
-        component = (roots + first).tolist()
-        groups: dict[frozenset[int], list[int]] = defaultdict(list)
-        for endpoint in filter(faults.is_healthy, shape.endpoints):
-            names = self._attachments(faults, endpoint) if shape.switches else (endpoint,)
-            touched = frozenset(component[name - first] if name < shape.size else name for name in names)
-            groups[touched].append(endpoint)
-        for touched, sources in groups.items():
-            strangers = sorted(x for other, members in groups.items() if not touched & other for x in members)
-            if touched and strangers:
-                yield sources, strangers
-            elif not touched and len(strangers) > 1:  # they cannot even reach one another
-                for source in sources:
-                    yield [source], [x for x in strangers if x != source]
 
-
-def _lower_arcs(shape: Topology, addresses: Ints) -> Ints:
-    """The links that can fail, each from its lower end."""
+def _link_arcs(shape: Topology, addresses: Ints) -> Ints:
+    """The links that can fail, each from its lower end unless its directions fail apart."""
     here, port = np.broadcast_arrays(addresses[:, None], np.arange(shape.degree))
-    chosen = shape.link_can_fail(here, port) & (here < shape.neighbor(here, port))
+    chosen = shape.link_can_fail(here, port) & (
+        shape.links_fail_one_way | (here < shape.neighbor(here, port))
+    )
     return np.column_stack([here[chosen], port[chosen]])
 
 
 @compiled
 def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> int:
-    """Give each forwarder the lowest one of its component. Returns how many times two were joined."""
+    """Give each vertex the lowest one of its component. Returns how many times two were joined."""
     joins = 0
     for i in range(len(roots)):
         roots[i] = i
@@ -141,28 +182,34 @@ def _join(roots: Ids, ends: Ids, is_dead: Ids, is_cut: Ids) -> int:
 def _count(
     nodes: Ids,
     links: Ids,
-    ends: Ids,
-    forwarders: int,
-    has_switches: bool,
+    edges: Ids,
+    vertices: int,
+    has_groups: bool,
     weights: Ints,
+    owners: Ints,
     bounds: Ints,
     members: Ints,
 ) -> Ints:
     counts = np.zeros(len(nodes), np.int64)
-    roots = np.empty(forwarders, np.int32)
-    sizes = np.empty(forwarders, np.int64)
-    is_dead, is_cut = np.zeros(forwarders, np.bool_), np.zeros(len(ends), np.bool_)
+    roots = np.empty(vertices, np.int32)
+    sizes = np.empty(vertices, np.int64)
+    # The last flags, which _NEVER_FAILS points at, are never set.
+    is_dead, is_cut = np.zeros(vertices + 1, np.bool_), np.zeros(len(edges) + 1, np.bool_)
+    homes, kinds = np.empty(len(members), np.int64), np.empty((len(weights), 3), np.int64)
     for row in range(len(nodes)):
         _mark(is_dead, nodes[row], is_cut, links[row], True)
-        components = forwarders - nodes.shape[1] - _join(roots, ends, is_dead, is_cut)
+        components = vertices - nodes.shape[1] - _join(roots, edges, is_dead, is_cut)
         sizes[:] = 0
-        if has_switches:
-            counts[row] = _pairs_apart(roots, is_dead, sizes, weights, bounds, members)
+        if has_groups:
+            total, found = _settle(
+                roots, is_dead, is_cut, weights, owners, bounds, members, sizes, homes, kinds
+            )
+            counts[row] = total * (total - 1) - _pairs_joined(sizes, homes, kinds[:found])
         elif components > 1:
-            for i in range(forwarders):
+            for i in range(vertices):
                 sizes[roots[i]] += not is_dead[i]
             for size in sizes:
-                counts[row] += size * (forwarders - nodes.shape[1] - size)
+                counts[row] += size * (vertices - nodes.shape[1] - size)
         _mark(is_dead, nodes[row], is_cut, links[row], False)
     return counts
 
@@ -176,33 +223,74 @@ def _mark(is_dead: Ids, nodes: Ids, is_cut: Ids, links: Ids, value: bool) -> Non
 
 
 @compiled
-def _pairs_apart(roots: Ids, is_dead: Ids, sizes: Ints, weights: Ints, bounds: Ints, members: Ints) -> int:
-    """All ordered pairs of endpoints, less those that some component joins."""
-    total = joined = 0
-    straddling = [0 for _ in range(0)]  # an empty list whose type numba can tell
+def _settle(
+    roots: Ids,
+    is_dead: Ids,
+    is_cut: Ids,
+    weights: Ints,
+    owners: Ints,
+    bounds: Ints,
+    members: Ints,
+    sizes: Ints,
+    homes: Ints,
+    kinds: Ints,
+) -> tuple[int, int]:
+    """Add the healthy endpoints on one component to its size, and sort those on several into kinds.
+
+    A kind is a start and a stop in `homes`, which lists its components, and its number of endpoints.
+    Returns how many endpoints are healthy, and how many kinds there are.
+    """
+    total = found = start = 0
     for group in range(len(weights)):
-        total += weights[group]
-        root, is_single = -1, True
-        for switch in members[bounds[group] : bounds[group + 1]]:
-            if not is_dead[switch]:
-                if root >= 0 and root != roots[switch]:
-                    is_single = False
-                root = roots[switch]
-        if not is_single:
-            straddling.append(group)
-        elif root >= 0:
-            sizes[root] += weights[group]
+        if is_dead[owners[group]]:
+            continue
+        total, stop = total + weights[group], start
+        for member in range(bounds[group], bounds[group + 1]):
+            vertex, link = members[member, 0], members[member, 1]
+            if not (is_dead[vertex] or is_cut[link] or _holds(homes, start, stop, roots[vertex])):
+                homes[stop], stop = roots[vertex], stop + 1
+        if stop == start + 1:
+            sizes[homes[start]] += weights[group]
+        elif stop > start:
+            kind = 0
+            while kind < found and not (
+                kinds[kind, 1] - kinds[kind, 0] == stop - start == _shared(homes, kinds[kind], start, stop)
+            ):
+                kind += 1
+            if kind == found:
+                kinds[kind, 0], kinds[kind, 1], kinds[kind, 2] = start, stop, 0
+                found, start = found + 1, stop
+            kinds[kind, 2] += weights[group]
+    return total, found
+
+
+@compiled
+def _pairs_joined(sizes: Ints, homes: Ints, kinds: Ints) -> int:
+    """The ordered pairs of endpoints that have a component in common."""
+    joined = 0
     for size in sizes:
         joined += size * (size - 1)
-    for group in straddling:  # on several components at once, which is rare
-        touched = np.zeros(len(roots), np.bool_)
-        for switch in members[bounds[group] : bounds[group + 1]]:
-            if not is_dead[switch] and not touched[roots[switch]]:
-                touched[roots[switch]] = True
-                joined += 2 * weights[group] * sizes[roots[switch]]
-        for other in straddling:
-            for switch in members[bounds[other] : bounds[other + 1]]:
-                if touched[roots[switch]]:
-                    joined += weights[group] * (weights[other] - (other == group))
-                    break
-    return total * (total - 1) - joined
+    for kind in range(len(kinds)):
+        start, stop, weight = kinds[kind, 0], kinds[kind, 1], kinds[kind, 2]
+        for place in range(start, stop):
+            joined += 2 * weight * sizes[homes[place]]
+        for other in range(len(kinds)):
+            if _shared(homes, kinds[other], start, stop):
+                joined += weight * (kinds[other, 2] - (other == kind))
+    return joined
+
+
+@compiled
+def _shared(homes: Ints, kind: Ints, start: int, stop: int) -> int:
+    """How many components of a kind are also among these."""
+    count = 0
+    for place in range(kind[0], kind[1]):
+        count += _holds(homes, start, stop, homes[place])
+    return count
+
+
+@compiled
+def _holds(homes: Ints, start: int, stop: int, root: int) -> bool:
+    while start < stop and homes[start] != root:
+        start += 1
+    return start < stop

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mpiemu.analysis.tolerance.fattree_kernel import TABLES, WORD, count_pairs
+from mpiemu.analysis.tolerance.fattree_kernel import TABLES, WORD, Masks, Tables, count_pairs
 from mpiemu.analysis.tolerance.fattree_mean import mean_disconnected_pairs
 from mpiemu.analysis.tolerance.judge import Ids, Judge
 from mpiemu.errors import InputError
@@ -90,6 +90,12 @@ class FatTreeJudge(Judge):
     def exact_mean(self, nodes: int, links: int) -> Fraction | None:
         return None if nodes else mean_disconnected_pairs(self.shape, links)
 
+    def scratch(self) -> tuple[Masks, Tables]:
+        """For `count_pairs`. Each call has its own, so threads share nothing."""
+        k, rows = self.shape.k, self.links // self.shape.k
+        # The list of touched rows is written one ahead.
+        return np.zeros((-(-k // WORD), rows), np.uint64), np.zeros((TABLES, rows + 1), np.int32)
+
     def _lost_leaves(self, switches: list[int], links: list[int]) -> dict[int, bytes]:
         """By leaf, those that it cannot reach, as 32-bit numbers packed so that they can be a key."""
         k, leaves = self.shape.k, self.shape.per_stage
@@ -100,10 +106,7 @@ class FatTreeJudge(Judge):
         return {int(run[0]) // leaves: (run % leaves).astype(np.int32).tobytes() for run in runs if len(run)}
 
     def _judge(self, switches: Ids, links: Ids, lists_leaves: bool) -> tuple[Ints, Ints]:
-        k, n, rows = self.shape.k, self.shape.n, self.links // self.shape.k
-        # Each call has its own scratch space, so threads share nothing.
-        masks = np.zeros((-(-k // WORD), rows), np.uint64)
-        tables = np.zeros((TABLES, rows + 1), np.int32)  # the list of touched rows is written one ahead
+        k, n, (masks, tables) = self.shape.k, self.shape.n, self.scratch()
         pairs = np.empty(len(links), np.int64)
         done, length = 0, FIRST_LIST_LENGTH
         while True:

@@ -41,6 +41,11 @@ class Judge(ABC):
         Each disconnected pair appears exactly once.
         """
 
+    def faults(self, nodes: Sequence[int], links: Sequence[int]) -> FaultSet:
+        """What these ids stand for."""
+        dead = frozenset(self.shape.fallible[node] for node in nodes)
+        return FaultSet(self.shape, dead, frozenset(arc for link in links for arc in self.arcs(link)))
+
     def likely_cut(self, of_links: bool) -> list[int]:
         """The ids of a few links, or nodes, whose loss probably disconnects something."""
         return []

@@ -9,7 +9,6 @@ import numpy as np
 
 from mpiemu.analysis.tolerance.combinations import Combinations
 from mpiemu.analysis.tolerance.judge import Judge
-from mpiemu.network.faults import FaultSet
 
 Chosen = tuple[list[int], list[int]]  # node ids and link ids
 
@@ -132,8 +131,3 @@ def _shrunk(judge: Judge, chosen: Chosen) -> Chosen:
         if block == 1 and len(faults) == before:
             return by_kind(faults)
         block = max(1, block // 2)
-
-
-def as_faults(judge: Judge, chosen: Chosen) -> FaultSet:
-    nodes = frozenset(judge.shape.fallible[i] for i in chosen[0])
-    return FaultSet(judge.shape, nodes, frozenset(arc for link in chosen[1] for arc in judge.arcs(link)))

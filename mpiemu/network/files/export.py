@@ -22,19 +22,22 @@ _EDGE_KEYS = {"source_port": "int", "target_port": "int", "speed": "double"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def export_topology(shape: Topology, path: FilePath) -> None:
-    """GraphML if the name ends in .graphml, and otherwise an edge list."""
+def export_topology(shape: Topology, path: FilePath) -> list[str]:
+    """GraphML if the name ends in .graphml, and otherwise an edge list. Returns notes on what is lost."""
     if shape.size > MAX_NODES or shape.links > MAX_LINKS:
         raise InputError(
             f"{shape} has {shape.size:,} nodes and {shape.links:,} links, and a file holds at most"
             f" {MAX_NODES:,} and {MAX_LINKS:,}. Export a smaller network."
         )
     target = Path(os.path.expanduser(path))
-    lines = _graphml(shape) if target.suffix.lower() == ".graphml" else _edge_list(shape)
+    is_graphml = target.suffix.lower() == ".graphml"
     try:
-        _write(target, lines)
+        _write(target, _graphml(shape) if is_graphml else _edge_list(shape))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+    if is_graphml or not shape.has_barriers:
+        return []
+    return [f"An edge list cannot say who forwards, so in {path} every host does. A .graphml file keeps it."]
 
 
 def _write(target: Path, lines: Iterable[str]) -> None:
@@ -64,8 +67,11 @@ def _devices(shape: Topology) -> list[Device]:
     names = [shape.format_address(address) for address in range(shape.size)]
     if not shape.switches:
         return [Device(name) for name in names]
-    adapters = [Device(name, kind="adapter", host=name) for name in names[: -shape.switches]]
-    return adapters + [Device(name, kind="switch") for name in names[-shape.switches :]]
+    hosts = [
+        Device(name, kind="node" if shape.forwards(address) else "adapter", host=name)
+        for address, name in enumerate(names[: -shape.switches])
+    ]
+    return hosts + [Device(name, kind="switch") for name in names[-shape.switches :]]
 
 
 def _cables(shape: Topology) -> Iterator[Cable]:
