@@ -108,6 +108,28 @@ def keeps_its_kernels():
         assert [compiled_anew(), compiled_anew()] == [True, False]
 
 
+def keeps_a_kernel_for_each_kind_of_gpu(function, signature):
+    """All but the driver's part, which links the PTX and loads it."""
+    from numba.cuda import dispatcher
+    from numba.cuda.cudadrv import devices
+
+    from mpiemu.analysis.tolerance.cuda_jit import compiled_kernel
+
+    def compiled_anew(*capability):
+        device = SimpleNamespace(compute_capability=capability)
+        with (
+            patch.object(devices, "get_context", lambda: SimpleNamespace(device=device)),
+            patch.object(dispatcher, "get_current_device", lambda: device),
+            patch.object(dispatcher._Kernel, "bind"),
+        ):
+            kernel = compiled_kernel(function)
+            assert f"sm_{capability[0]}" in kernel.compile(signature).inspect_asm(capability)
+        return bool(kernel.stats.cache_misses)
+
+    with TemporaryDirectory() as folder, patch.dict(os.environ, MPIEMU_CACHE=folder):
+        assert [compiled_anew(9, 0), compiled_anew(9, 0), compiled_anew(8, 0)] == [True, False, True]
+
+
 def simulated():
     agrees_with_the_cpu(SMALL_TREES)
     splits_what_does_not_fit()
@@ -137,6 +159,7 @@ def without_a_gpu():
     ]:
         ptx, _ = cuda.compile_ptx(kernel, signature, device=False, abi="numba", cc=(7, 5))
         assert ".entry" in ptx and instruction in ptx, kernel.__name__
+    keeps_a_kernel_for_each_kind_of_gpu(kernels.open_routes, (routes, uint32[::1], int64))
 
 
 if __name__ == "__main__":
