@@ -50,4 +50,4 @@ class DimensionOrder(Routing):
 
     def check(self, outcome: PacketOutcome) -> bool:
         """Without faults, every packet arrives by a shortest path."""
-        return outcome.delivered and outcome.hops == outcome.distance
+        return outcome.delivered and outcome.walk == outcome.distance

@@ -40,5 +40,5 @@ class FRouting(Partitioned, Routing):
 
     def check(self, outcome: PacketOutcome) -> bool:
         """With up to n-1 faults, every packet arrives within 2H+2 hops (2H+4 if links are dead)."""
-        slack = outcome.hops - 2 * outcome.distance
+        slack = outcome.walk - 2 * outcome.distance
         return outcome.delivered and (slack <= 2 or (slack <= 4 and outcome.case.has_dead_links))

@@ -87,6 +87,6 @@ class SafetyLevel(Routing):
 
     def check(self, outcome: PacketOutcome) -> bool:
         """A packet arrives by a shortest path if its source's level is at least the distance."""
-        if outcome.delivered and outcome.hops == outcome.distance:
+        if outcome.delivered and outcome.walk == outcome.distance:
             return True
         return int(safety_levels(outcome.case)[outcome.source]) < outcome.distance

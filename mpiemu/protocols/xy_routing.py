@@ -1,6 +1,7 @@
 """X'Y' routing: dimension-order routing on a virtual subarray. The name is Yeh and Parhami's."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from mpiemu.analysis.xy_plan import NO_HOST, plan_xy
 from mpiemu.errors import InputError
 from mpiemu.model import Case, Message, Node, PacketOutcome, Routing, RunOutcome, array, each
+from mpiemu.network.connectivity import reachable
 
 INGRESS = 0  # the first buffer class; the dimensions follow, highest first, and egress is the last
 _MOST_DIRECTORY_WORDS = 1 << 27  # over all hosts: a gigabyte
+_reachable = lru_cache(maxsize=16)(reachable)  # the promise asks for each lost packet
 
 
 class XYRouting(Routing):
@@ -129,8 +132,10 @@ class XYRouting(Routing):
         """Every packet arrives whose two ends are connected to the subarray."""
         if outcome.delivered:
             return True
-        roots = plan_xy(outcome.case, self.subarray).roots
-        return NO_HOST in (roots[outcome.source], roots[outcome.dest])
+        # The planner's own trees are no witness: a processor that it has overlooked is in none.
+        host = int(plan_xy(outcome.case, self.subarray).subarray.hosts[0])
+        connected = _reachable(outcome.case.faults, host)
+        return not (connected[outcome.source] and connected[outcome.dest])
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
         case = outcome.case
