@@ -213,7 +213,7 @@ class Trespasser(SubcubeJobs):
         if node.address == 1:
             stray = node.new_message()
             stray.piece, stray.step, stray.onward_port = node.advice.piece, 3, -1
-            self.send_and_note(node, 1, stray)
+            node.send(1, stray)
 
 
 @pytest.mark.parametrize(("job", "shared"), [(WrongSum, 0), (Trespasser, 1)])

@@ -8,7 +8,7 @@ from mpiemu.errors import InputError
 from mpiemu.model import BusJob
 from mpiemu.model.bus_job import NOBODY, Memory
 
-_PRIME = (1 << 31) - 1
+_PRIME, _MIXER = (1 << 31) - 1, 48271
 LEADER = 0  # the dimension along which an all-reduce's leaders lie
 TOTAL, PAIR_TOTAL = 0, 1  # its words of memory; a go-between adds up two leaders' totals in the second
 
@@ -68,11 +68,7 @@ class Exchange(BusJob):
         return self.steps, 1
 
     def send(self, memory: Memory, address: int, step: int, side: int) -> tuple[int, int]:
-        n = self.shape.dimensions
-        drawn = self.draw(step, self.shape.bus(address, side))
-        first = drawn % n
-        second = (first + 1 + (drawn >> 8) % (n - 1)) % n
-        is_two_way = (drawn >> 20) % 2 == 1
+        first, second, is_two_way = self.pair(step, self.shape.bus(address, side))
         star = self.shape.star(address)
         if star == first:
             return second, memory[0]
@@ -80,15 +76,31 @@ class Exchange(BusJob):
             return first, memory[0]
         return NOBODY, 0
 
-    def draw(self, step: int, bus: int) -> int:
-        """A random number that all processors of the bus work out alike."""
+    def pair(self, step: int, bus: Any) -> tuple[Any, Any, Any]:
+        """Two dimensions, and whether the second replies: a draw that all on the bus work out alike."""
         drawn = self.seed
         for word in (step, bus, 1, 2):
             drawn = ((drawn + word + 0x2545F491) % _PRIME) ** 2 % _PRIME
-        return drawn
+        n = self.shape.dimensions
+        first = drawn % n
+        return first, (first + 1 + (drawn >> 8) % (n - 1)) % n, (drawn >> 20) % 2 == 1
 
     def receive(self, memory: Memory, address: int, step: int, sender: int, word: int) -> None:
-        memory[0] = (memory[0] * 48271 + word + sender) % _PRIME
+        memory[0] = (memory[0] * _MIXER + word + sender) % _PRIME
+
+    def expected(self, inputs: Memory) -> Any:
+        """The same steps, on all buses at once."""
+        shape, values = self.shape, inputs.copy()
+        everyone = np.arange(shape.size)
+        star, buses = shape.star(everyone), [shape.bus(everyone, side) for side in (0, 1)]
+        for step in range(self.steps):
+            sent = values.copy()
+            for bus in buses:
+                first, second, is_two_way = self.pair(step, bus)
+                hears = (star == second) | ((star == first) & is_two_way)
+                sender = shape.processor(bus, np.where(star == second, first, second))
+                values[hears] = (values * _MIXER + sent[sender] + sender)[hears] % _PRIME
+        return values
 
 
 JOBS: dict[str, type[BusJob]] = {"all-reduce": AllReduce, "exchange": Exchange}

@@ -8,6 +8,7 @@ from typing import Any
 
 from mpiemu.model import Message, Node, Protocol, Setup, array
 from mpiemu.model.bus_job import NOBODY
+from mpiemu.protocols.bus_meter import Metered
 
 OWN, WARD = 0, 1  # the two shares of the job that a processor may run
 
@@ -63,7 +64,7 @@ class StandIns(Protocol):
     stand-ins, and in the third the relays pass theirs on.
     """
 
-    fitted: Any  # the job
+    fitted: Metered  # the job
     steps: int
     pace: int  # 3, or 1 without faults
 
@@ -79,7 +80,6 @@ class StandIns(Protocol):
         memory = array(int, 2, "memory_words")
         senders = array(int, 2, 2, fill=NOBODY)  # by share and side
         words = array(int, 2, 2)
-        computed: int
 
     def on_start(self, node: Node) -> None:
         for share in range(self.shares(node)):
@@ -120,7 +120,6 @@ class StandIns(Protocol):
                 self.fitted.receive(memory, address, step, sender, state.words[share, side])
                 state.senders[share, side] = NOBODY
         self.fitted.compute(memory, address, step)
-        state.computed += 1
 
     def dispatch(self, node: Node, share: int, sender: int, side: int, dimension: int, word: int) -> None:
         """Send one of the job's words, in the round and by the way that the state of its two ends asks."""

@@ -1,7 +1,7 @@
 """An all-reduce in every piece of a partitioned hypercube at once, after Chang and Bhuyan's allocation."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from mpiemu.analysis.allocation.pieces import single_bits
 from mpiemu.analysis.inputs import seeded_inputs
 from mpiemu.errors import InputError
 from mpiemu.model import Case, Message, Node, Protocol, RunOutcome, array, each
-from mpiemu.protocols.subcube_report import NONE, count_shared_links, report_pieces
+from mpiemu.protocols.subcube_report import PieceTraffic, report_pieces
+
+NONE = -1  # for a port
 
 
 class SubcubeJobs(Protocol):
@@ -22,12 +24,13 @@ class SubcubeJobs(Protocol):
 
     topologies = ("hypercube",)
     timing = "link"
+    logs_arrivals: ClassVar[bool] = True
 
     strategy: Literal["regular", "optimistic", "pessimistic"] = "optimistic"
     strict: bool = False  # whether to pass over pieces in which two routes share a link
 
     class Header:
-        piece: int
+        piece: int  # for whoever reads a trace; the checker goes by the source
         step: int
         partial: int
         onward_port: int  # for the relay; NONE on the last link
@@ -35,13 +38,9 @@ class SubcubeJobs(Protocol):
     class State:
         total: int
         step: int
-        finished_in: int = NONE
         # A neighbour may be some steps ahead, so its sum waits here.
         heard = array(int, "degree")
         has_heard = array(bool, "degree")
-        # Evidence for the checker: the piece last served on each port, and whether another came before it.
-        piece_on = array(int, "degree", fill=NONE)
-        is_shared = array(bool, "degree")
 
     class Advice:
         number: int
@@ -85,8 +84,7 @@ class SubcubeJobs(Protocol):
         if message.onward_port != NONE:
             port = message.onward_port
             message.onward_port = NONE
-            self.send_and_note(node, port, message)
-            return
+            return node.send(port, message)
         state = node.state
         state.heard[message.step] = message.partial
         state.has_heard[message.step] = True
@@ -98,7 +96,6 @@ class SubcubeJobs(Protocol):
     def begin_step(self, node: Node) -> None:
         step = node.state.step
         if step == node.advice.steps:
-            node.state.finished_in = node.round
             return
         port = node.advice.first_port[step]
         onward = node.advice.onward_port[step]
@@ -110,12 +107,6 @@ class SubcubeJobs(Protocol):
         message.step = step
         message.partial = node.state.total
         message.onward_port = onward
-        self.send_and_note(node, port, message)
-
-    def send_and_note(self, node: Node, port: int, message: Message) -> None:
-        if node.state.piece_on[port] != NONE and node.state.piece_on[port] != message.piece:
-            node.state.is_shared[port] = True
-        node.state.piece_on[port] = message.piece
         node.send(port, message)
 
     def check(self, outcome: RunOutcome) -> bool:
@@ -128,9 +119,9 @@ class SubcubeJobs(Protocol):
                 return False
             unchecked.difference_update(members)
             states = [outcome.states[member] for member in members]
-            if any(state.total != right or state.finished_in == NONE for state in states):
+            if any(state.total != right or state.step != piece.dimension for state in states):
                 return False
-        return not unchecked and count_shared_links(outcome) == 0
+        return not unchecked and PieceTraffic(self.pieces, outcome).shared_links() == 0
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
         return report_pieces(self.pieces, outcome)

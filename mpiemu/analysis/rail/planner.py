@@ -36,6 +36,11 @@ class Option:
     def moving_rounds(self) -> int:
         return _moving_rounds(self.redistribution)
 
+    @property
+    def is_timetabled(self) -> bool:
+        """Whether processors wait for rounds that the planner has fixed, and not only for their words."""
+        return self.technique != "set" or bool(self.predictor.pacing(self.technique).runs)
+
 
 def plan_options(
     case: Case, seed: int, new_program: Callable[[], ArrayProgram], wishes: Wishes

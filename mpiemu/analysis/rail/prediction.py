@@ -1,4 +1,4 @@
-"""How long a program should take on a subarray under each technique. Results never use these figures."""
+"""How long a program should take on a subarray under each technique, and the timetable that follows."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property

@@ -64,7 +64,9 @@ def grid(lab: Lab) -> Iterator[Row]:
     Plot(*_FAULT_RATE, ["header_bytes"], "The probe's header in bytes, mean"),
 )
 def price_of_locality(lab: Lab) -> Iterator[Row]:
-    """What it costs to find the adaptive path by messages, for m = 7 and k = 4, beside depth-first search."""
+    """What it costs to find the adaptive path by messages, for m = 7 and k = 4, beside depth-first search.
+    Walks are observed. The probe reports its path, which is checked, and works out its own header's size.
+    """
     for percent in lab.share(range(0, 60, 10)):
         probe = _probe(lab, "adaptive", 7, percent, _grid_trials(lab), k=4)
         dfs = lab.run("dfs", "dualcube:7", node_faults=f"{percent}%", trials=probe.trials)

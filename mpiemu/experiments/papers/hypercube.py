@@ -34,7 +34,8 @@ _SHORT_JOB = {"job": "exchange", "steps": 8}
 )
 def costs(lab: Lab) -> Iterator[Row]:
     """Set-up, path length and header size with n-1 random faults, beside depth-first search, which needs
-    no set-up. The header of f-routing is not measured: it is one address by definition.
+    no set-up. Messages and hops are observed. The rounds of set-up are scheduled, the header of f-routing
+    is one address by definition, and that of dfs is counted by its own handlers.
     """
     for n in lab.share(range(3, lab.size(9, 13))):
         case = {"node_faults": n - 1, "packets": 1, "trials": lab.size(10, 100)}
@@ -87,7 +88,8 @@ def partition_is_found(lab: Lab) -> Finding:
     largest = lab.rows(costs)[-1]
     return Finding(
         f"The paper has no such step. With a pair fixed in advance the verdict is {untold.verdict}, and with"
-        f" agreement {told.verdict}. Agreement takes {largest['setup_rounds']} rounds at n = {largest['n']}.",
+        f" agreement {told.verdict}. Agreement is scheduled for {largest['setup_rounds']} rounds at"
+        f" n = {largest['n']}.",
         holds=untold.verdict == "pass",
         holds_repaired=told.verdict == "pass" and is_linear,
         witnesses=lab.counterexamples(untold, told),
@@ -115,7 +117,7 @@ def small_header(lab: Lab) -> Finding:
     largest = lab.rows(costs)[-1]
     return Finding(
         f"f-routing declares {len(growing)} fields that can grow. At n = {largest['n']} its destination takes"
-        f" {largest['f_routing_header']} bits, where dfs arrives with {largest['dfs_header']:.0f}.",
+        f" {largest['f_routing_header']} bits, where dfs counts {largest['dfs_header']:.0f} in its own.",
         holds=not growing,
     )
 
@@ -219,10 +221,14 @@ def takeover_slowdown(lab: Lab) -> Finding:
     n = lab.size(3, 4)
     case = {"faults": "00*,0*1", "settings": {"job": "exchange"}}
     printed = lab.run(variant("as_printed.py", "PrintedTakeover"), "hyperbus:3", **case)
+    repaired = lab.run("takeover", "hyperbus:3", **case)
     search = lab.verify("takeover", f"hyperbus:{n}", node_faults=2, exhaustive=True, settings=_SHORT_JOB)
     return Finding(
         f"With two dead processors on one bus, the printed rules: {printed.verdict}. Repaired, all"
-        f" {search.cases:,} sets of up to 2 faults that have a partition for n = {n}: {search.verdict}.",
+        f" {search.cases:,} sets of up to 2 faults that have a partition for n = {n}: {search.verdict}."
+        f" The 3 is scheduled, as each step is given {repaired.pace} rounds; the runs show that these are"
+        f" enough. In the first case, the rounds in which a bus is busy grow {repaired.busy_slowdown:.2f}"
+        " times.",
         holds=printed.verdict == search.verdict == "pass",
         holds_repaired=search.verdict == "pass",
         witnesses=[lab.witness("Their messages to each other are lost.", printed, "verdict", "lost")],

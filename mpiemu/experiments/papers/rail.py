@@ -22,6 +22,7 @@ paper = Paper(
         "The paper's figures, which we did not have. The tables here are our own.",
         "Limits as n grows. A claim of 1+o(1) is judged by its exact formula, or by its trend, at finite n.",
         "CET on a torus, which the paper does not claim, and phase synchronisation of routed words.",
+        "The cost of barriers. A stage of RACE starts for free once the one before is over everywhere.",
         "The optimal sort that the paper cites. Shearsort stands in for it.",
         "The self-simulation of Cole, Maggs and Sitaraman, for which the paper gives no construction.",
         "The paper's own subarrays, redistribution and X'Y' rules. It spells none out, so ours are measured.",
@@ -56,7 +57,9 @@ def subarrays(lab: Lab) -> Iterator[Row]:
 
 @paper.table("emulation", Plot(*_SIDE, ["set", "cet"], "Slowdown", log_x=True))
 def slowdown(lab: Lab) -> Iterator[Row]:
-    """Sorting with one dead processor in the middle, over the same on a fault-free mesh of the kept size."""
+    """Sorting with one dead processor in the middle, over the same on a fault-free mesh of the kept size.
+    SET's rounds are observed. CET's are those of its timetable, and the run shows that it can be kept.
+    """
     for n in lab.share(lab.size((6, 8, 12, 16, 22), (8, 16, 32, 64, 128))):
         stepwise, compacted = (_with_central_fault(lab, n, technique=t, **_ON_HOSTS) for t in ("set", "cet"))
         yield {
@@ -64,6 +67,7 @@ def slowdown(lab: Lab) -> Iterator[Row]:
             "fault_free_rounds": compacted.fault_free_rounds,
             "set": stepwise.slowdown,
             "cet": compacted.slowdown,
+            "cet_idle_rounds": compacted.idle_rounds,
             "dilation": max(stepwise.dilation),
             "width_overhead": max(compacted.width_overhead),
             "sorted": stepwise.verdict == compacted.verdict == "pass",
@@ -72,7 +76,9 @@ def slowdown(lab: Lab) -> Iterator[Row]:
 
 @paper.table("emulation", Plot(*_SIDE, ["row", "block", "near"], "Rounds to reach the hosts", log_x=True))
 def redistribution(lab: Lab) -> Iterator[Row]:
-    """The first stage of RACE under three mappings, with one dead processor and one item on each other."""
+    """The first stage of RACE under three mappings, with one dead processor and one item on each other.
+    The barrier that ends the stage is free.
+    """
     for n in lab.share(lab.size((8, 16, 32), (8, 16, 32, 64, 128))):
         row: Row = {"n": n}
         for mapping in ("row", "block", "near"):
@@ -127,8 +133,8 @@ def compaction(lab: Lab) -> Finding:
         row["sorted"] and row["cet"] <= bound + 1e-9 for row, bound in zip(rows, bounds, strict=True)
     )
     return Finding(
-        f"It goes from {rows[0]['cet']:.3f} at n = {rows[0]['n']} to {rows[-1]['cet']:.3f} at"
-        f" n = {rows[-1]['n']}, within 1 + 2⌈W/2⌉/(n-1) at {within} of {len(rows)} sizes.",
+        f"The timetable's goes from {rows[0]['cet']:.3f} at n = {rows[0]['n']} to {rows[-1]['cet']:.3f} at"
+        f" n = {rows[-1]['n']}. The sort is right within 1 + 2⌈W/2⌉/(n-1) at {within} of {len(rows)} sizes.",
         holds=within == len(rows),
     )
 
@@ -151,8 +157,9 @@ def one_fault_costs_little(lab: Lab) -> Finding:
     whole = _rail(lab, "mesh:12x12", "")
     faulty = _with_central_fault(lab, 12, technique="cet")
     return Finding(
-        f"A 12x12 mesh takes {faulty.rounds} rounds with it, and {whole.rounds} without. Hosts hold up to"
-        f" {faulty.load} items, and the paper's slowdown ({faulty.slowdown:.2f}) is against that load.",
+        f"A 12x12 mesh takes {faulty.rounds} rounds with it, on CET's timetable, and {whole.rounds} without."
+        f" Hosts hold up to {faulty.load} items, and the paper's slowdown ({faulty.slowdown:.2f}) is against"
+        " that load.",
         holds=faulty.rounds < 1.5 * whole.rounds,
         witnesses=[lab.witness("With the fault.", faulty, "rounds", "load")],
     )

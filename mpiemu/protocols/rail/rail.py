@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mpiemu.analysis.direct_runs import MOST_DIRECT_STEPS, TOO_LARGE
 from mpiemu.analysis.inputs import seeded_inputs
+from mpiemu.analysis.rail.direct import direct_work, run_directly
 from mpiemu.analysis.rail.phases import StepTable, checked_design, tabulate
 from mpiemu.analysis.rail.planner import Option, Wishes, plan_options
 from mpiemu.analysis.rail.timetable import Pacing, Timetable
@@ -179,14 +181,17 @@ class Rail(Emulator):
         return {"data": self.data}
 
     def reference(self) -> tuple[Any, Mapping[str, Any]]:
-        """The same program and data on a fault-free array of the virtual size."""
-        subarray = self.options[0].subarray
+        """The same program and data on a fault-free array of the virtual size.
+
+        It keeps the technique and the queues, or a timetable's padding would be blamed on the faults.
+        """
+        chosen = self.options[0]
+        subarray = chosen.subarray
         changes = {
             "data": self.data,
             "redistribute": False,
-            "technique": "set",
+            "technique": chosen.technique,
             "subarray": "straight",
-            "queue": "priority" if self.queue == "phase-sync" else self.queue,
         }
         return Mesh(*subarray.sides, wraps=subarray.wraps), changes
 
@@ -201,13 +206,19 @@ class Rail(Emulator):
         return words.reshape(-1, count)[:, np.argsort(moving.output_index[:count])]
 
     def expected_output(self, outcome: RunOutcome) -> Any:
-        """The program's own word for it, or else the output of the fault-free run."""
+        """The program's own word for it, or a run without the emulator, or at worst the fault-free run."""
+        design = self.options[0].redistribution.design
         expected = self.fitted.expected(np.array(self.data))
         if expected is not None:
             return np.ravel(expected)
+        if self.can_run_directly():
+            return run_directly(self.fitted, design, self.data, self.word)
         assert outcome.reference is not None
         memories = np.array([state.memory for _, state in sorted(outcome.reference.states.items())])
-        return memories.ravel()[self.options[0].redistribution.design.outputs]
+        return memories.ravel()[design.outputs]
+
+    def can_run_directly(self) -> bool:
+        return direct_work(self.fitted, self.options[0].redistribution.design) <= MOST_DIRECT_STEPS
 
     def check(self, outcome: RunOutcome) -> bool:
         """The program ends on every host, with the output that numpy gives."""
@@ -224,7 +235,9 @@ class Rail(Emulator):
         return bool(np.allclose(output, wanted, rtol=0, atol=slack, equal_nan=True))
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
-        return report_run(self.options, outcome, self.output(outcome)[0])
+        is_judged_apart = self.can_run_directly() or self.fitted.expected(np.array(self.data)) is not None
+        notes = [] if is_judged_apart else [TOO_LARGE.format("program")]
+        return {**report_run(self.options, outcome, self.output(outcome)[0]), "notes": notes}
 
 
 def _compacted_spans(option: Option, pacing: Pacing) -> list[int]:

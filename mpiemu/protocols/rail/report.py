@@ -1,4 +1,4 @@
-"""The keys and the summary of a `rail` result. What was predicted is kept apart from what was observed."""
+"""The keys and the summary of a `rail` result. What was planned is kept apart from what was observed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from mpiemu.analysis.rail.planner import Option
 from mpiemu.model import RunOutcome
+from mpiemu.protocols.idle_rounds import describe_idle_rounds, idle_keys
 
 
 def report_run(options: Sequence[Option], outcome: RunOutcome, output: Any) -> dict[str, Any]:
@@ -26,11 +27,14 @@ def report_run(options: Sequence[Option], outcome: RunOutcome, output: Any) -> d
         "congestion": subarray.congestion,
         "fault_free_rounds": fault_free,
         "slowdown": outcome.rounds / fault_free if fault_free else 1.0,
+        "timetabled": chosen.is_timetabled,
+        **idle_keys(outcome),
         "retained": len(subarray.hosts) / subarray.shape.size,
         "load": int(np.bincount(chosen.redistribution.inward.receivers).max()),
         "mapping": chosen.redistribution.mapping,
         "redistribution_rounds": sum(stages.values()),
         "stage_rounds": {"in": stages.get("prologue", 0), "out": stages.get("epilogue", 0)},
+        "stage_barriers": "free",
         "predictions": [
             {
                 "subarray": option.subarray.kind,
@@ -43,10 +47,11 @@ def report_run(options: Sequence[Option], outcome: RunOutcome, output: Any) -> d
         ],
         "output": [_plain_number(word) for word in output.tolist()],
     }
-    return {**keys, "summary": _summary(keys, outcome.rounds)}
+    return {**keys, "summary": _summary(keys, outcome)}
 
 
-def _summary(keys: dict[str, Any], rounds: int) -> dict[str, Any]:
+def _summary(keys: dict[str, Any], outcome: RunOutcome) -> dict[str, Any]:
+    rounds = outcome.rounds
     shape = "x".join(map(str, keys["virtual_shape"]))
     lines = {
         "Output": keys["output"],
@@ -56,21 +61,31 @@ def _summary(keys: dict[str, Any], rounds: int) -> dict[str, Any]:
         f" {keys['fault_free_rounds']:,} without faults), on {keys['retained']:.1%} of the"
         f" processors at load {keys['load']}",
     }
+    if keys["timetabled"]:
+        lines["Timetable"] = "both runs wait for rounds that the planner fixed from worst cases"
+    if keys["timetabled"] or keys["idle_rounds"] or keys["fault_free_idle_rounds"]:
+        lines["Idle rounds"] = describe_idle_rounds(outcome)
     if keys["restarts"]:
         lines["Restarts"] = keys["restarts"]
     stages = keys["stage_rounds"]
-    moved = f"{stages['in']:,} rounds in and {stages['out']:,} out, by the {keys['mapping']} mapping"
+    moved = (
+        f"{stages['in']:,} rounds in and {stages['out']:,} out, by the {keys['mapping']} mapping;"
+        " the barriers between stages are free"
+    )
     lines["Redistribution"] = "off" if keys["mapping"] == "none" else moved
-    lines["Predicted"] = "\n".join(map(_describe_prediction, keys["predictions"]))
+    lines["Predicted"] = "\n".join(
+        _describe_prediction(each, keys["timetabled"]) for each in keys["predictions"]
+    )
     return lines
 
 
-def _describe_prediction(prediction: dict[str, Any]) -> str:
+def _describe_prediction(prediction: dict[str, Any], is_timetabled: bool) -> str:
     text = f"{prediction['subarray']} {prediction['technique']}: {prediction['rounds']:,} rounds"
     if prediction["redistribution_rounds"]:
         text += f", and {prediction['redistribution_rounds']:,} to move data"
     if prediction["observed_rounds"] is not None:
-        text += f" (chosen; {prediction['observed_rounds']:,} observed)"
+        how = "on its timetable" if is_timetabled else "observed"
+        text += f" (chosen; {prediction['observed_rounds']:,} {how})"
     return text
 
 
