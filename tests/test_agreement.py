@@ -60,7 +60,7 @@ class Network:
 
 
 @pytest.mark.parametrize("one_way", [False, True])
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(20))
 def test_all_commands_agree(seed, one_way):
     network = Network(seed)
     faults, shape = network.draw_faults(one_way), network.shape

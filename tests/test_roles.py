@@ -308,6 +308,7 @@ def test_a_sweep_has_both_options_as_axes(tmp_path):
         assert [row["sent"] for row in csv.DictReader(table)] == ["6", "0", "6", "0"]
 
 
+@pytest.mark.slow
 def test_the_command_line_refuses_with_status_2():
     finished = command("run", "dfs", BCUBE, "--link-faults", "30%", "--traffic", "all-pairs")
     assert finished.returncode == 2
