@@ -96,9 +96,9 @@ class BroadcastChecker(Checker):
             findings.sums["promised"] += 1
             misses, repeats = len(missed), len(repeated)
             outcome = BroadcastOutcome(self.cases[case], trial.source, reached, misses, repeats, rounds)
-            if not self.promise.holds(outcome):
+            if (objection := self.promise.objection(outcome)) is not None:
                 example = f"{start} missed {misses}, made {repeats} duplicates and took {rounds} rounds"
-                self._breach(self.promise.text, 1, case, example)
+                self._breach(self.promise.text, 1, case, example + objection)
         if self.brief.must_deliver or self.brief.wants_ceiling:
             within_reach = missed[reachable(lasting, trial.source)[missed]] if len(missed) else missed
             findings.sums["connected"] += len(within_reach) == len(missed)

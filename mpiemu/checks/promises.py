@@ -1,6 +1,7 @@
 """Holding a protocol to its own promise."""
 
 import inspect
+import traceback
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
@@ -18,6 +19,11 @@ from mpiemu.network.topology import Flags, Ints
 DELIVERY = "Whatever is connected gets through."
 Columns = Mapping[str, NDArray[Any]]  # the fields of PacketOutcome
 
+_HINTS: dict[type, str] = {
+    tuple: ' To give a reason, write: assert condition, "reason".',
+    type(None): " After the last assert, write: return True.",
+}
+
 
 class Promise:
     def __init__(self, program: Program) -> None:
@@ -31,8 +37,19 @@ class Promise:
             return self.exists and self._answer("assumes", self.protocol.assumes(case))
 
     def holds(self, outcome: Any) -> bool:
+        return self.objection(outcome) is None
+
+    def objection(self, outcome: Any) -> str | None:
+        """None if the promise holds. Otherwise what to add to the example: a failed assert's message."""
         with running(self.name, "check"):
-            return self._answer("check", self.protocol.check(outcome))
+            try:
+                return None if self._answer("check", self.protocol.check(outcome)) else ""
+            except AssertionError as error:
+                said = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
+                return f": {said.rstrip('.')}" if said else ""
+
+    def objection_to_packet(self, columns: Columns, row: int, cases: Sequence[Case]) -> str:
+        return self.objection(_Outcome(columns, row, cases, [])) or ""
 
     def holds_for_each(self, columns: Columns, cases: Sequence[Case]) -> Flags:
         """`holds` for millions of packets: outcomes that agree in all that it reads share one call."""
@@ -62,8 +79,13 @@ class Promise:
         return verdicts
 
     def _answer(self, method: str, answer: object) -> bool:
-        if answer is None or isinstance(answer, str):
-            raise ProtocolError(f"{self.name}'s {method} returned {answer!r}. Make it return True or False.")
+        """A tuple, a generator or a method that was not called would count as true, whatever it held."""
+        if answer is None or isinstance(answer, range) or not hasattr(answer, "__bool__"):
+            shown = f"a {type(answer).__name__}" if repr(answer).startswith("<") else f"{answer!r:.60}"
+            hint = _HINTS.get(type(answer), "") if method == "check" else ""
+            raise ProtocolError(
+                f"{self.name}'s {method} returned {shown}. Make it return True or False.{hint}"
+            )
         return bool(answer)
 
 

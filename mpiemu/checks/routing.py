@@ -12,6 +12,7 @@ from mpiemu.checks.findings import Findings
 from mpiemu.checks.ledger import MISDELIVERED, Ledger
 from mpiemu.checks.paths import HopLog, flawed_paths
 from mpiemu.checks.promises import DELIVERY, Columns
+from mpiemu.checks.shares import Share
 from mpiemu.checks.traffic import Packets, Pair, Pattern, senders
 from mpiemu.engine.arrays import occurrences
 from mpiemu.engine.figures import DEADLOCK, DELIVERED, UNSENT, name_code
@@ -70,8 +71,10 @@ class RoutingChecker(Checker):
             unusual = self._enter(unusual)
         if self.brief.load:
             self.findings.sums["senders"] = len(senders(self.oracle, self.block)[0])
+        self.success, self.ceiling = Share("success", len(self.trials)), Share("ceiling", len(self.trials))
         for first in range(0, len(self.sent.case), _BATCH):
             self._judge(slice(first, first + _BATCH))
+        self.findings.sums += self.success.sums() + self.ceiling.sums()
         if logs and len(self.sent.case):
             self._trace(HopLog.joined(logs), unusual.take(unusual["port"] != 0))
         return self.findings
@@ -137,10 +140,12 @@ class RoutingChecker(Checker):
             load.tally(self.findings, self.births[batch], fates["round"], delivered, unsent, ~unsent & ~stuck)
         elif self.brief.timing != "free":
             self.findings.latencies += occurrences(fates["round"][delivered])
+        measured = load.is_measured(self.births[batch]) if load else None
+        self.success.add(case, delivered, measured)
         # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
         self._hold_to_promise(columns, ~(unsent | stuck), batch.start)
         if self.brief.must_deliver or self.brief.wants_ceiling:
-            self._compare_with_connectivity(delivered, unsent, batch.start)
+            self.ceiling.add(case, self._compare_with_connectivity(delivered, unsent, batch.start), measured)
         if self.brief.wants_packets:
             trial = np.array([trial.number for trial in self.trials])[case]
             created = self.births[batch] if load else np.zeros_like(case)
@@ -182,15 +187,20 @@ class RoutingChecker(Checker):
             if count < len(promised):
                 columns = {name: column[promised] for name, column in columns.items()}
             if not (kept := self.promise.holds_for_each(columns, self.cases)).all():
-                self._note(self.promise.text, first + np.flatnonzero(promised)[~kept], self._describe_fate)
+                objection = self.promise.objection_to_packet(columns, int(kept.argmin()), self.cases)
+                broken = first + np.flatnonzero(promised)[~kept]
+                self._note(self.promise.text, broken, lambda i: self._describe_fate(i) + objection)
             self.findings.sums["promised"] += count
 
-    def _compare_with_connectivity(self, delivered: Flags, unsent: Flags, first: int) -> None:
-        missed = np.flatnonzero(~delivered)
-        connected = missed[np.array([self._is_connected(first + i) for i in missed.tolist()], bool)]
-        self.findings.sums["connected"] += int(delivered.sum()) + len(connected)
+    def _compare_with_connectivity(self, delivered: Flags, unsent: Flags, first: int) -> Flags:
+        """Returns which packets had a way to their destination."""
+        connected = delivered.copy()
+        connected[~delivered] = [self._is_connected(first + i) for i in np.flatnonzero(~delivered).tolist()]
         if self.brief.must_deliver:
-            self._note(DELIVERY, first + connected[~unsent[connected]], self._describe_fate)
+            self._note(
+                DELIVERY, first + np.flatnonzero(connected & ~delivered & ~unsent), self._describe_fate
+            )
+        return connected
 
     def _trace(self, log: HopLog, reports: Rows) -> None:
         """The walk and the path of a run's one packet."""

@@ -11,6 +11,7 @@ from mpiemu.checks.ledger import MISDELIVERED, VANISHED
 from mpiemu.checks.load import BUSIEST
 from mpiemu.checks.promises import Promise
 from mpiemu.checks.scenario import Scenario
+from mpiemu.checks.shares import keys_of
 from mpiemu.engine.figures import HOP_LIMIT, ROUND_LIMIT, name_code
 from mpiemu.engine.placement import place
 from mpiemu.engine.program import Program
@@ -23,7 +24,7 @@ from mpiemu.network.fault_text import format_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.report.load import Latency
-from mpiemu.report.rates import Rate
+from mpiemu.report.rates import Rate, TrialSums
 from mpiemu.report.run import (
     BroadcastResult,
     Broken,
@@ -65,6 +66,9 @@ def summarize(
             )
         if trial.dest >= 0 and not trial.faults.at(0).is_healthy(trial.dest):
             notes.append("The destination is dead, so no promise applies.")
+    is_over_packets = plan.brief.is_single and findings.sums["sent"] > 1
+    if is_over_packets and (scenario.node_faults or scenario.link_faults):
+        notes.append("With one trial, the interval does not cover the choice of faults. Add --trials N.")
     lost = _named(totals.lost, names)
     for reason, limit in ((HOP_LIMIT, plan.limits.hops), (ROUND_LIMIT, plan.limits.rounds)):
         if reason in lost:
@@ -118,8 +122,9 @@ def summarize(
             delivered=sums["delivered"],
             undelivered=_named(findings.undelivered, names),
             duplicates=sums["duplicates"],
-            success=Rate.of(sums["delivered"], sums["sent"]),
-            ceiling=Rate.of(sums["connected"], sums["sent"]) if plan.brief.wants_ceiling else None,
+            success=_share(sums, "success", plan),
+            ceiling=_share(sums, "ceiling", plan) if plan.brief.wants_ceiling else None,
+            interval_unit="packet" if is_over_packets else "trial",
             mean_hops=_mean(sums["hops"], sums["delivered"]),
             max_hops=findings.maxima["hops"] if sums["delivered"] else None,
             mean_stretch=_mean(stretch, sums["moved"]),
@@ -142,6 +147,11 @@ def summarize(
     return RunResult(**common)
 
 
+def _share(sums: Counter[str], name: str, plan: Plan) -> Rate | None:
+    counts = TrialSums(*(sums[key] for key in keys_of(name)))
+    return Rate.of(counts.hits, counts.size) if plan.brief.is_single else Rate.over_trials(counts)
+
+
 def _mpi_cost(plan: Plan, evidence: Evidence, ranks: int) -> MpiCost:
     if plan.trials > 1 or ranks == 1:
         return MpiCost("whole networks", 0, 0, 0.0)
@@ -153,6 +163,7 @@ def _under_load(plan: Plan, evidence: Evidence) -> dict[str, Any]:
     findings, load, shape = evidence.findings, plan.brief.load, plan.shape
     keys: dict[str, Any] = {
         "latency": Latency.of(findings.latencies),
+        "measured": None,
         "offered": None,
         "accepted": None,
         "saturated": None,
@@ -165,6 +176,7 @@ def _under_load(plan: Plan, evidence: Evidence) -> dict[str, Any]:
     is_behind = sums["offered"] - sums["cleared"] > max(0.02 * sums["offered"], 3 * sqrt(sums["offered"]))
     busiest = sorted(findings.link_messages.items(), key=lambda item: (-item[1], item[0]))[:BUSIEST]
     return keys | {
+        "measured": sums["offered"],
         "offered": sums["offered"] * per_round / max(1, sums["senders"]),
         "accepted": sums["accepted"] * per_round / max(1, sums["senders"]),
         "saturated": bool(is_behind or sums["backlog"] or evidence.totals.deadlocks),

@@ -134,15 +134,39 @@ class RunResult(Result):
         if setup:
             yield "Set-up", "; ".join(setup)
 
+    def promise_line(self) -> tuple[str, str] | None:
+        """How far the promise was seen to hold, unless there is none or it was broken."""
+        if not self.promise or any(broken.rule == self.promise.text for broken in self.broken):
+            return None
+        text, checked, (total, thing) = self.promise.text, self.promise.checked, self._outcomes()
+        if self.deadlock:
+            return "Not shown", f"{text}\nIt cannot be judged of what a deadlock holds."
+        if not checked:
+            return "Does not apply", text
+        return (
+            "Kept",
+            text if checked == total else f"{text}\nIt applied to {checked:,} of {counted(total, thing)}.",
+        )
+
+    def _outcomes(self) -> tuple[int, str]:
+        """How many there are for a promise to apply to, and of what."""
+        return self.trials, "trial"
+
     def _judgement(self) -> Iterator[Line]:
-        if self.promise and all(broken.rule != self.promise.text for broken in self.broken):
-            yield "Kept" if self.promise.checked else "Does not apply", self.promise.text
+        if line := self.promise_line():
+            yield line
         for broken in self.broken:
             more = f" ({broken.count:,} in all)" if broken.count > 1 else ""
             yield "Broken", styled(f"{broken.rule}\nBut {broken.example}{more}.", "red")
         for note in self.notes:
             yield "Note", styled(note, "yellow")
-        yield "Verdict", styled(self.verdict, "bold red" if self.broken else "bold green")
+        if self.deadlock and not self.broken:
+            yield (
+                "Verdict",
+                styled("pass: no rule was broken, but the network ended in a deadlock", "bold yellow"),
+            )
+        else:
+            yield "Verdict", styled(self.verdict, "bold red" if self.broken else "bold green")
         compiling = f" after {self.seconds.compile:.2f} s of compiling" if self.seconds.compile else ""
         where = f"{counted(self.ranks, 'rank')}, {self.backend} backend"
         yield "Run", styled(f"digest {self.digest}; {where}, {self.seconds.run:.3f} s{compiling}", "dim")
@@ -160,11 +184,13 @@ class RoutingResult(RunResult):
     duplicates: int
     success: Rate | None
     ceiling: Rate | None
+    interval_unit: Literal["trial", "packet"]  # what the intervals of those two take to be independent
     mean_hops: float | None
     max_hops: int | None
     mean_stretch: float | None
     mean_walk: float | None
-    offered: float | None  # these four for steady traffic
+    measured: int | None  # these five for steady traffic
+    offered: float | None
     accepted: float | None
     saturated: bool | None
     busiest_links: list[dict[str, Any]] | None
@@ -184,6 +210,9 @@ class RoutingResult(RunResult):
             yield "Connected", str(self.ceiling) if self.sent > 1 else describe(self.ceiling.rate > 0)
         yield from super()._outcome()
 
+    def _outcomes(self) -> tuple[int, str]:
+        return self.sent, "packet"
+
     def _route(self, walk: list[str]) -> Iterator[Line]:
         if self.path:
             stretch = f", stretch {self.mean_stretch:.2f}" if self.mean_stretch else ""
@@ -198,8 +227,13 @@ class RoutingResult(RunResult):
             yield "Walk", f"{shortened(walk, _LONGEST_PATH_SHOWN)} ({counted(len(walk) - 1, 'hop')})"
 
     def _traffic(self) -> Iterator[Line]:
-        rate = f": {self.success}" if self.success and self.trials > 1 else ""
-        yield "Delivered", f"{self.delivered:,} of {counted(self.sent, 'packet')}{rate}"
+        delivered = f"{self.delivered:,} of {counted(self.sent, 'packet')}"
+        if self.success and self.measured:
+            rate = self.success if self.trials > 1 else f"{self.success.rate:.2%}"
+            delivered += f"; of the {self.measured:,} that were measured, {rate}"
+        elif self.success and self.trials > 1:
+            delivered += f": {self.success}"
+        yield "Delivered", delivered
         if self.undelivered:
             yield "Undelivered", styled(_by_reason(self.undelivered), "yellow")
         if self.mean_stretch:

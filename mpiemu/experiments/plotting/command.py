@@ -71,6 +71,15 @@ def _plot(
         raise InputError(f"--x and --lines both name {arrangement.x}, so each line is a dot. Change one.")
     charts = {name: arrangement.charts(rows, Measure(name), experiment.title) for name in ys}
     notes = [note for panels in charts.values() for note in _off_the_scale(panels)]
+    is_averaged = len(experiment.axes.get("seed", ())) > 1 and "seed" not in (
+        arrangement.x,
+        *arrangement.lines,
+    )
+    if not is_averaged and (bare := sum(any(Measure(y).lacks_interval(row) for y in ys) for row in rows)):
+        notes.append(
+            f"There is no error bar on {counted(bare, 'point')}, whose interval is over packets and does not"
+            " cover the choice of faults. Run a new sweep with several trials, or several seeds."
+        )
     if missing := len(experiment.points) - len(rows):
         notes.append(f"{missing:,} of the {len(experiment.points):,} points have no result yet.")
     return PlotResult(

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from math import sqrt
 from statistics import NormalDist, fmean, stdev
 from typing import Any, NamedTuple
 
 from mpiemu.experiments.storage.table import Row
+from mpiemu.report.rates import Rate
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 _LOAD = "flits per processor and round"
+_SHARES_OF_PACKETS = ("success.rate", "ceiling.rate")
 _LABELS = {
     "node-faults": "Dead processors",
     "link-faults": "Dead links",
@@ -91,8 +93,19 @@ class Measure:
             return Estimate(100 * value, 100 * max(low, 0), 100 * min(high, 1))
         return Estimate(value, low if value < 0 else max(low, 0), high)
 
+    def lacks_interval(self, row: Row) -> bool:
+        """Whether the row's interval takes packets for independent, though they met one draw of faults."""
+        if self.column not in _SHARES_OF_PACKETS:
+            return False
+        # The first release stored no unit, and counted packets.
+        usual = "packet" if row.get("sent", 0) > row.get("trials", 1) else "trial"
+        is_drawn = any(as_number(row.get(name)) for name in ("node-faults", "link-faults"))
+        return bool(is_drawn and row.get("interval_unit", usual) == "packet")
+
     def _of_one(self, row: Row) -> Estimate:
         value, stem = as_number(row[self.column]) or 0.0, self.column.removesuffix(".rate")
+        if self.lacks_interval(row):
+            return Estimate(value, value, value)
         if stem != self.column and row.get(f"{stem}.low") is not None:
             return Estimate(value, row[f"{stem}.low"], row[f"{stem}.high"])
         spread = _Z_95 * (row.get(f"{self.column}_error") or 0)
@@ -103,6 +116,8 @@ class Measure:
 
         values = [as_number(row[self.column]) or 0.0 for row in rows]
         if min(values) == max(values):  # a few seeds that happen to agree do not make a value certain
+            if any(map(self.lacks_interval, rows)):
+                return Estimate(*astuple(Rate.unanimous(values[0], sum(row["trials"] for row in rows))))
             return self._of_one(rows[0])
         mean, spread = fmean(values), stdtrit(len(values) - 1, 0.975) * stdev(values) / sqrt(len(values))
         return Estimate(mean, mean - spread, mean + spread)

@@ -33,8 +33,10 @@ def _facts(result: RunResult) -> Iterator[tuple[str, str]]:
     yield "Outcome", _outcome(result)
     for broken in result.broken[:1]:
         yield "Broken", f"{broken.rule} But {broken.example}."
-    if result.promise and result.promise.checked and not result.broken:
-        yield "Kept", result.promise.text
+    if result.deadlock:
+        yield "Deadlock", "The run ended with packets that wait for one another."
+    elif result.promise and result.promise.checked and not result.broken and (line := result.promise_line()):
+        yield line[0], line[1].replace("\n", " ")
     yield "Faults", describe_faults(result.faults)
     if result.settings:
         yield "Settings", " ".join(f"{key}={format_setting(value)}" for key, value in result.settings.items())
