@@ -4,13 +4,18 @@ A channel is a directed link with a buffer class, which is a message's `channel`
 Without such a cycle, finite buffers cannot deadlock on the routes that were seen.
 """
 
-from typing import NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiemu.engine.program import Program
 from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.network.topology import Ints, Topology
+
+Arrival = tuple[int, int, int]  # a channel, by its receiver, the port there, and its buffer class
 
 
 class Channel(NamedTuple):
@@ -19,22 +24,38 @@ class Channel(NamedTuple):
     buffer_class: int
 
 
+@dataclass(frozen=True)
+class Classes:
+    """Which buffers a message may use, exactly as wormhole timing has it."""
+
+    are_chosen: bool  # by a whole-number field named `channel`
+    declared: int
+    channels: int
+
+    @classmethod
+    def of_program(cls, program: Program, channels: int | None) -> "Classes":
+        fields, declared = program.main.message.fields, program.protocol.channel_classes
+        has_field = any(field.name == "channel" and field.item.kind == "i" for field in fields)
+        return cls(has_field, declared, min(channels or declared, declared))
+
+    def of(self, channel: Any) -> Any:
+        """A class that was not declared is the nearest that was. With too few channels, classes share one."""
+        return np.minimum(np.maximum(channel, 0), self.declared - 1) * self.channels // self.declared
+
+
 class ChannelWatch(Observer):
-    def __init__(self, shape: Topology, classes: int, channels: int | None) -> None:
-        self.shape, self.classes, self.channels = shape, classes, channels
+    def __init__(self, shape: Topology, classes: Classes) -> None:
+        self.shape, self.classes = shape, classes
         self._arrivals = [np.zeros((7, 0), np.int64)]
 
     def handling(self, round_: int, events: Rows) -> None:
-        classes = events[".channel"] if ".channel" in events.layout.offsets else np.zeros(len(events))
-        if self.channels and self.channels < self.classes:  # as wormhole timing shares them out
-            classes = classes * self.channels // self.classes
+        classes = self.classes.of(events[".channel"]) if self.classes.are_chosen else np.zeros(len(events))
         columns = [*(events[name] for name in ("case", "source", "index", "hops", "at", "port")), classes]
         self._arrivals.append(np.array(columns, np.int64)[:, (events["port"] >= 0) & (events["index"] >= 0)])
 
     def first_cycle(self, groups: Ints) -> tuple[int, list[Channel]] | None:
         """The lowest group with a cycle, and a short one. The cases of one group share their channels."""
         from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import connected_components, shortest_path
 
         case, source, index, hops, at, port, classes = np.concatenate(self._arrivals, axis=1)
         channel, examples = _numbered(groups[case], at, port, classes)
@@ -49,22 +70,40 @@ class ChannelWatch(Observer):
         holds, asks = (
             csr_array((np.ones(len(at)), (channel, half)), shape=shape) for half in np.split(place, 2)
         )
-        depends = csr_array(holds @ asks.T)
-        if not depends.nnz:
+        if not (cycle := _short_cycle(csr_array(holds @ asks.T))):
             return None
-        _, component = connected_components(depends, connection="strong")
-        cyclic = np.flatnonzero(np.bincount(component)[component] > 1)
-        if not len(cyclic):
-            return None
-        distances, before = shortest_path(
-            depends, indices=cyclic[0], unweighted=True, return_predecessors=True
-        )
-        closing = depends[:, [cyclic[0]]].nonzero()[0]
-        cycle = [int(closing[np.argmin(distances[closing])])]
-        while cycle[-1] != cyclic[0]:
-            cycle.append(int(before[cycle[-1]]))
-        rows = examples[cycle[::-1]]
+        rows = examples[cycle]
         return int(groups[case[rows[0]]]), [Channel(*map(int, (sender[i], at[i], classes[i]))) for i in rows]
+
+
+def cycle_among(shape: Topology, dependencies: Collection[tuple[Arrival, Arrival]]) -> list[Channel]:
+    """A short cycle, or none, given the channels that are held with those that are then asked for."""
+    from scipy.sparse import csr_array
+
+    channels = sorted({channel for pair in dependencies for channel in pair})
+    numbers = {channel: number for number, channel in enumerate(channels)}
+    ends = np.array([numbers[channel] for pair in dependencies for channel in pair], np.int32).reshape(-1, 2)
+    depends = csr_array((np.ones(len(ends)), tuple(ends.T)), shape=(len(channels),) * 2)
+    cycle = (channels[number] for number in _short_cycle(depends))
+    return [Channel(int(shape.neighbor(at, port)), at, kind) for at, port, kind in cycle]
+
+
+def _short_cycle(depends: Any) -> list[int]:
+    """The shortest through the lowest channel that lies on any."""
+    from scipy.sparse.csgraph import connected_components, shortest_path
+
+    if not depends.nnz:
+        return []
+    _, component = connected_components(depends, connection="strong")
+    cyclic = np.flatnonzero(np.bincount(component)[component] > 1)
+    if not len(cyclic):
+        return []
+    distances, before = shortest_path(depends, indices=cyclic[0], unweighted=True, return_predecessors=True)
+    closing = depends[:, [cyclic[0]]].nonzero()[0]
+    cycle = [int(closing[np.argmin(distances[closing])])]
+    while cycle[-1] != cyclic[0]:
+        cycle.append(int(before[cycle[-1]]))
+    return cycle[::-1]
 
 
 def _numbered(*columns: Ints) -> tuple[Ints, Ints]:

@@ -10,10 +10,11 @@ from mpiemu.cli.progress import is_terminal, progress_display
 from mpiemu.engine.mpi import launched_rank
 from mpiemu.engine.world import Progress
 from mpiemu.report.result import Result, to_json
+from mpiemu.report.verdict import EXIT_STATUS
 
 
 def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
-    """Do a command's work, print its result, and exit with 1 if it failed."""
+    """Do a command's work, print its result, and exit with the status of its verdict."""
     # A protocol's own prints must not spoil the JSON.
     with progress_display() as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = work(progress)
@@ -23,8 +24,8 @@ def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
         print(to_json(result.to_dict()))
     else:
         _print(result)
-    if getattr(result, "verdict", "pass") == "fail":
-        raise typer.Exit(1)
+    if status := EXIT_STATUS[getattr(result, "verdict", "pass")]:
+        raise typer.Exit(status)
 
 
 def _print(result: Result) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from mpiemu.report.result import Line, Result, counted, describe_faults, sheet, shortened, styled
+from mpiemu.report.verdict import COLOURS, Verdict, doubt_lines
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -33,7 +34,11 @@ class VerifyResult(Result):
     fault_sets: int
     skipped: int  # fault sets outside the promise, or that the protocol refuses
     messages: int
-    exhaustive: bool
+    most_faults_tried: int  # in one set, besides the listed ones
+    sampled: bool
+    exhaustive: bool  # every fault set was tried, up to a counterexample
+    cause: str | None  # these two if it is inconclusive
+    fix: str | None
     counterexample: Counterexample | None
     ranks: int
     backend: str
@@ -41,8 +46,10 @@ class VerifyResult(Result):
     notes: list[str]
 
     @property
-    def verdict(self) -> Literal["pass", "fail"]:
-        return "fail" if self.counterexample else "pass"
+    def verdict(self) -> Verdict:
+        if self.counterexample:
+            return "fail"
+        return "inconclusive" if self.cause else "pass"
 
     def to_dict(self) -> dict[str, Any]:
         keys = {"verdict": self.verdict, **super().to_dict()}
@@ -64,7 +71,7 @@ class VerifyResult(Result):
 
     def _lines(self) -> Iterator[Line]:
         yield "Required", "\n".join(self.promises)
-        how = "smallest first" if self.exhaustive else "among them random samples"
+        how = "among them random samples" if self.sampled else "smallest first"
         yield "Tried", f"{counted(self.cases, 'case')} in {counted(self.fault_sets, 'fault set')}, {how}"
         if self.skipped:
             yield (
@@ -83,20 +90,25 @@ class VerifyResult(Result):
                 yield "Cycle", " ".join(map(form.format_map, found.cycle))
         for note in self.notes:
             yield "Note", styled(note, "yellow")
-        yield (
-            "Verdict",
-            styled("fail", "bold red") if found else styled(f"pass: {self._how_sure()}", "bold green"),
-        )
+        yield from doubt_lines(self.cause, self.fix)
+        yield "Verdict", styled(self._verdict_line(), f"bold {COLOURS[self.verdict]}")
         yield (
             "Run",
             styled(f"{counted(self.ranks, 'rank')}, {self.backend} backend, {self.seconds:.2f} s", "dim"),
         )
 
-    def _how_sure(self) -> str:
-        if not self.exhaustive:
-            return "no counterexample was found, but the search was not exhaustive"
-        return (
-            "every case that is promised holds; --promise delivery asks for the rest"
-            if self.skipped
-            else "every case holds"
-        )
+    def _verdict_line(self) -> str:
+        if self.counterexample:
+            return "fail"
+        if self.verdict == "pass" and self.exhaustive:
+            return "pass: every case holds"
+        limits = ["the search was not exhaustive"] if self.sampled else []
+        if self.skipped:
+            limits.append(
+                f"{self.skipped:,} of {counted(self.skipped + self.fault_sets, 'fault set')} skipped"
+            )
+        if self.verdict == "inconclusive":
+            return ": ".join(["inconclusive", "; ".join(limits)] if limits else ["inconclusive"])
+        if self.most_faults_tried < self.node_faults + self.link_faults:
+            limits.append(f"no case had more than {counted(self.most_faults_tried, 'fault')}")
+        return f"pass for what was tried: {'; '.join(limits)}"

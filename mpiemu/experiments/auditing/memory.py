@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -44,6 +44,7 @@ class Memory:
         self.is_own = is_own
         self.places: dict[int, Place] = {}
         self.names = {*HOOKS, "configure", "__call__", "__getitem__", "__init__"}
+        self.codes: set[CodeType] = set()  # of the protocol's functions that were reached
         self.cached: set[CodeType] = set()  # helpers under `functools.cache`, whose results are shared
         self._seen: dict[int, Any] = {}
         self._unopened: list[tuple[str, Any, str, str]] = []
@@ -106,6 +107,7 @@ class Memory:
         code, name = function.__code__, function.__name__
         if not self.is_own(code.co_filename):
             return [(getattr(function, "__wrapped__", None), "closure", name)]
+        self.codes.update(codes_in(code))
         used = _names_in(code)
         self.names |= used
         self._watch(function.__globals__, "global", "")
@@ -165,7 +167,16 @@ def _function_in(value: Any) -> list[Any]:
     return [value.__func__] if isinstance(value, classmethod) else []
 
 
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """A function's code, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
+
+
 def _names_in(code: CodeType) -> set[str]:
     """Strings count too, for `getattr`."""
-    names = {*code.co_names, *(text for text in code.co_consts if isinstance(text, str))}
-    return names.union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+    return {
+        name for part in codes_in(code) for name in (*part.co_names, *part.co_consts) if isinstance(name, str)
+    }

@@ -21,11 +21,15 @@ from mpiemu.experiments.outputs import Outputs
 from mpiemu.experiments.plan import plan_run
 from mpiemu.experiments.request import Request
 from mpiemu.experiments.verifying.counterexample import NO_CYCLE, explain
+from mpiemu.experiments.verifying.coverage import doubt_about
+from mpiemu.experiments.verifying.cycles import CycleSearch
+from mpiemu.experiments.verifying.reading import Reading
 from mpiemu.experiments.verifying.search import EVERYONE, Attempt, Search, Tried
 from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.numerals import parse_share
 from mpiemu.network.text_files import FilePath
+from mpiemu.report.result import counted
 from mpiemu.report.verify import VerifyResult
 
 # In handler calls: what takes a minute or two on each backend, and what a case costs besides its own.
@@ -33,6 +37,7 @@ _BUDGET = {"compiled": 1e9, "python": 3e7}
 _OVERHEAD, _JOB_OVERHEAD = 1e3, 1e6
 _BATCH_EVENTS = 1 << 19
 _MOST_AT_ONCE = 1e8
+_EXPLORING, _EXPLORED_AT_ONCE = 20, 8  # its cost for each link and destination, and fault sets in a batch
 _DEFAULT_SAMPLES = 20_000
 
 
@@ -117,7 +122,8 @@ def _prepare(request: Request, scope: _Scope) -> Search:
     limits = replace(plan.limits, rounds=plan.limits.rounds + plan.shape.size**2, messages=(1 << 28))
     plan = replace(plan, brief=brief, limits=limits, dense=True)
     space = FaultSpace(scenario.listed, scope.nodes, scope.links, scenario.fault_shape)
-    return Search(request, program, None, plan, space, scope.deadlock, scope.channels)
+    cycles = CycleSearch(program, plan, Reading(program), scope.channels) if scope.deadlock else None
+    return Search(request, program, None, plan, space, cycles)
 
 
 def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -> Any:
@@ -139,17 +145,21 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
             world, search.program, replace(plan, events=events), counts[-1], progress
         )
     budget = _BUDGET["python" if search.backend and search.backend.name == "python" else "compiled"]
+    is_explored = bool(search.cycles and search.cycles.explorer)
+    if is_explored:  # always in Python
+        cost += _EXPLORING * ends * plan.shape.links * budget / _BUDGET["python"]
     fits = events <= _MOST_AT_ONCE and sources <= MAX_CASES // 2
     complete = world.on_driver(lambda: _exhaustive_sizes(scope, space, counts, budget / cost, fits))
     complete = world.broadcast(complete or 0)
 
     start, tried = perf_counter(), Tried()
     batch = 1 if search.program.is_job else int(max(1, min(_BATCH_EVENTS // events, 4096 // sources)))
+    batch = min(batch, _EXPLORED_AT_ONCE) if is_explored else batch
     for size in range(complete):
-        if not tried.failure:
+        if not tried.is_over:
             attempts = ((chosen, EVERYONE, EVERYONE) for chosen in space.every(size))
             tried += search.run(world, attempts, batch, progress, f"{size} faults", space.count(size))
-    is_sampled = complete < len(space.sizes) and not tried.failure
+    is_sampled = complete < len(space.sizes) and not tried.is_over
     if is_sampled:
         is_whole = scope.deadlock or search.program.is_job  # a cycle takes the routes of many pairs
         each = cost if is_whole else plan.events * protocol.effort + overhead
@@ -165,6 +175,7 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
     if scope.outputs and not found:
         notes = ["There is no counterexample to show, so no file was written."]
     promises = (promise.text, promise.exists), (DELIVERY, plan.brief.must_deliver), (NO_CYCLE, scope.deadlock)
+    doubt = None if found else doubt_about(tried, space, search.program.name)
     return VerifyResult(
         protocol=search.program.name,
         topology=plan.shape.name,
@@ -175,13 +186,36 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         fault_sets=tried.fault_sets,
         skipped=tried.skipped,
         messages=tried.messages,
-        exhaustive=not is_sampled,
+        most_faults_tried=tried.most_faults,
+        sampled=is_sampled,
+        exhaustive=not (is_sampled or tried.skipped or doubt),
+        cause=doubt.cause if doubt else None,
+        fix=doubt.fix if doubt else None,
         counterexample=found,
         ranks=world.size,
         backend=search.backend.name if search.backend else plan.backend,
         seconds=seconds,
-        notes=[*plan.shape.notes, *choice.notes, *notes],
+        notes=[*plan.shape.notes, *choice.notes, *_limits(search, tried), *notes],
     )
+
+
+def _limits(search: Search, tried: Tried) -> Iterator[str]:
+    """What a reader might take the verdict to cover, though it does not."""
+    name, protocol = search.program.name, search.program.protocol
+    if tried.failure and tried.failure.cycle and search.cycles:
+        if search.cycles.classes.are_chosen and protocol.channel_classes == 1:
+            yield f"{name} has channel_classes = 1, so all values of message.channel share one buffer."
+        if search.cycles.explorer:
+            yield f"{name} has choices, and the cycle may need some that it makes only under load."
+    if tried.failure:
+        return
+    if Promise(search.program).exists and tried.promised < tried.fault_sets:
+        yield f"Its own promise applied to {tried.promised:,} of {counted(tried.fault_sets, 'fault set')}."
+    if not search.program.is_job and Reading(search.program).takes_chances:
+        yield (
+            f"{name} reads its queues or draws random numbers. Its deliveries were judged in one run of each"
+            f" case, with --seed {search.request.seed}."
+        )
 
 
 def _exhaustive_sizes(

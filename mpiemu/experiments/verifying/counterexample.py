@@ -104,7 +104,7 @@ def _cycle(search: Search, failure: Failure) -> tuple[Counterexample, Request]:
     replay = (
         _command("verify", replace(search.request, traffic=None), _listed(search, chosen))
         + " --deadlock"
-        + (f" --channels {search.channels}" if search.channels else "")
+        + (f" --channels {search.cycles.channels}" if search.cycles and search.cycles.channels else "")
     )
     example = f"each of these {len(cycle)} channels is held by a packet that asks for the next"
     found = Counterexample(_listed(search, chosen), None, None, NO_CYCLE, example, None, cycle, replay)
