@@ -41,8 +41,9 @@ def test_a_cheat_is_caught_at_its_line(name, kind, line):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_built_ins_pass(name):
-    result = mpiemu.audit(name, SMALL[(BUILT_IN[name].topologies or ["hypercube"])[0]])
+@pytest.mark.parametrize("backend", ["python", pytest.param("compiled", marks=pytest.mark.slow)])
+def test_built_ins_pass(name, backend):
+    result = mpiemu.audit(name, SMALL[(BUILT_IN[name].topologies or ["hypercube"])[0]], backend=backend)
     assert (result.verdict, result.leaks) == ("pass", [])
     assert result.cases > 1
 
@@ -50,7 +51,8 @@ def test_built_ins_pass(name):
 def test_tables_caches_and_own_streams_are_no_leaks():
     result = mpiemu.audit(cheaters.Honest, "hypercube:3", timing="link")
     assert (result.verdict, result.leaks) == ("pass", [])
-    assert [check.name for check in result.checks if not check.runs] == ["ranks"]
+    assert [check.name for check in result.checks if not check.runs] == ["ranks", "backends"]
+    assert "field seen is not a number" in result.notes[0]
 
 
 def test_shared_memory_shows_in_the_digests_and_is_put_back():
@@ -85,10 +87,10 @@ def test_a_helper_in_another_file_and_the_command(tmp_path, capsys):
 
 def test_the_central_algorithm_needs_a_wide_view_for_the_same_paths():
     case = {"node_faults": 4, "source": "00000", "dest": "01111"}
-    needs = mpiemu.audit(CENTRAL, "dualcube:2", radius=6, **case).needs
+    needs = mpiemu.audit(CENTRAL, "dualcube:2", radius=6, backend="python", **case).needs
     assert (needs.view_radius, needs.advice_bits, needs.state_bits) == (6, 0, 0)
     assert needs.header_bits >= 7 * 5
-    assert mpiemu.audit("dualcube-adaptive", "dualcube:2", **case).needs.view_radius == 1
+    assert mpiemu.audit("dualcube-adaptive", "dualcube:2", backend="python", **case).needs.view_radius == 1
     local = mpiemu.run("dualcube-adaptive", "dualcube:2", **case)
     assert mpiemu.run(CENTRAL, "dualcube:2", radius=6, **case).path == local.path
     with pytest.raises(mpiemu.ProtocolError, match="radius"):
@@ -115,7 +117,7 @@ def test_what_the_garbage_collector_runs_is_not_the_protocols():
     gc.callbacks.append(lambda *_: time.perf_counter())
     gc.set_threshold(20)
     try:
-        assert mpiemu.audit(Wasteful, "hypercube:2").leaks == [] and gc.isenabled()
+        assert mpiemu.audit(Wasteful, "hypercube:2", backend="python").leaks == [] and gc.isenabled()
     finally:
         gc.callbacks.pop()
         gc.set_threshold(*thresholds)

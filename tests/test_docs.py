@@ -70,7 +70,7 @@ def try_line(line):
         arguments = shlex.split(match[1], comments=True)
         if arguments[0] == "sweep" and not Path(arguments[1]).exists():
             arguments += ["--shard", "1/8"]  # A shipped experiment takes minutes.
-        assert run_command(arguments) == ("# exits with 1" in line), line
+        assert run_command(arguments) == int(line.partition("# exits with ")[2] or 0), line
     elif line.startswith(".venv/bin/mpirun "):
         run_under_open_mpi(line)
     elif line.startswith("pip install "):

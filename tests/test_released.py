@@ -15,7 +15,14 @@ from mpiemu.protocols import BUILT_IN
 
 LISTING = Path(__file__).with_name("released.jsonl")
 RELEASED = {keys.pop("name"): keys for keys in map(json.loads, LISTING.read_text().splitlines())}
-CORRECTED = {}
+CORRECTED = {
+    # It counted the packets outside the measured window too.
+    "steady link": {"success": {"rate": 1.0, "low": 0.9832864843, "high": 1.0}},
+    "steady wormhole": {"success": {"rate": 1.0, "low": 0.9229264369, "high": 1.0}},
+    "deadlock": {"success": {"rate": 0.0847953216, "low": 0.0596873163, "high": 0.1191271584}},
+    # Its interval took the packets of a trial for independent.
+    "trials of traffic": {"success": {"rate": 0.8459821429, "low": 0.5884969262, "high": 0.954743836}},
+}
 
 
 def differences(pinned, now, path=""):

@@ -36,9 +36,6 @@ class Promise:
         with running(self.name, "assumes"):
             return self.exists and self._answer("assumes", self.protocol.assumes(case))
 
-    def holds(self, outcome: Any) -> bool:
-        return self.objection(outcome) is None
-
     def objection(self, outcome: Any) -> str | None:
         """None if the promise holds. Otherwise what to add to the example: a failed assert's message."""
         with running(self.name, "check"):
@@ -52,11 +49,11 @@ class Promise:
         return self.objection(_Outcome(columns, row, cases, [])) or ""
 
     def holds_for_each(self, columns: Columns, cases: Sequence[Case]) -> Flags:
-        """`holds` for millions of packets: outcomes that agree in all that it reads share one call."""
+        """For millions of packets: outcomes that agree in all that `check` reads share one call."""
 
         def ask(row: int) -> tuple[bool, list[str]]:
             read: list[str] = []
-            return self.holds(_Outcome(columns, row, cases, read)), read
+            return self.objection(_Outcome(columns, row, cases, read)) is None, read
 
         count = len(columns["case"])
         samples = [ask(row)[1] for row in {0, count // 2, count - 1}]

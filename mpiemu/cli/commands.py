@@ -45,7 +45,12 @@ COMMANDS = {
         },
     ),
     "audit": Command(
-        "Is it really local? Find what leaks between processors, and measure what they need to know."
+        "Is it really local? Find what leaks between processors, and measure what they need to know.",
+        {
+            "backend": Option(
+                str, "NAME", "auto compares the backends if it compiles; compiled must; python does not."
+            )
+        },
     ),
     "tolerance": Command(
         "How many faults can this network stand? Judge combinations of faults or one case, or rank failures.",

@@ -1,7 +1,7 @@
 """Running `advise`, cutting its answer into the shares of single processors, and counting its bits."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Advice:
     case_stride: int = 0
     node_stride: int = 0
     bits: int = 0  # of the largest share
+    input_bits: int = 0  # likewise, of a job's input
 
     def share(self, block: Block) -> "Advice":
         """What one rank is handed."""
@@ -33,7 +34,7 @@ class Advice:
             return self
         starts = np.arange(0, len(self.rows), self.case_stride)
         chosen = starts[:, None] + block.address(np.arange(len(block)))
-        return Advice(self.rows.take(chosen.ravel()), len(block), 1, self.bits)
+        return replace(self, rows=self.rows.take(chosen.ravel()), case_stride=len(block))
 
 
 def ask_for_advice(program: Program, cases: Iterable[Case]) -> list[Mapping[str, Any]]:
@@ -60,9 +61,18 @@ def encode_advice(program: Program, given: Sequence[Mapping[str, Any]]) -> Advic
             for address in range(shares):
                 records += _encode(codec, values, address, pool)
     rows = codec.rows(records, pool)
-    inputs = {name for name, value in given[0].items() if isinstance(value, Each) and value.is_input}
-    bits = sum(_bits(rows, fields[name]) for name in named - inputs)
-    return Advice(rows, shares, int(is_personal), int(np.max(bits)))
+    inputs = input_names(given) if program.is_job else set()  # a router's only input is its packets
+    bits = (int(np.max(sum(_bits(rows, fields[name]) for name in part))) for part in (named - inputs, inputs))
+    return Advice(rows, shares, int(is_personal), *bits)
+
+
+def input_names(given: Sequence[Mapping[str, Any]]) -> set[str]:
+    return {
+        name
+        for values in given
+        for name, value in values.items()
+        if isinstance(value, Each) and value.is_input
+    }
 
 
 def _encode(codec: Codec, values: Mapping[str, Any], address: int, pool: bytearray) -> bytes:
@@ -70,7 +80,7 @@ def _encode(codec: Codec, values: Mapping[str, Any], address: int, pool: bytearr
     for name, value in values.items():
         if not isinstance(value, Each):
             setattr(share, name, value)
-        elif address in value.shares if isinstance(value.shares, Mapping) else address < len(value.shares):
+        elif value.names(address):
             setattr(share, name, value.shares[address])
     try:
         return bytes(share._encode(pool))

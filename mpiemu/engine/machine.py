@@ -56,7 +56,7 @@ class Machine:
         self.placement = place(self.program.shape, world.size)
         block = self.placement.block(world.rank)
         self.processors = Processors(block, share.faults, dense or self.program.visits_everyone)
-        self.totals = Totals(advice_bits=share.advice.bits)
+        self.totals = Totals(advice_bits=share.advice.bits, input_bits=share.advice.input_bits)
         self.was_cut_short = False  # the protocol's own phase, by the round limit
         backend.load(self.processors, share.advice)
 

@@ -20,6 +20,7 @@ class Totals:
     setup_messages: int = 0
     stage_rounds: Counter[str] = field(default_factory=Counter)
     advice_bits: int = 0
+    input_bits: int = 0
     digest: int = 0
     lost: Counter[int] = field(default_factory=Counter)  # copies, by the code of the reason
     figures: dict[str, Figure] = field(default_factory=dict)
@@ -37,6 +38,7 @@ class Totals:
             setup_messages=self.setup_messages + other.setup_messages,
             stage_rounds=self.stage_rounds | other.stage_rounds,
             advice_bits=max(self.advice_bits, other.advice_bits),
+            input_bits=max(self.input_bits, other.input_bits),
             digest=self.digest + other.digest & WORD,
             lost=self.lost + other.lost,
             figures={

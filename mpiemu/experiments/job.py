@@ -12,6 +12,7 @@ from mpiemu.engine.figures import RESTART, ROUND_LIMIT, name_code
 from mpiemu.engine.program import Program
 from mpiemu.engine.world import Progress, World
 from mpiemu.experiments.emulation import Evidence, emulate, prepare_backend
+from mpiemu.experiments.job_input import input_depends_on_faults
 from mpiemu.experiments.options import require_memory
 from mpiemu.experiments.plan import Plan
 from mpiemu.experiments.request import Request
@@ -49,7 +50,11 @@ def run_job(
             evidence += Evidence(seconds=seen.seconds, compiling=seen.compiling)
     if trial:
         outcome = replace(_outcome(evidence, trial, plan), reference=reference, restarts=restarts)
+        advice = evidence.findings.single["advice"]
         _judge(program, evidence, outcome, trial, plan)
+        if plan.brief.is_single and evidence.totals.input_bits:
+            depends = input_depends_on_faults(request, trial, plan.brief.timing, advice[0])
+            evidence.findings.single["input depends"] = depends
     return evidence
 
 
@@ -123,7 +128,9 @@ def _run_once(
             plan, limits=replace(plan.limits, messages=min(max(plan.limits.messages, 2 * held), 1 << 31))
         )
     backend, choice = prepare_backend(world, program, plan, plan.trials, progress)
-    return program, choice + emulate(world, backend, plan, trials, progress, advice, recorder=recorder)
+    evidence = choice + emulate(world, backend, plan, trials, progress, advice, recorder=recorder)
+    evidence.findings.single["advice"] = advice
+    return program, evidence
 
 
 def _judge(program: Program, evidence: Evidence, outcome: RunOutcome, trial: Trial, plan: Plan) -> None:
@@ -131,11 +138,11 @@ def _judge(program: Program, evidence: Evidence, outcome: RunOutcome, trial: Tri
     findings.single.clear()
     if promise.applies(outcome.case):
         findings.sums["promised"] += 1
-        if not promise.holds(outcome):
+        if (objection := promise.objection(outcome)) is not None:
             which = (
                 "the final states" if plan.brief.is_single else f"the final states of trial {trial.number}"
             )
-            findings.note(promise.text, Breach(1, (trial.number,), f"{which} break it"))
+            findings.note(promise.text, Breach(1, (trial.number,), f"{which} break it{objection}"))
     if plan.brief.is_single:
         with running(program.name, "report"):
             findings.single["report"] = dict(program.protocol.report(outcome))

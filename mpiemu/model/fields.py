@@ -53,11 +53,14 @@ class Each:
     shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any]
     is_input: bool
 
+    def names(self, address: int) -> bool:
+        return address in self.shares if isinstance(self.shares, Mapping) else address < len(self.shares)
+
 
 def each(shares: Mapping[int, Any] | Sequence[Any] | np.ndarray[Any, Any], *, is_input: bool = False) -> Each:
     """Advice that differs between processors, indexed by address. Whoever is left out gets the default.
 
-    A job's input data says nothing of the faults, and with `is_input` is not counted among the bits.
+    With `is_input`, a job's data is counted apart from its advice. Anywhere else it is advice all the same.
     """
     return Each(shares, is_input)
 

@@ -3,9 +3,10 @@
 import linecache
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from mpiemu.report.result import Line, Result, counted, sheet, styled
+from mpiemu.report.result import Line, Result, counted, describe_input, sheet, styled
+from mpiemu.report.verdict import COLOURS, Verdict, doubt_lines
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -22,8 +23,10 @@ CHECKS = {
         "change the run",
         "not tried, as no run left a fault unseen",
     ),
+    "backends": ("Backends", "same when compiled", "changes when compiled", "not compared"),
 }
 _STYLES = {"pass": "green", "fail": "red", "skipped": "dim"}
+_MOST_LINES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ class Needs:
     header_bits: int
     state_bits: int
     view_radius: int
+    input_bits: int = 0  # of a job
+    input_depends_on_faults: bool | None = None
+
+
+@dataclass(frozen=True)
+class Unexecuted:
+    """A line that handlers have but never ran, so that nothing is known of it."""
+
+    file: str
+    line: int
+    function: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,7 @@ class Check:
 
 @dataclass(frozen=True, repr=False)
 class AuditResult(Result):
-    verdict: Literal["pass", "fail"]
+    verdict: Verdict
     protocol: str
     topology: str
     cases: int
@@ -61,13 +75,24 @@ class AuditResult(Result):
     leaks: list[Leak]
     needs: Needs
     checks: list[Check]
+    unexecuted: list[Unexecuted]
+    cause: str | None  # these two if it is inconclusive
+    fix: str | None
+    notes: list[str]
 
     def __rich__(self) -> "RenderableType":
         needs, refused = self.needs, f"; {self.refused} more refused" if self.refused else ""
         found = counted(len(self.leaks), "leak") if self.leaks else "no leak found"
+        if self.unexecuted and not self.leaks:
+            found += f" in the lines that ran; {counted(len(self.unexecuted), 'line')} did not"
         lines: list[Line] = [("Cases", f"{self.cases}{refused}"), *map(_describe_check, self.checks), None]
         lines += [
             ("Advice", f"{counted(needs.advice_bits, 'bit')} per processor"),
+            *(
+                [("Input", describe_input(needs.input_bits, needs.input_depends_on_faults))]
+                if needs.input_bits
+                else []
+            ),
             ("Header", f"{counted(needs.header_bits, 'bit')} per message"),
             ("State", f"{counted(needs.state_bits, 'bit')} per processor"),
             ("View radius", counted(needs.view_radius, "hop")),
@@ -78,7 +103,11 @@ class AuditResult(Result):
             if source := linecache.getline(leak.file, leak.line).strip():
                 lines.append(("", styled(f"    {source}", "cyan")))
             lines += [("", leak.message), None]
-        lines.append(("Verdict", styled(f"{self.verdict}: {found}", f"bold {_STYLES[self.verdict]}")))
+        if self.unexecuted:
+            lines += [("Never ran", _describe_lines(self.unexecuted)), None]
+        lines += [("Note", styled(note, "yellow")) for note in self.notes]
+        lines += doubt_lines(self.cause, self.fix)
+        lines.append(("Verdict", styled(f"{self.verdict}: {found}", f"bold {COLOURS[self.verdict]}")))
         return sheet(f"Audit of {self.protocol} on {self.topology}", lines)
 
 
@@ -88,6 +117,16 @@ def _describe_check(check: Check) -> Line:
     if check.runs:
         text += f" ({counted(check.runs, 'run')})"
     return label, styled(text, _STYLES[check.verdict])
+
+
+def _describe_lines(lines: list[Unexecuted]) -> str:
+    shown = [
+        f"{Path(each.file).name}:{each.line}  {linecache.getline(each.file, each.line).strip()}"
+        for each in lines[:_MOST_LINES_SHOWN]
+    ]
+    if more := len(lines) - len(shown):
+        shown.append(f"and {more:,} more, which --json lists")
+    return "\n".join(shown)
 
 
 def _short(file: str) -> str:

@@ -85,6 +85,11 @@ def describe_faults(faults: Sequence[str] | None) -> str:
     return "too many to list" if faults is None else shortened(faults) or "none"
 
 
+def describe_input(bits: int, depends_on_faults: bool | None) -> str:
+    says = {True: ", which depend on the faults", False: ", the same as without the faults", None: ""}
+    return f"{counted(bits, 'bit')} per processor{says[depends_on_faults]}"
+
+
 def describe(value: Any) -> str:
     """Any value that a protocol reports, in few words."""
     if isinstance(value, bool):

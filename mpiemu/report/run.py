@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal
 from mpiemu.model.settings import format_setting
 from mpiemu.report.load import Latency, deadlock_lines, load_lines
 from mpiemu.report.rates import Rate
-from mpiemu.report.result import Line, Result, counted, describe, describe_faults, sheet, shortened, styled
+from mpiemu.report.result import (
+    Line,
+    Result,
+    counted,
+    describe,
+    describe_faults,
+    describe_input,
+    sheet,
+    shortened,
+    styled,
+)
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -40,6 +50,8 @@ class SetupCost:
     rounds: int
     messages: int
     advice_bits: int  # of the processor that is told most
+    input_bits: int = 0  # likewise, of what a job hands out as input
+    input_depends_on_faults: bool | None = None  # None without input or faults, and over trials
 
 
 @dataclass(frozen=True)
@@ -133,6 +145,8 @@ class RunResult(Result):
             setup.append(f"{counted(self.setup.advice_bits, 'bit')} of advice per processor")
         if setup:
             yield "Set-up", "; ".join(setup)
+        if self.setup.input_bits:
+            yield "Input", describe_input(self.setup.input_bits, self.setup.input_depends_on_faults)
 
     def promise_line(self) -> tuple[str, str] | None:
         """How far the promise was seen to hold, unless there is none or it was broken."""

@@ -80,6 +80,7 @@ class Watching(Intercepting):
         except (AttributeError, ValueError) as error:
             self._note_refused_write(error)
             raise
+        self.tracer.coverage.called.add((phase.name, hook))
         measure(self.gauge.state, node.state, self.program.state)
 
     def _watched(self, node: Any, phase: Phase) -> Any:

@@ -10,14 +10,17 @@ from mpiemu.checks.traffic import Trial
 from mpiemu.engine.advice import ask_for_advice
 from mpiemu.engine.backend import Backend
 from mpiemu.engine.program import Program
+from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import World
 from mpiemu.errors import InputError, ProtocolError
 from mpiemu.experiments.auditing.backends import Sight, Watching
+from mpiemu.experiments.auditing.coverage import Coverage
 from mpiemu.experiments.auditing.leaks import Leaks
 from mpiemu.experiments.auditing.memory import Memory, own_code
 from mpiemu.experiments.auditing.needs import Gauge
 from mpiemu.experiments.auditing.tracer import Tracer
 from mpiemu.experiments.emulation import emulate
+from mpiemu.experiments.job_input import input_depends_on_faults
 from mpiemu.experiments.plan import plan_run
 from mpiemu.experiments.request import Request
 from mpiemu.model.fields import Each
@@ -44,11 +47,11 @@ class Bench:
         self.sight = Sight()
         self.advice: Sequence[Mapping[str, Any]] | None = None  # of the first run, and then held fixed
 
-    def watch(self, leaks: Leaks, gauge: Gauge) -> Imprint | None:
+    def watch(self, leaks: Leaks, gauge: Gauge, coverage: Coverage) -> Imprint | None:
         """Run it under the tracer. None if a leak stopped the run."""
-        imprint, missed_a_write = self._watch(leaks, gauge, is_thorough=False)
+        imprint, missed_a_write = self._watch(leaks, gauge, coverage, is_thorough=False)
         if missed_a_write:
-            self._watch(leaks, gauge, is_thorough=True)
+            self._watch(leaks, gauge, coverage, is_thorough=True)
         return imprint
 
     def rerun(self, arrange: Arrangement, faults: FaultSet | None = None) -> Imprint | None:
@@ -66,9 +69,11 @@ class Bench:
         finally:
             memory.forget()
 
-    def _watch(self, leaks: Leaks, gauge: Gauge, is_thorough: bool) -> tuple[Imprint | None, bool]:
+    def _watch(
+        self, leaks: Leaks, gauge: Gauge, coverage: Coverage, is_thorough: bool
+    ) -> tuple[Imprint | None, bool]:
         program, memory = self._fresh()
-        tracer, backend = Tracer(memory, leaks, is_thorough), None
+        tracer, backend = Tracer(memory, leaks, coverage, is_thorough), None
         ask = partial(ask_for_advice, program, [self.trial.case(self.plan.brief.timing)])
         try:
             # Planners are long and mostly innocent, so `advise` is followed only once it has written.
@@ -78,8 +83,9 @@ class Bench:
             self._configure(program, memory)
             tracer.accept_memory()
             backend = Watching(program, tracer, gauge, self.sight)
-            imprint, advice_bits = self._run(backend, self.trial)
-            gauge.advice_bits = max(gauge.advice_bits, advice_bits)
+            coverage.expect(program, memory.codes)
+            imprint, totals = self._run(backend, self.trial)
+            self._measure_advice(gauge, totals)
             return imprint, tracer.missed_a_write
         except ProtocolError:
             if backend and backend.was_stopped:
@@ -87,6 +93,15 @@ class Bench:
             raise
         finally:
             memory.forget()
+
+    def _measure_advice(self, gauge: Gauge, totals: Totals) -> None:
+        gauge.advice_bits = max(gauge.advice_bits, totals.advice_bits)
+        gauge.input_bits = max(gauge.input_bits, totals.input_bits)
+        if self.advice and totals.input_bits and not gauge.input_depends_on_faults:
+            depends = input_depends_on_faults(
+                self.request, self.trial, self.plan.brief.timing, self.advice[0]
+            )
+            gauge.input_depends_on_faults = gauge.input_depends_on_faults if depends is None else depends
 
     def _fresh(self) -> tuple[Program, Memory]:
         program = self.request.program(self.plan.shape)
@@ -105,13 +120,13 @@ class Bench:
                     place.original = saved
             _survey(program, memory)
 
-    def _run(self, backend: Backend, trial: Trial) -> tuple[Imprint, int]:
+    def _run(self, backend: Backend, trial: Trial) -> tuple[Imprint, Totals]:
         held = 2 * backend.program.state.words * self.plan.shape.size  # a job may send all that it holds
         limits = replace(self.plan.limits, messages=max(self.plan.limits.messages, held))
         totals = emulate(
             World(), backend, replace(self.plan, limits=limits), [trial], advice=self.advice
         ).totals
-        return Imprint(totals.digest, totals.figure_values()), totals.advice_bits
+        return Imprint(totals.digest, totals.figure_values()), totals
 
 
 def _survey(program: Program, memory: Memory) -> None:

@@ -22,6 +22,7 @@ _TEXTS = {
     "shared-state": "Two processors hold the same mutable object in node.state.{}. Give each a copy.",
     "order": "The run changes when processors take their turns {}. Look for something that they share.",
     "placement": "The run changes on {}. Look for something that processors share.",
+    "backend": "Compiling changes {} Look for integers beyond 64 bits, and for mixed types.",
     "interference": "Faults that nobody looked at ({}) change the run. Look for what advise leaves behind.",
 }
 

@@ -16,13 +16,22 @@ class Gauge:
     """The widest value that each field has held, over all runs."""
 
     advice_bits: int = 0
+    input_bits: int = 0
+    input_depends_on_faults: bool | None = None
     view_radius: int = 0
     headers: dict[str, Counter[str]] = field(default_factory=dict)  # by phase
     state: Counter[str] = field(default_factory=Counter)
 
     def needs(self) -> Needs:
         header = max((widths.total() for widths in self.headers.values()), default=0)
-        return Needs(self.advice_bits, header, self.state.total(), self.view_radius)
+        return Needs(
+            self.advice_bits,
+            header,
+            self.state.total(),
+            self.view_radius,
+            self.input_bits,
+            self.input_depends_on_faults,
+        )
 
 
 def measure(widths: Counter[str], record: Any, layout: Layout) -> None:

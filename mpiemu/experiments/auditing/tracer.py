@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mpiemu.experiments.auditing.coverage import Coverage
 from mpiemu.experiments.auditing.leaks import Leaks
 from mpiemu.experiments.auditing.memory import Memory, Writes
 from mpiemu.experiments.auditing.outside import classify_builtin, classify_call, is_housekeeping
@@ -22,8 +23,8 @@ _CLOSE_LOOKS = 4  # comparing all memory is slow, so it is done around each line
 class Tracer:
     """A write by a line that was not looked at sets `missed_a_write`, and a thorough tracer finds it."""
 
-    def __init__(self, memory: Memory, leaks: Leaks, is_thorough: bool) -> None:
-        self.memory, self.leaks, self.is_thorough = memory, leaks, is_thorough
+    def __init__(self, memory: Memory, leaks: Leaks, coverage: Coverage, is_thorough: bool) -> None:
+        self.memory, self.leaks, self.coverage, self.is_thorough = memory, leaks, coverage, is_thorough
         self.missed_a_write = False
         self._known: Writes = {}
         self._runs: Counter[Line] = Counter()
@@ -81,6 +82,8 @@ class Tracer:
             is_own = self.memory.is_own(code.co_filename) and code.co_name != "<module>"
             return self._trace if is_own else None
         if event == "line":
+            if self._node:
+                self.coverage.ran[code].add(frame.f_lineno)
             self._move_to((code.co_filename, frame.f_lineno))
         elif event == "return":
             self._move_to(self.own_line(frame.f_back) if self._line or self.is_thorough else None)

@@ -1,0 +1,47 @@
+"""Whether what a job hands out as input tells its processors something of the faults."""
+
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mpiemu.checks.traffic import Trial
+from mpiemu.engine.advice import ask_for_advice, input_names
+from mpiemu.errors import MpiemuError
+from mpiemu.experiments.request import Request
+from mpiemu.model import Case
+from mpiemu.model.fields import Each
+from mpiemu.network.faults import FaultSet
+
+
+def input_depends_on_faults(
+    request: Request, trial: Trial, timing: str, advice: Mapping[str, Any]
+) -> bool | None:
+    """Whether a healthy processor would get other input without the faults. None if that cannot be told."""
+    shape, case = trial.faults.shape, Case(trial.faults.at_any_time())
+    if next(case.dead_nodes(), None) is None and not case.has_dead_links:
+        return None
+    try:
+        (spotless,) = ask_for_advice(request.program(shape), [Case(FaultSet(shape), timing, trial.seed)])
+    except MpiemuError:
+        return None
+    return any(
+        not _are_same(_share(advice.get(name), address), _share(spotless.get(name), address))
+        for name in input_names([advice])
+        for address in filter(case.is_healthy, range(shape.size))
+    )
+
+
+def _share(value: Any, address: int) -> Any:
+    if not isinstance(value, Each):
+        return value
+    return value.shares[address] if value.names(address) else None
+
+
+def _are_same(one: Any, other: Any) -> bool:
+    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
+        return np.array_equal(one, other)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):  # whose items may be arrays
+        return len(one) == len(other) and all(map(_are_same, one, other))
+    return bool(one == other) or pickle.dumps(one) == pickle.dumps(other)
