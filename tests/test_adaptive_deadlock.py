@@ -119,6 +119,24 @@ def test_classes_that_were_not_declared_share_a_buffer_as_in_a_run():
     assert result.verdict == "fail" and "channel_classes = 1" in result.notes[0]
 
 
+def test_no_cycle_leads_through_a_host_that_does_not_forward():
+    class Anywhere(Minimal):
+        def allowed(self, node, dest):
+            return [node.ports[node.random_below(len(node.ports))]]
+
+        def on_message(self, node, message):
+            if message.dest != node.address and (port := self.allowed(node, 0)[0]) != message.port:
+                node.send(port, message)
+
+        def check(self, outcome):
+            return True
+
+    ring = nx.cycle_graph(4)
+    nx.set_node_attributes(ring, {0: "switch", 2: "switch"}, "kind")
+    assert search(Anywhere, ring, endpoints_forward="yes").verdict == "fail"
+    assert search(Anywhere, ring, endpoints_forward="no").verdict == "pass"
+
+
 def test_updown_s_choices_close_no_cycle():
     result = search("updown", "fattree:2,3", link_faults=1)
     assert (result.verdict, result.exhaustive) == ("pass", True)

@@ -60,6 +60,7 @@ class Probe(PythonNode):
         self._reads_port, self._reads_hops, self._reads_source = (
             name in names for name in ("port", "hops", "source")
         )
+        self._reads_source |= program.shape.has_barriers  # which let only their own messages out
         self._codec.type.index = property(self._index_of)
         self._case = 0
 
@@ -155,6 +156,8 @@ class Probe(PythonNode):
 
     def send(self, port: int, message: Any, priority: int = 0) -> None:
         if self._status_of(port := index(port)) or message._hops >= self._hop_limit:
+            return
+        if self._shape.is_barrier(self._address) and message._source != self._address:
             return
         if port in self._read:
             self._read[port] += 1
