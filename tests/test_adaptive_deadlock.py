@@ -131,8 +131,8 @@ def test_no_cycle_leads_through_a_host_that_does_not_forward():
         def check(self, outcome):
             return True
 
-    ring = nx.cycle_graph(4)
-    nx.set_node_attributes(ring, {0: "switch", 2: "switch"}, "kind")
+    ring = nx.cycle_graph(6)
+    nx.set_node_attributes(ring, dict.fromkeys((0, 2, 4), "switch"), "kind")
     assert search(Anywhere, ring, endpoints_forward="yes").verdict == "fail"
     assert search(Anywhere, ring, endpoints_forward="no").verdict == "pass"
 

@@ -56,6 +56,7 @@ class Rails(Topology):
 
     name, size, degree, diameter, links, regular = "rails", 5, 3, 2, 6, False
     switches, endpoint_count, fallible_links = 2, 3, 0
+    endpoints_forward = False
 
     def has_port(self, address, port):
         return (port >= 0) & (port < 2 + (address >= 3))
@@ -177,6 +178,13 @@ def test_a_fault_that_comes_too_late_is_refused_or_noted():
     assert note_on_late_faults(listed, 8) == []
     assert "010@5 and 1 more" in note_on_late_faults(listed, 3)[0]
     assert "round 0" in mpiemu.info("hypercube:3", faults="010@5").notes[0]
+
+
+def test_a_run_refuses_or_notes_a_late_fault():
+    with pytest.raises(InputError, match="010@500000 would never take place"):
+        mpiemu.run("ecube", "hypercube:3", faults="010@500000", **ALL)
+    assert "too late" in mpiemu.run("ecube", "hypercube:3", faults="010@50", **ALL).notes[0]
+    assert not mpiemu.run("ecube", "hypercube:3", faults="010@2", **ALL).notes
 
 
 # Who forwards

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from mpiemu.checks.checker import Brief
+from mpiemu.checks.late_faults import refuse_faults_beyond
 from mpiemu.checks.load import Load
 from mpiemu.checks.patterns import load_traffic
 from mpiemu.checks.scenario import Scenario
@@ -85,6 +86,7 @@ def plan_run(request: Request, ranks: int, per_packet: bool = False) -> tuple[Pr
     else:
         batch = max(1, min(_BATCH_EVENTS // max(1, size.at_once), MAX_CASES // 16))
     limits = _limits(request, program, brief.load, flow, size, batch)
+    refuse_faults_beyond(scenario.listed, limits.rounds)
     scenario.trial(0)  # this refuses more faults than the network has room for
     backend = choice("--backend", request.backend, BACKENDS)
     return program, Plan(shape, brief, limits, backend, trials, size.dense, size.events, batch), scenario

@@ -7,6 +7,7 @@ from itertools import islice
 from math import sqrt
 from typing import Any
 
+from mpiemu.checks.late_faults import note_on_late_faults
 from mpiemu.checks.ledger import MISDELIVERED, VANISHED
 from mpiemu.checks.load import BUSIEST
 from mpiemu.checks.promises import Promise
@@ -69,6 +70,7 @@ def summarize(
     is_over_packets = plan.brief.is_single and findings.sums["sent"] > 1
     if is_over_packets and (scenario.node_faults or scenario.link_faults):
         notes.append("With one trial, the interval does not cover the choice of faults. Add --trials N.")
+    notes += note_on_late_faults(scenario.listed, totals.rounds)
     lost = _named(totals.lost, names)
     for reason, limit in ((HOP_LIMIT, plan.limits.hops), (ROUND_LIMIT, plan.limits.rounds)):
         if reason in lost:

@@ -18,6 +18,7 @@ class FatTree(Topology):
 
     regular = False
     links_fail_one_way = True
+    endpoints_forward = False
     connectivity = 1  # a node hangs on one cable
 
     def __init__(self, k: int, n: int) -> None:

@@ -42,7 +42,7 @@ class Topology(ABC):
     endpoint_count: int
     fallible_links: int  # between `fallible` processors; each direction counts where links fail one way
     links_fail_one_way = False
-    endpoints_forward = False  # without switches they always do
+    endpoints_forward = True  # without switches they always do
 
     # `load_topology` sets these, on a copy.
     faults_on_all = False

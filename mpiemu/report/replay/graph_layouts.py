@@ -35,7 +35,7 @@ def draw_graph(shape: Topology) -> Drawing:
 def _tiers(shape: Topology, neighbors: list[list[int]]) -> Ints:
     """Hops from the nearest processor that is no switch. A switch that none reaches counts as a leaf."""
     tier = np.ones(shape.size, np.int64)
-    frontier = set(range(shape.fallible.start))
+    frontier = set(range(shape.size - shape.switches))
     seen, depth = set(frontier), 0
     while frontier:
         tier[[*frontier]], depth = depth, depth + 1
