@@ -82,6 +82,7 @@ VARIANTS = {
     "updown": {
         "arrives": (broken.ClimbsBlindly, pairs("fattree:2,2", "s1.0")),
         "by a shortest path": (broken.ClimbsToTheTop, pairs("fattree:2,2")),
+        "whatever path it reports": (wandering(BUILT_IN["updown"], hides_it=True), pairs("fattree:2,2")),
     },
     "dfs": {
         "gets through": (broken.NeverTurnsBack, DEAD_END),

@@ -25,7 +25,7 @@ class JobChecker(Checker):
         protocol = machine.program.protocol
         self.is_read = self.promise.exists or overrides(protocol, "report")
         # The log grows with the messages, so a job has to ask for it.
-        self.keeps_log = self.is_read and getattr(protocol, "logs_arrivals", False)
+        self.keeps_log = self.is_read and protocol.logs_arrivals
         self.log: list[Ints] = [np.zeros((1 + len(_LOGGED), 0), np.int64)]
         self.busy_rounds: set[int] = set()  # in which something arrived on this rank
 

@@ -92,6 +92,7 @@ class Protocol(Handlers):
     prologue: Stage | None = None
     epilogue: Stage | None = None
     other_settings: Mapping[str, Any] | None = None  # make it {} to be given unknown settings, to pass on
+    logs_arrivals: ClassVar[bool] = False  # whether check and report get outcome.arrivals
 
     def configure(self, common: Any) -> None:
         """Size arrays and phases from the advice that all processors share, after `advise`."""

@@ -76,4 +76,4 @@ class UpDown(Routing):
 
     def check(self, outcome: PacketOutcome) -> bool:
         """Faults that a packet sees while it still has a choice cost it nothing."""
-        return outcome.delivered and outcome.hops == outcome.distance
+        return outcome.delivered and outcome.walk == outcome.distance
