@@ -1,8 +1,10 @@
 """What the round loop asks of a backend: to order a round's events, and to call the handlers on them."""
 
+import linecache
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +47,33 @@ class NotCompilable(Exception):
     """The text says why."""
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """A place where compiled handlers may have done something else than Python would."""
+
+    cause: str
+    line: Line | None
+
+    def __str__(self) -> str:
+        if not self.line:
+            return self.cause
+        file, number = self.line
+        return f"{self.cause} ({Path(file).name}, line {number}: {linecache.getline(file, number).strip()})"
+
+    def apology(self, protocol: str) -> str:
+        return f"{protocol} ran on the slower python backend, since compiled code could differ: {self}."
+
+    def warning(self, protocol: str) -> str:
+        return (
+            f"Compiled, {protocol} may not do what it does in Python: {self}."
+            " Use --backend auto for Python's answer."
+        )
+
+
 class Backend(ABC):
     name: str
+    doubt: Doubt | None = None  # the first one; `load` does not clear it
+    stand_in: "Backend | None" = None  # if there is one, `handle` stops at a doubt, and leaves the run to it
 
     def __init__(self, program: Program) -> None:
         self.program = program

@@ -1,13 +1,16 @@
 """Choosing a backend, and getting it ready on every rank."""
 
+from functools import partial
+
 from mpiemu.engine.backend import Backend, NotCompilable
 from mpiemu.engine.interpreted.backend import PythonBackend
 from mpiemu.engine.program import Program
 from mpiemu.engine.world import Progress, World, no_progress
-from mpiemu.errors import InputError
+from mpiemu.errors import InputError, MpiemuError
 from mpiemu.model.fields import Kind
 
 BACKENDS = ("auto", "python", "compiled")
+TESTED_NUMBA = "numba>=0.68,<0.69"  # as in pyproject.toml
 
 # Handler calls on one rank that take Python about as long as loading compiled code, and as compiling it.
 _REPAYS_LOADING, _REPAYS_COMPILING = 250_000, 1_000_000
@@ -16,40 +19,59 @@ _REPAYS_LOADING, _REPAYS_COMPILING = 250_000, 1_000_000
 def choose_backend(
     world: World, program: Program, wanted: str, events: float, progress: Progress = no_progress
 ) -> tuple[Backend, str | None]:
-    """The backend for about that many handler calls, and why `auto` could not compile if it wanted to."""
-    events /= world.size
+    """The backend for about that many handler calls, and why `auto` could not compile if it wanted to.
+
+    One that `auto` has compiled has the python backend as its stand-in.
+    """
+    events, python = events / world.size, PythonBackend(program)
     if wanted == "python" or (wanted == "auto" and events < _REPAYS_LOADING):
-        return PythonBackend(program), None
+        return python, None
 
     progress("compiling", 0, 0)
+    only_cached = wanted == "auto" and events < _REPAYS_COMPILING
 
-    def decide() -> tuple[bool, str | None]:
-        only_cached = wanted == "auto" and events < _REPAYS_COMPILING
+    def prepare(only_cached: bool) -> tuple[Backend | None, str | None]:
         try:
-            return _compiled(program, only_cached) is not None, None
+            return _compiled(program, python if wanted == "auto" else None, only_cached), None
         except NotCompilable as reason:
-            problem = f"{program.name} cannot be compiled: {reason}."
-        if wanted == "compiled":
-            raise InputError(f"{problem} Change that, or use --backend python.")
-        return False, f"{problem} It ran on the slower python backend."
+            return None, f"{program.name} cannot be compiled: {reason}."
 
     # The driver goes first, so that the other ranks find the code in the cache.
-    compiles, note = world.broadcast(world.on_driver(decide)) or (False, None)
-    compiled = _compiled(program, only_cached=False) if compiles else None
-    return compiled or PythonBackend(program), note
+    compiled, problem = prepare(only_cached) if world.rank == 0 else (None, None)
+    if world.broadcast(compiled is not None) and world.rank != 0:
+        compiled, problem = prepare(False)
+    problem = world.broadcast(next(filter(None, world.gather(problem)), None))  # hosts may differ
+    if not problem:
+        return compiled or python, None
+    if wanted == "compiled":
+        world.on_driver(partial(_refuse, problem))
+    return python, f"{problem} It ran on the slower python backend."
 
 
-def _compiled(program: Program, only_cached: bool) -> Backend | None:
+def _refuse(problem: str) -> None:
+    raise InputError(f"{problem} Change that, or use --backend python.")
+
+
+def _compiled(program: Program, stand_in: Backend | None, only_cached: bool) -> Backend | None:
     for layout in (program.state, program.advice, *(phase.message for phase in program.phases)):
         for field in layout.fields:
             if field.kind is Kind.OBJECT:
                 raise NotCompilable(
                     f"its field {field.name} is not a number, an array(...) or a list of numbers"
                 )
-    from mpiemu.engine.compiled.backend import CompiledBackend
+    try:
+        from mpiemu.engine.compiled.backend import CompiledBackend
 
-    backend = CompiledBackend(program)
-    if only_cached and not backend.is_cached():
-        return None
-    backend.compile()
+        backend = CompiledBackend(program, stand_in)
+        if only_cached and not backend.is_cached():
+            return None
+        if not (stand_in and backend.doubt):  # a constant may have settled it already
+            backend.compile()
+    except (NotCompilable, MpiemuError, MemoryError):
+        raise
+    except Exception as error:  # the backend is built on numba's internals, which may fail in any way
+        detail = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        raise NotCompilable(
+            f"the installed numba does not work as mpiemu expects ({detail}); mpiemu needs {TESTED_NUMBA}"
+        ) from None
     return backend

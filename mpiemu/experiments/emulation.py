@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -19,9 +20,10 @@ from mpiemu.checks.traffic import Trial
 from mpiemu.engine.advice import ask_for_advice, encode_advice
 from mpiemu.engine.backend import Backend
 from mpiemu.engine.choice import choose_backend
+from mpiemu.engine.fallback import Doubted, Lookout
 from mpiemu.engine.machine import Machine, Share
 from mpiemu.engine.placement import place
-from mpiemu.engine.program import Program
+from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rounds import Observer, Observers
 from mpiemu.engine.totals import Totals
 from mpiemu.engine.world import Progress, World, no_progress
@@ -46,6 +48,7 @@ class Evidence:
     backends: frozenset[str] = frozenset()
     notes: frozenset[str] = frozenset()
     was_cut_short: bool = False  # by the round limit; every rank knows this
+    fell_back: bool = False  # from compiled code to Python, which then counts as the only backend
 
     @property
     def bus_conflicts(self) -> int:
@@ -66,6 +69,7 @@ class Evidence:
         )
 
     def __add__(self, other: "Evidence") -> "Evidence":
+        fell_back = self.fell_back or other.fell_back
         return Evidence(
             self.totals + other.totals,
             self.findings + other.findings,
@@ -73,9 +77,10 @@ class Evidence:
             self.compiling + other.compiling,
             self.mpi_bytes + other.mpi_bytes,
             self.waiting + other.waiting,
-            self.backends | other.backends,
+            frozenset(["python"]) if fell_back else self.backends | other.backends,
             self.notes | other.notes,
             self.was_cut_short or other.was_cut_short,
+            fell_back,
         )
 
 
@@ -106,11 +111,42 @@ def emulate(
     """Only the driver needs the trials, and any advice that was asked for. Only it gets the evidence.
 
     An observer watches the protocol's own phase, and a recorder all of them.
+
+    With a backend that `auto` chose, the evidence is always Python's. If compiled code has a doubt, this
+    batch and all later ones run in Python, and their evidence has `fell_back` and a note with the line.
+    An observer or recorder never sees an attempt that is given up.
     """
     program = backend.program
     share, trials = world.scatter(
         world.on_driver(lambda: _deal(program, plan, trials, advice, world.size)) or []
     )
+    attempt = partial(_attempt, world, plan, share, trials, progress)
+    if not backend.stand_in:
+        return attempt(backend, observer, recorder)
+    start = perf_counter()
+    if not backend.doubt:
+        with suppress(Doubted):
+            evidence = attempt(backend, None, None)
+            if not (observer or recorder):
+                return evidence
+    spent = Evidence(compiling=perf_counter() - start)  # so that a run's own time is that of one backend
+    if not backend.doubt:
+        return spent + attempt(backend, observer, recorder)
+    spent.notes, spent.fell_back = frozenset([backend.doubt.apology(program.name)]), True
+    return spent + attempt(backend.stand_in, observer, recorder)
+
+
+def _attempt(
+    world: World,
+    plan: Plan,
+    share: Share,
+    trials: Sequence[Trial],
+    progress: Progress,
+    backend: Backend,
+    observer: Observer | None,
+    recorder: "Recorder | None",
+) -> Evidence:
+    program, lookout = backend.program, Lookout(world, backend)
     machine = Machine(world, backend, share, plan.limits, plan.dense)
     checker = _checker_for(program)(machine, trials, plan.brief)
     packets = checker.packets()
@@ -124,23 +160,24 @@ def emulate(
         if plan.brief.load and plan.brief.is_single
         else None
     )
+
+    def after_round(phase: Phase, now: int) -> None:
+        lookout.count_votes()
+        if phase is program.main:
+            progress(f"round {now}", *checker.progress)
+        else:
+            progress(phase.name, now, getattr(phase.handlers, "rounds", 0))
+
     if recorder:
         recorder.begin(machine, trials)
     for phase in program.phases:
         if recorder:
             recorder.begin_phase(phase)
         if phase is program.main:
-            machine.run(
-                phase,
-                timing,
-                packets,
-                Observers(checker, watch, links, observer, recorder),
-                lambda now: progress(f"round {now}", *checker.progress),
-            )
+            observers = Observers(lookout, checker, watch, links, observer, recorder)
+            machine.run(phase, timing, packets, observers, partial(after_round, phase))
         else:
-            length = getattr(phase.handlers, "rounds", 0)
-            show_round = partial(_show_round, progress, phase.name, length)
-            machine.run(phase, timing, None, Observers(recorder), show_round)
+            machine.run(phase, timing, None, Observers(lookout, recorder), partial(after_round, phase))
         if recorder:
             recorder.end_phase()
         if machine.was_cut_short:
@@ -156,14 +193,12 @@ def emulate(
     own = Evidence(
         machine.totals, findings, mpi_bytes=world.bytes_sent - sent, waiting=world.seconds_waited - waited
     )
+    if backend.doubt:
+        own.notes = frozenset([backend.doubt.warning(program.name)])
     evidence = sum(world.gather(own), Evidence())
     evidence.compiling, evidence.was_cut_short = backend.seconds_compiling - compiled, machine.was_cut_short
     evidence.seconds = perf_counter() - start - evidence.compiling
     return evidence
-
-
-def _show_round(progress: Progress, name: str, length: int, now: int) -> None:
-    progress(name, now, length)
 
 
 def _deal(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from math import inf
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, cast
 
@@ -103,12 +104,17 @@ def execute(
     store: RunStore | None = None,
     per_packet: bool = False,
     outputs: Outputs | None = None,
+    always_compiles: bool = False,
 ) -> Any:
-    """What each rank does. The driver returns the result."""
+    """What each rank does. The driver returns the result.
+
+    With `always_compiles`, the backend `auto` takes every run to be large enough to repay compiling.
+    """
     start = perf_counter()
     planned = world.on_driver(lambda: _plan(request, world.size, per_packet, outputs))
     plan = cast(Plan, world.broadcast(planned[1] if planned else None))
     program, _, scenario = planned or (request.program(plan.shape), plan, None)
+    plan = replace(plan, events=inf) if always_compiles else plan
 
     with (
         store.opened(world) if store else nullcontext(),

@@ -13,19 +13,23 @@ from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.arrays import grown
-from mpiemu.engine.backend import Actions, Backend, NotCompilable, Round
+from mpiemu.engine.backend import Actions, Backend, Doubt, NotCompilable, Round
 from mpiemu.engine.compiled.cache import is_cached
 from mpiemu.engine.compiled.explain import explain
 from mpiemu.engine.compiled.kernel import Kernel
 from mpiemu.engine.compiled.loops import Loops, RowLoops
 from mpiemu.engine.compiled.memory import CONTEXT, NAME, Buffer, Halt
-from mpiemu.engine.compiled.pipeline import error_site, file_number
+from mpiemu.engine.compiled.misread import inspect_constants
+from mpiemu.engine.compiled.probe import file_number
+from mpiemu.engine.compiled.selftest import check_guards, check_loops
+from mpiemu.engine.compiled.watch import Cause, Leak, watch, watch_lock
 from mpiemu.engine.figures import Figure
 from mpiemu.engine.layout import ENDING, SPAN, WORD, Layout, column_of
 from mpiemu.engine.placement import Placement
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows, Words
+from mpiemu.errors import ProtocolError
 from mpiemu.model.fields import Kind
 from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse
 from mpiemu.network.topology import Ints
@@ -43,9 +47,14 @@ _Context = type(
 class CompiledBackend(Backend):
     name = "compiled"
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, stand_in: Backend | None = None) -> None:
         super().__init__(program)
+        self.stand_in = stand_in
         self._kernels = {phase: Kernel(program, phase) for phase in program.phases}
+        self._first_leaks = Leak(0)
+        for kernel in self._kernels.values():
+            leaks, doubt = inspect_constants(kernel.survey)
+            self._first_leaks, self.doubt = self._first_leaks | leaks, self.doubt or doubt
         self._memory = np.zeros(1, CONTEXT)
         self._context: Any = _Context.from_buffer(self._memory)  # type: ignore[attr-defined]
         self._cursors = self._memory["buffers"][0]
@@ -70,6 +79,10 @@ class CompiledBackend(Backend):
         return all(is_cached(kernel.key) for kernel in self._kernels.values())
 
     def compile(self) -> None:
+        """Raises NotCompilable if the protocol is at fault, and any other error if numba is."""
+        check_loops(self._loops)
+        if not self.is_cached():
+            check_guards()
         for kernel in self._kernels.values():
             try:
                 with warnings.catch_warnings(action="ignore", category=NumbaWarning):
@@ -80,6 +93,7 @@ class CompiledBackend(Backend):
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
         self._states = np.zeros((0, self.program.state.words), np.uint64)
+        self._leaks = int(self._first_leaks)
         self._names = np.zeros(MAX_NAMES, NAME)
         self._names["largest"] = Figure.largest
         self._retired: list[Words] = []  # arenas that have been outgrown, and may still be in use
@@ -117,16 +131,8 @@ class CompiledBackend(Backend):
             room = min(self._buffers[buffer].nbytes, self._limit(buffer))
             self._cursors[buffer, _END] = self._cursors[buffer, _START] + room
         self._cursors[: Buffer.LASTING, _NEXT] = self._cursors[: Buffer.LASTING, _START]
-        context.mistake = error_site.value = 0
-        try:
-            kernel.run(ctypes.addressof(context))
-        except Halt:
-            error = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
-            if not isinstance(error, Misuse):
-                raise error from None
-            raise self.failure(error, context.address, round_, self._error_line()) from None
-        except Exception as error:
-            raise self.failure(error, context.address, round_, self._error_line()) from None
+        with watch_lock:
+            self._run(kernel, round_)
         used = ((self._cursors[:, _NEXT] - self._cursors[:, _START]) // WORD).tolist()
         sent, tickets, timers, due, endings, pool, *_ = (
             buffer[:words] for buffer, words in zip(self._buffers, used, strict=True)
@@ -191,9 +197,40 @@ class CompiledBackend(Backend):
 
     def figures(self) -> dict[str, Figure]:
         return {
-            "".join(map(chr, text[:length])): Figure(*numbers)
-            for _, *numbers, length, text in self._names[: self._context.name_count].tolist()
+            "".join(map(chr, text[:length])): Figure((high << 64) + low % (1 << 64), *numbers)
+            for _, low, high, *numbers, length, text in self._names[: self._context.name_count].tolist()
         }
+
+    def _run(self, kernel: Kernel, round_: Round) -> None:
+        """With a stand-in, the kernel stops at its first doubt. What it has done by then is Python's too."""
+        context, error = self._context, None
+        context.mistake = watch.error_site = watch.doubt_site = 0
+        watch.halts, watch.leaks = self.stand_in is not None, self._leaks
+        try:
+            kernel.run(ctypes.addressof(context))
+        except Exception as raised:
+            error = raised
+        self._leaks = watch.leaks
+        if watch.doubt_site and not self.doubt:
+            # In a topology's own code, the line that called it says more.
+            line = self._line(watch.error_site) or self._line(watch.doubt_site)
+            self.doubt = Doubt(
+                [*Cause][watch.cause].value, line if self.stand_in else self._line(watch.doubt_site)
+            )
+        if error is None or (self.stand_in and watch.doubt_site):
+            return
+        if isinstance(error, Halt):
+            cause = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
+            if not isinstance(cause, Misuse):
+                raise cause from None
+            error = cause
+        elif self.stand_in:  # Python may well go on: numpy's integers, for one, can be divided by zero
+            self.doubt = Doubt(f"compiled code raises {type(error).__name__}", self._line(watch.error_site))
+            return
+        failure = self.failure(error, context.address, round_, self._line(watch.error_site))
+        if self.doubt:
+            failure = ProtocolError(f"{failure}\n{self.doubt.warning(self.program.name)}")
+        raise failure from None
 
     def _is_worth_counting(self, rows: int) -> bool:
         """A counting sort costs what the block costs, too."""
@@ -255,8 +292,8 @@ class CompiledBackend(Backend):
             for routine in kernel.survey.routines.values()
         }
 
-    def _error_line(self) -> Line | None:
-        number, line = divmod(error_site.value, 1 << 32)
+    def _line(self, site: int) -> Line | None:
+        number, line = divmod(site, 1 << 32)
         return next(((file, line) for file in self._files() if file_number(file) == number), None)
 
 

@@ -43,7 +43,8 @@ CONTEXT = np.dtype(
 )
 BUFFERS_OFFSET = CONTEXT.itemsize - CONTEXT["buffers"].itemsize
 OFFSETS = {name: int(place[1]) for name, place in (CONTEXT.fields or {}).items()}
-NAME = np.dtype([*_words("code total counts samples largest length"), ("text", "u4", MAX_NAME_LENGTH)])
+# A total has 128 bits, in `low` and `high`, so that it is exact as in Python.
+NAME = np.dtype([*_words("code low high counts samples largest length"), ("text", "u4", MAX_NAME_LENGTH)])
 
 I64 = ir.IntType(64)
 

@@ -49,3 +49,10 @@ def entry_of(engine: int, name: Any) -> Any:
     for i in range(name._length):
         entry.text[i] = _character(name, i)
     return entry
+
+
+@inlined
+def add_to_total(entry: Any, amount: int) -> None:
+    low = np.uint64(entry.low) + np.uint64(amount)
+    entry.high += (amount >> 63) + (low < np.uint64(amount))
+    entry.low = low

@@ -25,7 +25,7 @@ from mpiemu.engine.compiled.memory import (
     write_int,
     write_int32,
 )
-from mpiemu.engine.compiled.names import entry_of
+from mpiemu.engine.compiled.names import add_to_total, entry_of
 from mpiemu.engine.compiled.views import (
     Method,
     Number,
@@ -100,14 +100,14 @@ def queue_length(node: Any, port: int) -> int:
 @inlined
 def count(node: Any, figure: str, amount: int = 1) -> None:
     entry = entry_of(engine_of(node), figure)
-    entry.total += whole(amount)
+    add_to_total(entry, whole(amount))
     entry.counts += 1
 
 
 @inlined
 def record(node: Any, figure: str, value: int) -> None:
     entry = entry_of(engine_of(node), figure)
-    entry.total += whole(value)
+    add_to_total(entry, whole(value))
     entry.samples += 1
     entry.largest = max(entry.largest, whole(value))
 

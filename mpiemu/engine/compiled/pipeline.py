@@ -1,49 +1,61 @@
-"""numba's pipeline for protocol code, with two additions: errors know their line, and fields are guarded."""
+"""numba's pipeline for protocol code. It adds guards, the line of an error, and checks on fields."""
 
 import ctypes
-import zlib
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from llvmlite import binding, ir
+from numba import types
 from numba.core import compiler, errors, lowering, typed_passes
 from numba.core import ir as numba_ir
 from numba.core.compiler_machinery import register_pass
 
-from mpiemu.engine.compiled.memory import I64, fits
+from mpiemu.engine.compiled.guards import Guards
+from mpiemu.engine.compiled.memory import fits
 from mpiemu.engine.compiled.views import Number, View
+from mpiemu.engine.compiled.watch import SYMBOL, Cause, watch
 from mpiemu.model.misuse import is_protocol_code
+from mpiemu.network import hashing
 
-# Where an exception first left protocol code: the file's number in the high half, and the line.
-error_site = ctypes.c_int64()
-_SYMBOL = "mpiemu_error_site"
-binding.add_symbol(_SYMBOL, ctypes.addressof(error_site))
-
-
-def file_number(filename: str) -> int:
-    return zlib.crc32(filename.encode(errors="replace")) >> 1
+binding.add_symbol(SYMBOL, ctypes.addressof(watch))
 
 
 class _Lower(lowering.Lower):
     def lower_inst(self, instruction: Any) -> None:
         if isinstance(instruction, numba_ir.SetAttr):
-            self._guard(instruction)
+            self._check_field(instruction)
+        if self._wraps_on_purpose:
+            return super().lower_inst(instruction)
         blocks = self.builder.function.blocks
         first, earlier = self.builder.block, len(blocks)
+        self._guard(self._guards.before, instruction)
         super().lower_inst(instruction)
+        self._guard(self._guards.after, instruction)
         # Any other way out of the function is an exception's, so this costs a healthy run nothing.
         if not isinstance(instruction, numba_ir.Return):
             for block in (first, *blocks[earlier:]):
                 if isinstance(block.terminator, ir.Ret) and is_protocol_code(instruction.loc.filename):
-                    self._note_site(block, instruction.loc)
+                    with self.builder.goto_block(block):
+                        self._guards.note_site("error_site")
 
-    def _note_site(self, block: Any, where: Any) -> None:
-        site = self.module.globals.get(_SYMBOL) or ir.GlobalVariable(self.module, I64, _SYMBOL)
-        builder, here = self.builder, I64(file_number(where.filename) << 32 | where.line)
-        with builder.goto_block(block):
-            noted = builder.load(site)
-            builder.store(builder.select(builder.icmp_signed("==", noted, I64(0)), here, noted), site)
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self._guards = Guards(self)
 
-    def _guard(self, assignment: Any) -> None:
+    def _guard(self, write: Callable[[Any], None], instruction: Any) -> None:
+        try:
+            write(instruction)
+        except Exception:  # numba knows more types than the guards do, and such code must still compile
+            self._guards.doubt(Cause.UNCHECKED)
+
+    @cached_property
+    def _wraps_on_purpose(self) -> bool:
+        """mpiemu's hashes mask each step to 64 bits, so on unsigned words they agree with Python."""
+        is_hash = self.func_ir.loc.filename == hashing.mix.__code__.co_filename
+        return is_hash and all(argument == types.uint64 for argument in self.fndesc.argtypes)
+
+    def _check_field(self, assignment: Any) -> None:
         owner = self.typeof(assignment.target.name)
         name = assignment.attr
         value = self.typeof(assignment.value.name)

@@ -12,10 +12,11 @@ from enum import Enum
 from functools import cached_property
 from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiemu.model.misuse import Line
 from mpiemu.network.topology import Topology
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"} - {"__main__"}  # numba knows these, or not
@@ -58,6 +59,15 @@ class Holder:
         return isinstance(self.value, ModuleType | type)
 
 
+class Read(NamedTuple):
+    """An attribute or a global, as Python has it and as compiled code is given it."""
+
+    name: str
+    value: Any
+    reached: Any
+    is_attribute: bool
+
+
 class Survey:
     """Reached values are Routines, Bounds, Holders and Numbers, or else stand for themselves."""
 
@@ -65,6 +75,8 @@ class Survey:
         self.names = set(names)
         self.holders: dict[int, Holder] = {}
         self.routines: dict[tuple[FunctionType, type | None], Routine] = {}
+        self.read: list[Read] = []
+        self.lines: dict[str, Line] = {}  # where a name is first used
         self.roots = [self._holder(root) for root in roots]
         while pending := [holder for holder in self.holders.values() if self.names - holder.asked]:
             for holder in pending:
@@ -132,6 +144,7 @@ class Survey:
             holder.members[name] = Bound(self._routine(function, type(owner)), function is not static)
         elif (value := getattr(owner, name, _MISSING)) is not _MISSING:
             holder.members[name] = self._reach(value, as_attribute=not holder.is_namespace)
+            self.read.append(Read(name, value, holder.members[name], not holder.is_namespace))
 
     def _reach(self, value: Any, as_attribute: bool = False) -> Any:
         if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
@@ -166,9 +179,16 @@ class Survey:
                 "advice",
             ):
                 self.names.add(name)
+                self._note_line(name, code, instruction)
             elif instruction.opname in ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_CLOSURE") and name in outside:
                 routine.scope[name] = self._reach(outside[name])
+                self.read.append(Read(name, outside[name], routine.scope[name], False))
+                self._note_line(name, code, instruction)
         return routine
+
+    def _note_line(self, name: str, code: CodeType, instruction: dis.Instruction) -> None:
+        line = instruction.positions and instruction.positions.lineno
+        self.lines.setdefault(name, (code.co_filename, line or code.co_firstlineno))
 
 
 def is_number(value: Any) -> bool:

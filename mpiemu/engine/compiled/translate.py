@@ -11,6 +11,7 @@ from numba.core.dispatcher import Dispatcher
 
 from mpiemu.engine.compiled.buffers import INTERNAL, inlined
 from mpiemu.engine.compiled.constants import Constants, stored_type
+from mpiemu.engine.compiled.guards import TRUSTED
 from mpiemu.engine.compiled.lists import list_view
 from mpiemu.engine.compiled.memory import Buffer
 from mpiemu.engine.compiled.pipeline import Pipeline
@@ -32,6 +33,7 @@ from mpiemu.network.bits import count_ones
 
 # Helpers that ask what type they were given have a compiled form for integers.
 _REPLACED = {count_ones.__code__: inlined(lambda bits: bits.bit_count())}
+setattr(_REPLACED[count_ones.__code__], TRUSTED, True)
 _serial = count()
 
 
@@ -52,6 +54,7 @@ class Translator:
         copy.__qualname__ = f"{code.co_name}_{len(self._made)}_{self.key}"
         options = {**INTERNAL, "forceinline": inline}
         self._made[routine] = njit(copy, boundscheck=True, pipeline_class=Pipeline, **options)
+        setattr(self._made[routine], TRUSTED, True)
         for name, value in routine.scope.items():
             scope[name] = self._value(value)
             if name in cells:
@@ -60,7 +63,7 @@ class Translator:
 
     def object_view(self, holder: Holder) -> View:
         if holder not in self._made:
-            view = self._made[holder] = self.new_view(type(holder.value).__name__, len(self._made))
+            view = self._made[holder] = View(f"{type(holder.value).__name__} #{len(self._made)}{self.key}")
             for name, value in holder.members.items():
                 if member := self._member(holder, name, value):
                     view.members[name] = member
@@ -86,8 +89,8 @@ class Translator:
                 view.members[field.name] = Part(offset, list_view(field.item, arena))
         return view
 
-    def new_view(self, name: str, number: int = 0) -> View:
-        return View(f"{name} #{number}{self.key}")
+    def new_view(self, name: str) -> View:
+        return View(f"{name} #{self.key}", is_engines=True)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, Routine):

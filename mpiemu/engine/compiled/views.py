@@ -27,8 +27,9 @@ from mpiemu.engine.layout import WORD
 
 
 class View(types.Type):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, is_engines: bool = False) -> None:
         super().__init__(name)
+        self.is_engines = is_engines  # the node or a record, and no object of the protocol's
         self.members: dict[str, Member] = {}
 
 

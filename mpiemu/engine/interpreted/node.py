@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from operator import attrgetter, index
 from typing import Any
 
+import numpy as np
+
 from mpiemu.engine.figures import DELIVERED, DOWN_REASONS, HOP_LIMIT, VIEW_RADIUS, Figure, name_code
 from mpiemu.engine.layout import WORD, Event
 from mpiemu.engine.records import Codec
@@ -16,6 +18,11 @@ from mpiemu.network.topology import Topology
 
 _pack_ending = struct.Struct("=ihH4iiIqi4x").pack
 _ABSENT = int(PortStatus.ABSENT)
+
+
+def whole(number: Any) -> int:
+    """Any integer as Python's own. numpy's would wrap in the engine's arithmetic."""
+    return number if type(number) is int else int(number) if isinstance(number, np.bool_) else index(number)
 
 
 class PythonNode:
@@ -70,13 +77,13 @@ class PythonNode:
 
     def neighbor(self, port: int) -> int:
         self._status_of(port)
-        return int(self._shape.neighbor(self._address, port))
+        return int(self._shape.neighbor(self._address, whole(port)))
 
     def distance(self, a: int, b: int) -> int:
         for address in (a, b):
             if not 0 <= address < self._shape.size:
                 raise Misuse(Mistake.NO_SUCH_ADDRESS, address)
-        return int(self._shape.distance(a, b))
+        return int(self._shape.distance(whole(a), whole(b)))
 
     def is_up(self, port: int) -> bool:
         return not self._status_of(port)
@@ -103,7 +110,7 @@ class PythonNode:
     def new_message(self, dest: int = -1) -> Any:
         if not -1 <= dest < self._shape.size:
             raise Misuse(Mistake.NO_SUCH_ADDRESS, dest)
-        return self._codec.new(-1, 0, self._address, index(dest), -1)
+        return self._codec.new(-1, 0, self._address, whole(dest), -1)
 
     def send(self, port: int, message: Any, priority: int = 0) -> None:
         if status := self._status_of(port):
@@ -119,7 +126,7 @@ class PythonNode:
         self._sent += record
         if self._queued:
             self._queued[port] += 1
-            self._tickets.fromlist([priority, message._port])
+            self._tickets.fromlist([whole(priority), message._port])
 
     def deliver(self, message: Any, path: Sequence[int] | None = None) -> None:
         self._end(message, DELIVERED, path)
@@ -129,7 +136,7 @@ class PythonNode:
         self._end(message, name_code(reason))
 
     def set_timer(self, rounds: int, message: Any = None) -> None:
-        if not 1 <= index(rounds) <= MAX_DELAY:
+        if not 1 <= whole(rounds) <= MAX_DELAY:
             raise Misuse(Mistake.BAD_DELAY, rounds)
         message = self.new_message() if message is None else message
         try:
@@ -139,7 +146,7 @@ class PythonNode:
         if len(self._timers) >= self._room:
             raise Misuse(Mistake.SEND_BUFFER_FULL, self._room // len(record))
         self._timers += record
-        self._due.append(self._round + rounds)
+        self._due.append(self._round + whole(rounds))
 
     def random(self) -> float:
         return (self._draw() >> 11) / (1 << 53)
@@ -147,18 +154,18 @@ class PythonNode:
     def random_below(self, bound: int) -> int:
         if bound < 1:
             raise Misuse(Mistake.BAD_BOUND, bound)
-        return int(below(self._draw(), index(bound)))
+        return int(below(self._draw(), whole(bound)))
 
     def count(self, figure: str, amount: int = 1) -> None:
         counted = self._figure(figure)
-        counted.total += index(amount)
+        counted.total += whole(amount)
         counted.counts += 1
 
     def record(self, figure: str, value: int) -> None:
         recorded = self._figure(figure)
-        recorded.total += index(value)
+        recorded.total += whole(value)
         recorded.samples += 1
-        recorded.largest = max(recorded.largest, index(value))
+        recorded.largest = max(recorded.largest, whole(value))
 
     def _status_of(self, port: int) -> int:
         try:

@@ -1,0 +1,147 @@
+"""What guards are made of: LLVM instructions that ask about a value, and that raise a doubt."""
+
+import zlib
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from mpiemu.engine.compiled.kinds import Kinds, plain, scalar
+from mpiemu.engine.compiled.memory import I64, Halt
+from mpiemu.engine.compiled.watch import SYMBOL, Cause, Leak, Watch
+
+F64 = ir.DoubleType()
+LEAST, MOST = -(1 << 63), (1 << 63) - 1
+EXACT = 1 << 53  # up to here, a float holds every integer
+
+Condition = Any  # an LLVM bit, or a bool if it is known while compiling
+
+
+def file_number(filename: str) -> int:
+    return zlib.crc32(filename.encode(errors="replace")) >> 1
+
+
+@dataclass
+class Value:
+    """A value in compiled code. For a number, `type` is a plain one and `kinds` is not empty."""
+
+    type: Any
+    llvm: Any
+    kinds: Kinds
+
+    @property
+    def is_number(self) -> bool:
+        return scalar(self.type) is not None
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.type, types.Integer | types.Boolean)
+
+
+class Probe:
+    """Writes at the place that numba's lowering has come to."""
+
+    def __init__(self, lowering: Any) -> None:
+        self.lowering, self.context, self.builder = lowering, lowering.context, lowering.builder
+
+    def value(self, declared: Any, llvm: Any, kinds: Kinds | None = None) -> Value:
+        if isinstance(declared, types.Optional):  # None reads as zero, and numba raises where it is used
+            declared, llvm = declared.type, self.context.make_helper(self.builder, declared, llvm).data
+        if not (number := scalar(declared)):
+            return Value(declared, llvm, {})
+        return Value(number, self.context.cast(self.builder, llvm, declared, number), kinds or plain(number))
+
+    def items(self, row: Value) -> list[Value]:
+        return [self.value(item, self.builder.extract_value(row.llvm, i)) for i, item in enumerate(row.type)]
+
+    def parts(self, number: Value) -> list[Any]:
+        """The real and the imaginary part."""
+        both = self.context.cast(self.builder, number.llvm, number.type, types.complex128)
+        return [self.builder.extract_value(both, i) for i in range(2)]
+
+    def as_int(self, number: Value) -> Any:
+        return self.context.cast(self.builder, number.llvm, number.type, types.int64)
+
+    def as_float(self, number: Value) -> Any:
+        return self.context.cast(self.builder, number.llvm, number.type, types.float64)
+
+    def intrinsic(self, name: str, *floats: Any) -> Any:
+        return self.builder.call(self.builder.module.declare_intrinsic(f"llvm.{name}", [F64]), floats)
+
+    def outside(self, number: Value, low: int, high: int) -> Condition:
+        """NaN is outside every range."""
+        builder = self.builder
+        if isinstance(number.type, types.Complex):
+            return True
+        if not number.is_whole:
+            real = self.as_float(number)
+            return builder.or_(
+                builder.fcmp_unordered("<", real, F64(low)), builder.fcmp_ordered(">=", real, F64(high + 1))
+            )
+        least, most = (0, 1) if number.type == types.boolean else (number.type.minval, number.type.maxval)
+        compare = builder.icmp_signed if least else builder.icmp_unsigned
+        word = self.as_int(number)
+        return self.either(
+            least < low and compare("<", word, I64(low)), most > high and compare(">", word, I64(high))
+        )
+
+    def is_nan(self, number: Value) -> Condition:
+        return not number.is_whole and self.builder.fcmp_unordered("uno", *self.parts(number))
+
+    def is_not_finite(self, number: Value) -> Condition:
+        sizes = [] if number.is_whole else [self.intrinsic("fabs", part) for part in self.parts(number)]
+        return self.either(*(self.builder.fcmp_unordered("==", size, F64(float("inf"))) for size in sizes))
+
+    def differ(self, a: Any, b: Any) -> Condition:
+        """Whether two floats differ in any bit, as a digest would see."""
+        return self.builder.icmp_unsigned("!=", self.builder.bitcast(a, I64), self.builder.bitcast(b, I64))
+
+    def negated(self, condition: Condition) -> Condition:
+        return not condition if isinstance(condition, bool) else self.builder.not_(condition)
+
+    def either(self, *conditions: Condition) -> Condition:
+        bits = [condition for condition in conditions if not isinstance(condition, bool)]
+        return any(each is True for each in conditions) or (bool(bits) and reduce(self.builder.or_, bits))
+
+    def has_leaked(self, leaks: Leak) -> Condition:
+        if not leaks:
+            return True
+        seen = self.builder.and_(self.builder.load(self._word("leaks")), I64(int(leaks)))
+        return self.builder.icmp_unsigned("==", seen, I64(int(leaks)))
+
+    def leak(self, leaks: Leak) -> None:
+        if leaks:
+            word = self._word("leaks")
+            self.builder.store(self.builder.or_(self.builder.load(word), I64(int(leaks))), word)
+
+    def doubt(self, cause: Cause, *conditions: Condition) -> None:
+        """If all the conditions hold, note this line, and stop the kernel if the backend wants that."""
+        if any(condition is False for condition in conditions):
+            return
+        builder, bits = self.builder, [condition for condition in conditions if condition is not True]
+        with builder.if_then(reduce(builder.and_, bits, cgutils.true_bit), likely=False):
+            is_first = self.note_site("doubt_site")
+            self._store_if(is_first, "cause", [*Cause].index(cause))
+            with builder.if_then(cgutils.is_not_null(builder, builder.load(self._word("halts")))):
+                self.context.call_conv.return_user_exc(builder, Halt)
+
+    def note_site(self, name: str) -> Condition:
+        """Write this line into a word of the watch, if that is empty. Returns whether it was."""
+        is_empty, where = (
+            cgutils.is_null(self.builder, self.builder.load(self._word(name))),
+            self.lowering.loc,
+        )
+        self._store_if(is_empty, name, file_number(where.filename) << 32 | where.line)
+        return is_empty
+
+    def _store_if(self, condition: Condition, name: str, number: int) -> None:
+        word = self._word(name)
+        self.builder.store(self.builder.select(condition, I64(number), self.builder.load(word)), word)
+
+    def _word(self, name: str) -> Any:
+        module, names = self.builder.module, [field[0] for field in Watch._fields_]
+        words = module.globals.get(SYMBOL) or ir.GlobalVariable(module, ir.ArrayType(I64, len(names)), SYMBOL)
+        return cgutils.gep_inbounds(self.builder, words, 0, names.index(name))
