@@ -1,7 +1,7 @@
 """Many small handlers packed into one protocol, so that one compilation serves them all.
 
 A snippet is the body of a function. It is given the integers a, b and c, the floats x and y, and the booleans
-p and q. What it returns is counted if it is a whole number, and otherwise sent, which the digest sees.
+p and q. What it returns is counted if it is a whole number, and otherwise sent.
 """
 
 import linecache
@@ -15,6 +15,8 @@ from unittest.mock import patch
 from support import request
 
 from mpiemu.checks.traffic import Trial
+from mpiemu.engine.layout import column_of
+from mpiemu.engine.rounds import Observer
 from mpiemu.engine.world import World, no_progress
 from mpiemu.errors import ProtocolError
 from mpiemu.experiments.emulation import emulate, prepare_backend
@@ -75,8 +77,18 @@ class Snippet:
 
 @dataclass(frozen=True)
 class Answer:
-    figures: object  # all that the run has counted, with its digest; or else the text of its error
+    figures: object  # all that the run has counted, its digest, and the floats sent; or else its error
     note: str | None = None
+
+
+class _Floats(Observer):
+    """The digest leaves floats out."""
+
+    def __init__(self):
+        self.seen = []
+
+    def handling(self, round_, events):
+        self.seen += [value.hex() for value in events[column_of(events.layout.fields[0])].tolist()]
 
 
 def packed(snippets):
@@ -119,12 +131,13 @@ class Bench:
         backend, plan = self._ready[wanted]
         backend.doubt = None
         trial, advice = Trial(0, 0, FaultSet(plan.shape), 0, 1), {"snippet": number, **INPUTS, **inputs}
+        floats = _Floats()
         try:
             with warnings.catch_warnings(action="ignore"):  # numpy's, when it wraps
-                evidence = emulate(World(), backend, plan, [trial], advice=[advice])
+                evidence = emulate(World(), backend, plan, [trial], advice=[advice], observer=floats)
         except ProtocolError as error:
             return Answer(str(error), backend.doubt and str(backend.doubt))
-        return Answer(evidence.totals, min(evidence.notes, default=None))
+        return Answer((evidence.totals, floats.seen), min(evidence.notes, default=None))
 
     def ignoring_doubts(self):
         return patch.object(self._ready["auto"][0], "stand_in", None)

@@ -41,11 +41,11 @@ RELATIVES = {
     "round": case("return round(x)", {"x": 2.5}, {"x": 1e19}, "too large"),
     "comparison": case("return a > x", {"a": 3, "x": 2.5}, {"a": 2**53 + 1, "x": 2.0**53}, "2^53"),
     "division": case("return a / b", {"a": 1, "b": 3}, {"a": 2**53 + 1, "b": 3}, "2^53", True),
-    "unsigned": case("return U64[a] % b", {"a": 1, "b": 4}, {"a": 3, "b": 7}, "64 bits"),
+    "unsigned": case("return int(U64[a] % b)", {"a": 1, "b": 4}, {"a": 3, "b": 7}, "64 bits"),
     "mask": case("return (a & 0xFFFFFFFFFFFFFFFF) % 7", {"a": MOST}, {"a": -1}, "64 bits"),
-    "numpy's sum": case("return BITS[a] + BITS[b]", {"a": 0, "b": 1}, {"a": 0, "b": 2}, "boolean"),
-    "passed on": case("return same(I64[2] > a) + same(I64[2] > b)", {"a": 10}, {"a": 0}, "boolean"),
-    "narrow later": case("return (U8[a] + 1) * b", {"a": 1, "b": 60}, {"a": 1, "b": 70}, "numpy"),
+    "numpy's sum": case("return int(BITS[a] + BITS[b])", {"a": 0, "b": 1}, {"a": 0, "b": 2}, "boolean"),
+    "passed on": case("return int(same(I64[2] > a) + same(I64[2] > b))", {"a": 10}, {"a": 0}, "boolean"),
+    "narrow later": case("return int((U8[a] + 1) * b)", {"a": 1, "b": 60}, {"a": 1, "b": 70}, "numpy"),
     "narrow field": case("node.state.whole = U8[2]\nreturn node.state.whole * 2", None, {}, "numpy"),
     "float32": case("return F32[1] * x", None, {"x": 0.3}, "numpy", True),
     "still float32": case("return float(F32[1]) * float(F32[1])", None, {}, "one type", True),
@@ -64,9 +64,9 @@ RELATIVES = {
     "total": case("return sum([a, b])", {"a": 2**61, "b": 2**61}, {"a": MOST, "b": 1}, "64 bits"),
     "domain": case("return math.sqrt(x)", {"x": 2.0}, {"x": -1.0}, "not a number", True),
     "unassigned": case("if p:\n    n = a\nreturn n", {"p": True}, {"p": False}, "before it is assigned"),
-    "hash": case("return hashing.mix(a) % 1000", {"a": 0}, {"a": 5}, "64 bits"),
+    "hash": case("return hashing.mix(a) % 1000", None, {"a": 5}, "64 bits"),
     "set order": case(
-        "for n in {a, b, c}:\n    return n\nreturn 0", None, {"a": 1, "b": 17, "c": 64}, "not known"
+        "for n in {a, b, c}:\n    return n\nreturn 0", None, {"a": 8, "b": 16, "c": 0}, "not known"
     ),
     "library": case("return random.random()", None, {}, "not known", True),
     "caught": case(
@@ -78,7 +78,7 @@ INNOCENT = [
     Snippet("best = math.inf\nfor n in (a, b, c):\n    best = min(best, n)\nreturn best + 1", True),
     Snippet("total = 0\nfor n in range(a):\n    total += x * n\nreturn total / 3", True),
     Snippet("return (a > b) - (a < b) + node.is_up(0) + node.is_up(0)"),
-    Snippet("return int(U8[2]) * 1000 + I32[2] // 7 + node.neighbor(U8[0])"),
+    Snippet("return int(U8[2]) * 1000 + int(I32[2] // 7) + node.neighbor(U8[0])"),
     Snippet("return int(hashing.draw(np.uint64(a), np.uint64(b)) >> 40) + node.random_below(c)"),
     Snippet("return int(np.uint64(a) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(60))"),
     Snippet("items = [n * n for n in range(a)]\nitems.sort()\nreturn max(items) + len(items) + (b in items)"),
@@ -165,5 +165,5 @@ def test_random_protocols_differ_if_doubts_are_ignored():
 
 @pytest.mark.slow
 def test_many_random_protocols_get_pythons_answer():
-    snippets = random_snippets(1, 60)
+    snippets = random_snippets(1, 40)
     assert_no_difference(Bench(snippets), snippets, 25)

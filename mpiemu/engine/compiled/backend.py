@@ -31,7 +31,7 @@ from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.errors import ProtocolError
 from mpiemu.model.fields import Kind
-from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse
+from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse, is_protocol_code
 from mpiemu.network.topology import Ints
 
 _START, _NEXT, _END = range(3)  # a buffer's cursors, as in memory.BUFFER
@@ -212,11 +212,10 @@ class CompiledBackend(Backend):
             error = raised
         self._leaks = watch.leaks
         if watch.doubt_site and not self.doubt:
-            # In a topology's own code, the line that called it says more.
-            line = self._line(watch.error_site) or self._line(watch.doubt_site)
-            self.doubt = Doubt(
-                [*Cause][watch.cause].value, line if self.stand_in else self._line(watch.doubt_site)
-            )
+            line = self._line(watch.doubt_site)
+            if self.stand_in and not (line and is_protocol_code(line[0])):  # the caller's line says more
+                line = self._line(watch.error_site) or line
+            self.doubt = Doubt([*Cause][watch.cause].value, line)
         if error is None or (self.stand_in and watch.doubt_site):
             return
         if isinstance(error, Halt):
