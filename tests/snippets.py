@@ -168,7 +168,18 @@ def random_inputs(dice):
 _FORMS = {
     "I": [
         *[f"(I {sign} I)" for sign in (*"+++--***%&|^", "//", ">>")],
-        *["(I << I % 70)", "(I ** (I % 7 - 1))", "(-I)", "(~I)", "abs(I)", "(B + B)", "(I + B)", "(~B + 0)"],
+        *[
+            "(I << I % 70)",
+            "(I * I + I & 0xFFFF)",
+            "((I - I) * I % 2**32)",
+            "(I ** (I % 7 - 1))",
+            "(-I)",
+            "(~I)",
+            "abs(I)",
+            "(B + B)",
+            "(I + B)",
+            "(~B + 0)",
+        ],
         *["int(R)", "round(R + 0.0)", "math.floor(R + 0.0)", "int(I if B else I)", "int(min(I, I))"],
         *["int(max(I, R))", "int(divmod(I, I)[1])", "int(I).bit_length()", "same(I)", "int(I)"],
         *["sum([a, b, c])", "len(range(a % 9, b % 99, 3))", "(I + 0).bit_count()"],

@@ -42,6 +42,10 @@ RELATIVES = {
     "comparison": case("return a > x", {"a": 3, "x": 2.5}, {"a": 2**53 + 1, "x": 2.0**53}, "2^53"),
     "division": case("return a / b", {"a": 1, "b": 3}, {"a": 2**53 + 1, "b": 3}, "2^53", True),
     "unsigned": case("return int(U64[a] % b)", {"a": 1, "b": 4}, {"a": 3, "b": 7}, "64 bits"),
+    "masked too late": case("return a * b >> 60 & 255", {"a": 5, "b": 99}, {"a": 2**62, "b": 5}, "64 bits"),
+    "masked, and not": case("n = a * a\nreturn (n & 7) + n % 1000", {"a": 5}, {"a": 2**32}, "64 bits"),
+    "top bit": case("return a * a & 0xFFFFFFFFFFFFFFFF", {"a": 2**32 + 1}, {"a": 3 * 2**30}, "64 bits"),
+    "masked for numpy": case("return a * a + I64[2] & 7", {"a": 5}, {"a": 2**32}, "64 bits"),
     "mask": case("return (a & 0xFFFFFFFFFFFFFFFF) % 7", {"a": MOST}, {"a": -1}, "64 bits"),
     "numpy's sum": case("return int(BITS[a] + BITS[b])", {"a": 0, "b": 1}, {"a": 0, "b": 2}, "boolean"),
     "passed on": case("return int(same(I64[2] > a) + same(I64[2] > b))", {"a": 10}, {"a": 0}, "boolean"),
@@ -75,6 +79,8 @@ RELATIVES = {
 }
 # The usual ways of protocols, none of which may cost them their compilation.
 INNOCENT = [
+    Snippet("h = 2166136261\nfor n in (a, b, c, a):\n    h = (h ^ n) * 16777619\nreturn h & 0xFFFFFFFF"),
+    Snippet("return (a * 6364136223846793005 + b) % 2**32"),
     Snippet("best = math.inf\nfor n in (a, b, c):\n    best = min(best, n)\nreturn best + 1", True),
     Snippet("total = 0\nfor n in range(a):\n    total += x * n\nreturn total / 3", True),
     Snippet("return (a > b) - (a < b) + node.is_up(0) + node.is_up(0)"),

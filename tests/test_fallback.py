@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from released_runs import RUNS
 from snippets import compiling_always
 from support import comparable
 from wrapping import LINE, Hashed, Relay
@@ -13,6 +14,7 @@ from wrapping import LINE, Hashed, Relay
 import mpiemu
 from mpiemu import InputError, ProtocolError, Routing
 from mpiemu.engine.choice import TESTED_NUMBA
+from mpiemu.protocols import BUILT_IN
 
 CASE = {"node_faults": "10%", "packets": 4}
 
@@ -91,7 +93,6 @@ def test_a_job_turns_to_python(trials):
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
-        (2**64 + 5, "64 bits"),
         (np.uint8(200), "numpy"),
         ([2**53 + 1, 0.5], "2^53"),
         ([np.int8(100), 1], "numpy"),
@@ -100,13 +101,34 @@ def test_a_job_turns_to_python(trials):
 def test_a_constant_that_would_be_misread_is_noticed(value, cause):
     class Reader(Routing):
         def prepare(self, shape):
-            self.constant = value if isinstance(value, list) else [value][0]
+            self.constant = value
 
         def on_message(self, node, message):
             node.count("is set", self.constant is not None)
 
     note = fallen_back(Reader, "hypercube:2")
     assert cause in note and "self.constant is not None" in note
+
+
+@pytest.mark.slow
+def test_an_attribute_beyond_64_bits_is_noticed_where_it_is_read():
+    class Salted(Routing):
+        power: int = 1
+
+        def prepare(self, shape):
+            self.salt = 3**self.power
+
+        def on_message(self, node, message):
+            node.count("rest", self.salt % 1000)
+
+    assert mpiemu.run(Salted, "hypercube:2").backend == "compiled"
+    assert "self.salt % 1000" in fallen_back(Salted, "hypercube:2", settings={"power": 50})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_no_built_in_loses_its_compilation(name):
+    assert RUNS[name](backend="auto").backend == "compiled"
 
 
 def test_a_numba_whose_internals_have_moved_is_not_used(monkeypatch):

@@ -25,7 +25,10 @@ _SHORT_FLOATS = (np.float16, np.float32, np.complex64)
 class Arithmetic(Probe):
     """Integers are tested before the operation, since LLVM may assume that it does not overflow."""
 
-    def before_operator(self, function: Operator, operands: list[Value], result: Any) -> None:
+    def before_operator(
+        self, function: Operator, operands: list[Value], result: Any, must_fit: Condition = True
+    ) -> None:
+        """An integer result need not fit if only its low bits are used."""
         if function is operator.not_:
             return
         kinds = self.pythons_result(function, operands)
@@ -35,7 +38,10 @@ class Arithmetic(Probe):
             self.doubt(Cause.BOOLEAN, self.may_be(operands[0].kinds, bool))
         elif isinstance(result, types.Integer):
             self.doubt(Cause.NUMPY, self.may_be(kinds, np.floating))  # uint64 with int64
-            self._exact_integers(function, operands, result, set(kinds) == {np.uint64})
+            if function in _SHIFTS:
+                self.doubt(Cause.SHIFT, self.outside(operands[1], 0, 63))
+            with self.only_if(must_fit):
+                self._exact_integers(function, operands, result, set(kinds) == {np.uint64})
         elif function is operator.truediv and all(operand.is_whole for operand in operands):
             self.doubt(Cause.ROUNDING, self.either(*map(self.is_rounded, operands)))
 
@@ -121,8 +127,6 @@ class Arithmetic(Probe):
     def _exact_integers(self, function: Operator, operands: list[Value], result: Any, wraps: bool) -> None:
         """`wraps` says that Python works in numpy's uint64, which wraps too."""
         builder, words = self.builder, [self.as_int(operand) for operand in operands]
-        if function in _SHIFTS:
-            self.doubt(Cause.SHIFT, self.outside(operands[1], 0, 63))
         if function is operator.pow:
             self.doubt(Cause.POWER, self.outside(operands[1], 0, MOST))
         is_unsigned = not result.signed
@@ -176,7 +180,7 @@ class Arithmetic(Probe):
             self.doubt(Cause.NOT_FINITE, self.is_nan(result), is_new)
         if (may_be_whole := self.may_be(kinds, int, np.integer, np.bool_)) is False:
             return
-        with builder.if_then(cgutils.true_bit if may_be_whole is True else may_be_whole, likely=False):
+        with self.only_if(may_be_whole):
             are_whole = [builder.fcmp_ordered("==", each, self.intrinsic("floor", each)) for each in floats]
             are_whole += [
                 self.negated(self.outside(operand, -EXACT, EXACT + 1))

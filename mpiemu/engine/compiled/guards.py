@@ -14,7 +14,8 @@ from numba.core import cgutils, ir
 from mpiemu.engine.compiled.calls import Calls, item_of
 from mpiemu.engine.compiled.kinds import Inference, operation, scalar
 from mpiemu.engine.compiled.library import callee
-from mpiemu.engine.compiled.probe import LEAST, MOST, Value
+from mpiemu.engine.compiled.masks import WRAPPING, masked_variables
+from mpiemu.engine.compiled.probe import LEAST, MOST, Condition, Value
 from mpiemu.engine.compiled.views import View
 from mpiemu.engine.compiled.watch import Cause, Leak
 
@@ -27,8 +28,10 @@ class Guards(Calls):
     def __init__(self, lowering: Any) -> None:
         super().__init__(lowering)
         self.typeof, self.signatures = lowering.typeof, lowering.fndesc.calltypes
-        assignments = [each for block in lowering.blocks.values() for each in block.find_insts(ir.Assign)]
+        instructions = [each for block in lowering.blocks.values() for each in block.body]
+        assignments = [each for each in instructions if isinstance(each, ir.Assign)]
         self.kinds = Inference(assignments, self.typeof)
+        self._masked = masked_variables(instructions, self.typeof, self.kinds)
         self._is_unassigned = {
             name: cgutils.alloca_once(self.builder, cgutils.bool_t) for name in _maybe_unassigned(assignments)
         }
@@ -41,7 +44,7 @@ class Guards(Calls):
             case ir.Assign(value=ir.Var() as source, target=target):
                 self.converted(self._read(source), self.typeof(target.name))
             case ir.Assign(value=ir.Expr() as expression, target=target):
-                self._before_expression(expression, self.typeof(target.name))
+                self._before_expression(expression, target)
             case ir.Assign(value=ir.Yield(value=source)):
                 self.stored(self._read(source), self.lowering.gentype.yield_type)
             case ir.Return(value=source):
@@ -62,6 +65,8 @@ class Guards(Calls):
             function, _ = callee(expression, self.typeof, self.kinds.definitions)
             self.after_call(function, self._operands, self._read(instruction.target))
         elif expression.op in _OPERATORS and self._is_arithmetic(function := operation(expression)[0]):
+            if instruction.target.name in self._masked:
+                self._allow_wrapping()
             self.after_operator(function, self._operands, self._read(instruction.target))
 
     def _read(self, variable: Any) -> Value:
@@ -69,17 +74,28 @@ class Guards(Calls):
             self.typeof(variable.name), self.lowering.loadvar(variable.name), self.kinds[variable]
         )
 
+    def _must_fit(self, variable: Any) -> Condition:
+        """Even below a mask it must, if it meets numpy's integers: they refuse one that is too large."""
+        return variable.name not in self._masked or self.may_be(self._masked[variable.name], np.generic)
+
+    def _allow_wrapping(self) -> None:
+        """Take back numba's promise to LLVM, that the operation just written has no signed wrap."""
+        for written in self.builder.block.instructions:
+            if "nsw" in written.flags:
+                written.flags.remove("nsw")
+
     def _is_arithmetic(self, function: Any) -> bool:
         return function not in _NOT_ARITHMETIC and all(operand.is_number for operand in self._operands)
 
-    def _before_expression(self, expression: Any, result: Any) -> None:
+    def _before_expression(self, expression: Any, target: Any) -> None:
+        result = self.typeof(target.name)
         if expression.op in _OPERATORS:
             function, variables = operation(expression)
             self._operands = [*map(self._read, variables)]
             if self._is_arithmetic(function):
-                self.before_operator(
-                    function, self._operands, scalar(self.signatures[expression].return_type)
-                )
+                number = scalar(self.signatures[expression].return_type)
+                must_fit = function not in WRAPPING or self._must_fit(target)
+                self.before_operator(function, self._operands, number, must_fit)
             else:
                 self.other_operator(function, self._operands)
                 if expression.op == "inplace_binop" and isinstance(
@@ -104,6 +120,9 @@ class Guards(Calls):
                 ]
                 operands += [Value(declared, None, {}) for declared in constants]
                 self.on_arrays([part for part in parts if callable(part)], operands)
+            case "getattr" if isinstance(owner := self.typeof(expression.value.name), View):
+                if getattr(owner.members[expression.attr], "is_cut", False):
+                    self.doubt(Cause.OVERFLOW, self._must_fit(target))
             case "getitem":
                 self.indexed(self._read(expression.value).type, self._read(expression.index))
             case "getiter" | "exhaust_iter":

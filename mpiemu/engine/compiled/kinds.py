@@ -84,7 +84,9 @@ class Inference:
 
     def __init__(self, assignments: list[Any], typeof: Callable[[str], Any]) -> None:
         self._typeof, self._kinds = typeof, dict[str, Kinds]()
-        self.definitions = {each.target.name: each.value for each in assignments}
+        self.definitions: dict[str, Any] = {}  # None for a variable that has several
+        for each in assignments:
+            self.definitions[each.target.name] = None if each.target.name in self.definitions else each.value
         numbers = [each for each in assignments if scalar(typeof(each.target.name))]
         known = None
         while known != self._kinds:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.backend import Doubt
-from mpiemu.engine.compiled.survey import Numbers, Survey, is_number
+from mpiemu.engine.compiled.survey import Numbers, Survey, is_long, is_number
 from mpiemu.engine.compiled.watch import Cause, Leak
 
 _WIDE = (np.bool_, np.int64, np.float64, np.complex128)
@@ -25,7 +25,9 @@ def inspect_constants(survey: Survey) -> tuple[Leak, Doubt | None]:
             leaks |= _disguised(numbers, table.dtype.kind)
             cause = _loss(numbers, table.dtype)
         else:
-            cause = _loss(numbers, np.dtype(np.int64)) if is_attribute and is_number(value) else None
+            cause = (
+                _loss(numbers, np.dtype(np.int64)) if is_attribute and isinstance(value, np.generic) else None
+            )
         if cause and not doubt:
             doubt = Doubt(cause.value, survey.lines.get(name))
     return leaks, doubt
@@ -52,7 +54,7 @@ def _loss(numbers: list[Any], stored: np.dtype[Any]) -> Cause | None:
     if np.bool_ in kinds and len(kinds - {bool}) > 1:
         return Cause.BOOLEAN
     integers = [int(number) for number in numbers if isinstance(number, int | np.integer)]
-    if not all(-(1 << 63) <= number < 1 << 63 for number in integers):
+    if any(map(is_long, integers)):
         return Cause.OVERFLOW
     return (
         Cause.ROUNDING if stored.kind in "fc" and any(abs(number) > 1 << 53 for number in integers) else None

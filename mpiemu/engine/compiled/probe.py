@@ -1,6 +1,7 @@
 """What guards are made of: LLVM instructions that ask about a value, and that raise a doubt."""
 
 import zlib
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -116,6 +117,9 @@ class Probe:
         if leaks:
             word = self._word("leaks")
             self.builder.store(self.builder.or_(self.builder.load(word), I64(int(leaks))), word)
+
+    def only_if(self, condition: Condition) -> AbstractContextManager[Any]:
+        return self.builder.if_then(cgutils.bool_t(condition) if isinstance(condition, bool) else condition)
 
     def doubt(self, cause: Cause, *conditions: Condition) -> None:
         """If all the conditions hold, note this line, and stop the kernel if the backend wants that."""

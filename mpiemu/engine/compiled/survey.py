@@ -115,7 +115,7 @@ class Survey:
             if isinstance(value, type):
                 members = [*value] if issubclass(value, Enum) else getattr(value, "_field_defaults", ())
                 return value.__module__, value.__qualname__, getattr(value, "_fields", ()), members
-            return type(value).__name__ if is_read and is_number(value) else repr(value)
+            return (type(value).__name__, is_long(value)) if is_read and is_number(value) else repr(value)
 
         described = [
             {name: describe(member, not holder.is_namespace) for name, member in holder.members.items()}
@@ -193,6 +193,10 @@ class Survey:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float | complex | np.number | np.bool_)
+
+
+def is_long(value: Any) -> bool:
+    return isinstance(value, int) and not -(1 << 63) <= value < 1 << 63
 
 
 def _is_from_library(value: Any) -> bool:

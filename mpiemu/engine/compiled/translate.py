@@ -15,7 +15,7 @@ from mpiemu.engine.compiled.guards import TRUSTED
 from mpiemu.engine.compiled.lists import list_view
 from mpiemu.engine.compiled.memory import Buffer
 from mpiemu.engine.compiled.pipeline import Pipeline
-from mpiemu.engine.compiled.survey import Bound, Holder, Numbers, Routine
+from mpiemu.engine.compiled.survey import Bound, Holder, Numbers, Routine, is_long
 from mpiemu.engine.compiled.views import (
     Known,
     Member,
@@ -109,7 +109,7 @@ class Translator:
         if offset is not None and isinstance(value, Numbers):
             return Part(offset, list_view(value.items.dtype, None))
         if offset is not None:
-            return Number(offset, from_dtype(stored_type(value)))
+            return Number(offset, from_dtype(stored_type(value)), is_cut=is_long(value))
         if isinstance(value, Bound):
             function = self.function(value.routine)
             return Property(function) if value.is_property else Method(name, function)

@@ -56,6 +56,7 @@ class Number(Member):
     offset: int
     stored: Any
     is_writable: bool = False
+    is_cut: bool = False  # an integer of which only the low 64 bits are stored
 
     def type(self, typing: Any, owner: View) -> Any:
         return types.int64 if isinstance(self.stored, types.Integer) else self.stored
