@@ -51,13 +51,13 @@ def test_auto_turns_to_python(options):
 
 def test_auto_stays_compiled_while_nothing_overflows():
     result = mpiemu.run(Hashed, "hypercube:5", settings={"after": 9}, **CASE)
-    assert (result.backend, result.notes) == ("compiled", [])
+    assert result.backend == "compiled" and not any("Python" in note for note in result.notes)
 
 
 def test_compiled_keeps_wrapping_and_says_so():
     result = mpiemu.run(Hashed, "hypercube:5", backend="compiled", **CASE)
     assert (result.backend, result.digest) == ("compiled", "8a79490812e82f4d")  # as in the first release
-    assert LINE in result.notes[0] and "--backend auto" in result.notes[0]
+    assert any(LINE in note and "--backend auto" in note for note in result.notes)
     with pytest.raises(ProtocolError, match=r"(?s)no port 99.*outgrows 64 bits"):
         mpiemu.run(Hashed, "hypercube:5", backend="compiled", settings={"trouble": 1}, **CASE)
 

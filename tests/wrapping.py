@@ -19,10 +19,11 @@ class Hashed(Routing):
         if node.address >= self.first and message.hops >= self.after:
             for word in (message.source, message.dest, node.address):
                 mixed = (mixed ^ word) * 16777619
-        if mixed < 0 and self.trouble == 1:
-            node.send(99, message)
-        while mixed < 0 and self.trouble == 2:
-            node.count("spins")
+            has_wrapped = mixed >> 60 < 8  # never in Python
+            if has_wrapped and self.trouble == 1:
+                node.send(99, message)
+            while has_wrapped and self.trouble == 2:
+                node.count("spins")
         here = node.distance(node.address, message.dest)
         skip = mixed % here
         for port in node.ports:

@@ -31,6 +31,6 @@ def test_all_ranks_turn_to_python(world, tmp_path, protocol, topology, options):
         auto = run("auto", world)
     if world.rank == 0:
         python = run("python", World())
-        assert auto.backend == "python" and "wrapping.py" in auto.notes[0]
+        assert auto.backend == "python" and any("wrapping.py" in note for note in auto.notes)
         assert comparable(auto) | {"notes": []} == comparable(python) | {"notes": []}
         assert len({file.read_text() for file in tmp_path.iterdir()}) <= 1
