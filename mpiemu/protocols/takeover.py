@@ -128,7 +128,7 @@ class Takeover(StandIns):
                 "Output": f"{results[0]} on every processor" if len(set(results)) == 1 else results,
                 "Stand-ins": takeovers or None,
                 "Partition": f"dimension {self.dimension + 1}",
-                "Slowdown": f"{compute:.3g} in computation, {communication:.3g} in communication as scheduled",
+                "Slowdown": f"{compute:.3g} in computation, {communication:.3g} in communication (scheduled)",
                 "Timetable": f"each step is given {self.pace} round{'s' * (self.pace > 1)}",
                 "Idle rounds": describe_idle_rounds(outcome),
                 "Bus conflicts": outcome.bus_conflicts,
