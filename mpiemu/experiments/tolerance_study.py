@@ -156,7 +156,7 @@ def survey_all(study: Study, world: World, progress: Progress, is_alone: bool) -
         return judge
 
     progress("compiling", 0, 0)
-    judge = world.on_driver(make_ready) or make_ready()  # the driver first, to fill numba's cache
+    judge = world.on_driver(make_ready) or make_ready()  # the driver first, to fill the code cache
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = study.threads or (cores if is_alone and study.device == "cpu" else 1)
     workers = world.size * threads

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from mpiemu.drafts import as_text, overwriting
 from mpiemu.errors import InputError
 from mpiemu.report.charts import save_charts
 from mpiemu.report.reproduce import ClaimReport, ReproduceResult
@@ -34,7 +35,8 @@ def write_report(result: ReproduceResult, folder: Path) -> None:
                 _write_csv(folder / table_file(paper.name, table.name), table.rows)
                 for number, plot in enumerate(table.plots, 1):
                     save_charts(plot.charts(table.rows), folder / figure_file(paper.name, table.name, number))
-        (folder / PAGE).write_text(page(result), encoding="utf-8")
+        with overwriting(folder / PAGE) as file, as_text(file) as text:
+            text.write(page(result))
     except OSError as error:
         raise _cannot_write(folder, error) from None
 
@@ -46,8 +48,8 @@ def _claim_row(claim: ClaimReport) -> Row:
 
 
 def _write_csv(path: Path, rows: Sequence[Row]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
+    with overwriting(path) as file, as_text(file) as text:
+        writer = csv.DictWriter(text, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
 

@@ -1,15 +1,14 @@
 """Any topology as GraphML or as an edge list."""
 
-import contextlib
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 
+from mpiemu.drafts import as_text, overwriting
 from mpiemu.errors import InputError
 from mpiemu.network.files.draft import MAX_LINKS, MAX_NODES
 from mpiemu.network.files.edge_list import EXPORT_MARK
@@ -31,34 +30,15 @@ def export_topology(shape: Topology, path: FilePath) -> list[str]:
         )
     target = Path(os.path.expanduser(path))
     is_graphml = target.suffix.lower() == ".graphml"
+    lines = _graphml(shape) if is_graphml else _edge_list(shape)
     try:
-        _write(target, _graphml(shape) if is_graphml else _edge_list(shape))
+        with overwriting(target) as file, as_text(file, errors="replace") as text:
+            text.writelines(f"{line}\n" for line in lines)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
     if is_graphml or not shape.has_barriers:
         return []
     return [f"An edge list cannot say who forwards, so in {path} every host does. A .graphml file keeps it."]
-
-
-def _write(target: Path, lines: Iterable[str]) -> None:
-    """Write beside the target and then rename, so that a failure leaves an existing file whole."""
-    if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
-        _write_lines(target, lines)
-        return
-    target = Path(os.path.realpath(target))
-    partial = target.with_name(f".mpiemu-{os.getpid()}.part")
-    try:
-        _write_lines(partial, lines)
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, partial)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    with path.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(f"{line}\n" for line in lines)
 
 
 def _devices(shape: Topology) -> list[Device]:
