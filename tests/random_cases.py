@@ -13,6 +13,7 @@ TOPOLOGIES = [
     *["mesh:6x6", "mesh:5x7", "mesh:4x1x6", "torus:6x6", "torus:4x3x4"],
     nx.MultiGraph([(a, (a + step) % 13) for a in range(13) for step in (1, 1, 5)[: 2 + a % 2]]),
 ]
+_LAST_OUTAGE = 6  # the round in which it may start
 
 
 class Rover(Routing):
@@ -74,6 +75,8 @@ def random_case(seed, protocols=(Rover, Rover, Rover, "flood", Everything, Watch
     else:
         maybe(0.3, loss=[0, "10%"], delay=[0, 1, 3])
         maybe(0.5, faults=[_outages(dice, shape)], detect_after=[0, 0, 2])
+    if "faults" in options and "round_limit" in options:  # a fault beyond the limit would be refused
+        options["round_limit"] = max(options["round_limit"], _LAST_OUTAGE)
     if protocol is Rover:
         maybe(0.3, rate=[0.05, 0.3], warmup=[0, 3], measure=[8])
         maybe(0.7 * ("rate" not in options), packets=[1, 4])
@@ -84,7 +87,11 @@ def _outages(dice, shape):
     items = []
     for address in dice.sample(range(shape.size), 3):
         beside = int(shape.neighbor(address, dice.choice(shape.ports(address))))
-        here, there, start = shape.quote_address(address), shape.quote_address(beside), dice.randint(1, 6)
+        here, there, start = (
+            shape.quote_address(address),
+            shape.quote_address(beside),
+            dice.randint(1, _LAST_OUTAGE),
+        )
         what = dice.choice([here, f"{here}--{there}", f"{here}->{there}"])
         items.append(what + dice.choice([f"@{start}", f"@{start}..{start + dice.randint(1, 5)}"]))
     return items

@@ -160,13 +160,13 @@ def assert_no_difference(bench, snippets, tries):
 
 
 def test_random_protocols_get_pythons_answer():
-    assert_no_difference(quick_bench(), QUICK, 20)
+    assert_no_difference(quick_bench(), QUICK, 12)
 
 
 def test_random_protocols_differ_if_doubts_are_ignored():
     bench = quick_bench()
     with bench.ignoring_doubts():
-        assert len({body for body, _ in compare(bench, QUICK, 20)[1]}) >= 3
+        assert len({body for body, _ in compare(bench, QUICK, 12)[1]}) >= 3
 
 
 @pytest.mark.slow

@@ -131,6 +131,12 @@ def test_no_built_in_loses_its_compilation(name):
     assert RUNS[name](backend="auto").backend == "compiled"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("topology", ["mesh:3x4", "torus:3x4", "dualcube:2", "hyperbus:3", "fattree:2,3"])
+def test_no_topology_costs_a_router_its_compilation(topology):
+    assert mpiemu.run("dfs", topology, traffic="all-pairs").backend == "compiled"
+
+
 def test_a_numba_whose_internals_have_moved_is_not_used(monkeypatch):
     for name in [name for name in sys.modules if name.startswith("mpiemu.engine.compiled.")]:
         monkeypatch.delitem(sys.modules, name)

@@ -136,6 +136,11 @@ class Calls(Arithmetic):
             self.pythons_result(operator.lt, given[:2])
             for each in given:
                 self.converted(each, result)
+        elif function in (np.minimum, np.maximum):
+            kinds = self.pythons_result(function, given)
+            others = {kind: leaks for kind, leaks in kinds.items() if kind not in (np.int64, np.bool_)}
+            self.doubt(Cause.NUMPY, self.may_be(others, object))
+            return all(each.type == types.int64 for each in given)
         elif function in library.TO_INTEGER:
             self.doubt(Cause.NUMPY, self.may_be(outcomes(function, given[0].kinds), Exception))
             self.cast(given[0], result)

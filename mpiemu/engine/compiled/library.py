@@ -24,7 +24,7 @@ IF_FINITE = {math.sqrt, math.exp, math.log, math.log2, math.log10, math.log1p, m
 IF_FINITE |= {math.sin, math.cos, math.tan, math.asin, math.acos, math.atan, math.atan2, math.tanh}
 BIT_LENGTH, BIT_COUNT, CONJUGATE = map(methodcaller, ("bit_length", "bit_count", "conjugate"))
 _OF_A_NUMBER = {"bit_length": BIT_LENGTH, "bit_count": BIT_COUNT, "conjugate": CONJUGATE}
-NUMERIC: set[Any] = {abs, np.abs, pow, math.pow, math.gcd, *_OF_A_NUMBER.values()}
+NUMERIC: set[Any] = {abs, np.abs, np.minimum, np.maximum, pow, math.pow, math.gcd, *_OF_A_NUMBER.values()}
 NUMERIC |= TO_INTEGER | CONVERSIONS | HARMLESS | IF_FINITE
 
 # Functions of collections. A method goes by its name.
