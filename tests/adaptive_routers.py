@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from mpiemu import Routing, array
+from mpiemu import Routing, Setup, array
 
 SOUTH, NORTH, EAST, WEST = range(4)
 SEEN = {}
@@ -62,7 +62,7 @@ class Ties:
 
 class Rarely:
     def choose(self, node, message, ports):
-        return ports[-1] if node.random() < 1e-6 else ports[0]
+        return ports[-1] if node.random() < 1e-12 else ports[0]
 
 
 class Lottery:
@@ -107,7 +107,51 @@ class Wrapped:
         return ports[-1 if message.index < 0 else 0]
 
 
-CHOOSERS = (Shortest, Threshold, Weighted, Ties, Rarely, Lottery, Scaled, Late, Toggle, ByIndex, Wrapped)
+class Named:
+    policy = "queue"
+
+    def choose(self, node, message, ports):
+        return getattr(self, f"by_{self.policy}")(node, ports)
+
+    def by_queue(self, node, ports):
+        return min(ports, key=node.queue_length)
+
+
+class Level:
+    class Header:
+        level: int
+
+    def choose(self, node, message, ports):
+        port = ports[-1] if message.level == 7 else ports[0]
+        message.level = min(node.queue_length(port), 7)
+        return port
+
+
+class Piped(Shortest):
+    """Holds each packet for a round."""
+
+    def on_message(self, node, message):
+        node.set_timer(1, message)
+
+    def on_timer(self, node, message):
+        super().on_message(node, message)
+
+
+CHOOSERS = (
+    Named,
+    Piped,
+    Shortest,
+    Threshold,
+    Weighted,
+    Ties,
+    Rarely,
+    Lottery,
+    Scaled,
+    Late,
+    Toggle,
+    ByIndex,
+    Wrapped,
+)
 
 
 class Tiring:
@@ -129,6 +173,41 @@ class Bits:
 class Unseeded:
     def choose(self, node, message, ports):
         return ports[-1] if random.random() < 1e-12 else ports[0]
+
+
+class OwnGenerator:
+    def prepare(self, shape):
+        self.dice = np.random.default_rng(0)
+
+    def choose(self, node, message, ports):
+        return ports[0] if self.dice.integers(1 << 40) else ports[-1]
+
+
+class FreshGenerator:
+    def choose(self, node, message, ports):
+        return ports[0] if np.random.default_rng().integers(1 << 40) else ports[-1]
+
+
+class Coin(Setup):
+    class State:
+        turns: bool
+
+    def on_start(self, node):
+        node.state.turns = node.random() < 1e-6
+
+
+class Tossed:
+    setup = Coin()
+
+    def choose(self, node, message, ports):
+        return ports[-1] if node.state.turns else ports[0]
+
+
+class Redrawing:
+    def choose(self, node, message, ports):
+        while node.random_below(2) == 0:
+            pass
+        return ports[0]
 
 
 class Remembering:

@@ -31,7 +31,7 @@ def test_a_choice_that_closes_a_cycle_is_found(chooser):
     assert len(cycle) >= 4 and all(a["to"] == b["from"] for a, b in nx.utils.pairwise(cycle, cyclic=True))
 
 
-@pytest.mark.parametrize("chooser", [*CHOOSERS, routers.Tiring])
+@pytest.mark.parametrize("chooser", [*CHOOSERS, routers.Tiring, routers.Level])
 def test_no_choice_breaks_a_turn_model(chooser):
     assert search(router(chooser, WestFirst)).verdict == "pass"
 
@@ -46,6 +46,10 @@ def test_a_branch_that_no_queues_can_take_is_not_followed():
         (routers.Tiring, "node.state"),
         (routers.Bits, "node.queue_length"),
         (routers.Unseeded, "random module"),
+        (routers.OwnGenerator, "self.dice"),
+        (routers.FreshGenerator, "default_rng"),
+        (routers.Tossed, "set-up depends on chance"),
+        (routers.Redrawing, "length of a loop"),
         (routers.Remembering, "SEEN"),
         (routers.Crashing, "index is out of range"),
     ],

@@ -61,9 +61,27 @@ class OnDelay(Greedy):
         SHARED.add(node.address)
 
 
+class ByName(Greedy):
+    policy = "gossip"
+
+    def on_message(self, node, message):
+        getattr(self, f"by_{self.policy}")(node)
+        super().on_message(node, message)
+
+    def by_gossip(self, node):
+        SHARED.add(node.address)
+
+
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [(OnOutage, {}), (OnRecovery, {}), (OnReturn, {}), (OnCongestion, {}), (OnDelay, {"timing": "free"})],
+    [
+        (ByName, {"timing": "free"}),
+        (OnOutage, {}),
+        (OnRecovery, {}),
+        (OnReturn, {}),
+        (OnCongestion, {}),
+        (OnDelay, {"timing": "free"}),
+    ],
 )
 def test_the_default_cases_reach_a_leak_in_any_hook(kind, options):
     result = audit(kind, **options)
@@ -98,6 +116,9 @@ class Sparing(Broadcast):
         node.count("sum", node.address if node.address < 99 else self.rarely(node))
 
     def rarely(self, node):
+        return self.deeper(node)
+
+    def deeper(self, node):
         return -node.address
 
     def on_timer(self, node, message):
@@ -106,8 +127,16 @@ class Sparing(Broadcast):
 
 def test_exactly_the_lines_that_never_ran_are_listed():
     result = audit(Sparing)
-    assert [each.line for each in result.unexecuted] == [line_of(Sparing, '"far"'), line_of(Sparing, "-node")]
-    assert result.verdict == "pass" and "2 lines did not" in str(result)
+    assert [each.line for each in result.unexecuted] == [
+        line_of(Sparing, text) for text in ('"far"', "self.deeper", "-node")
+    ]
+    assert result.verdict == "pass" and "3 lines did not" in str(result)
+
+    class Overriding(Sparing):
+        def on_message(self, node, message):
+            return super().on_message(node, message) if node.address > 99 else None
+
+    assert line_of(Sparing, "node.deliver") in [each.line for each in audit(Overriding).unexecuted]
 
 
 class Counting(Greedy):
@@ -147,6 +176,20 @@ def test_a_router_or_broadcast_has_no_input_but_advice(base):
     setup = mpiemu.run(told_the_faults(base), "hypercube:3", faults="101").setup
     assert (setup.advice_bits, setup.input_bits) == (8, 0)
     assert audit(told_the_faults(base), faults="101", timing="free").needs.advice_bits == 8
+
+
+@pytest.mark.parametrize(
+    ("draw", "depends"), [(lambda: np.full((8, 2), np.nan), False), (lambda: np.random.rand(8, 2), None)]
+)
+def test_input_that_merely_differs_from_itself_is_not_blamed_on_the_faults(draw, depends):
+    class Drawn(Protocol):
+        class Advice:
+            numbers = array(float, 2)
+
+        def advise(self, network):
+            return {"numbers": each(draw(), is_input=True)}
+
+    assert mpiemu.run(Drawn, "hypercube:3", faults="101").setup.input_depends_on_faults is depends
 
 
 def test_a_job_s_input_is_counted_and_compared_with_the_fault_free_one():

@@ -22,7 +22,19 @@ def verdict_line(result):
     return " ".join(str(result).partition("\nVerdict")[2].partition("\nRun")[0].split())
 
 
-NO_TRUTH = [(False, "lost"), [False], (False for _ in "x"), {False}, {"ok": False}, "no", None, len, range(1)]
+NO_TRUTH = [
+    (False, "lost"),
+    [False],
+    (False for _ in "x"),
+    {False},
+    {"ok": False},
+    "no",
+    None,
+    len,
+    range(1),
+    -2,
+    NotImplemented,
+]
 
 
 @pytest.mark.parametrize("answer", NO_TRUTH, ids=lambda answer: type(answer).__name__)
@@ -98,7 +110,9 @@ def test_the_verdict_says_how_much_was_skipped():
 
 
 def test_verify_says_what_else_a_pass_leaves_open():
-    assert "applied to 1 of 9" in mpiemu.verify("ecube", "hypercube:3", node_faults=1, deadlock=True).notes[0]
+    assert "applied to 1 of 9" in verdict_line(
+        mpiemu.verify("ecube", "hypercube:3", node_faults=1, deadlock=True)
+    )
     assert "--seed 0" in mpiemu.verify("updown", "fattree:2,2").notes[0]
     assert not mpiemu.verify("ecube", "hypercube:3").notes
 

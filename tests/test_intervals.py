@@ -46,6 +46,13 @@ def test_trials_that_all_succeed_are_worth_no_more_than_their_number():
     assert (rate.low, rate.high) == pytest.approx(tuple(stats.binomtest(5, 5).proportion_ci(method="wilson")))
 
 
+def test_a_little_noise_does_not_hide_that_no_trial_met_a_fault():
+    dice, sizes = np.random.default_rng(2), np.full((300, 10), 90)
+    chances = np.where(dice.random(sizes.shape) < 0.08, 0.6, 0.99)
+    rates = map(over_trials, dice.binomial(sizes, chances), sizes)
+    assert np.mean([rate.low <= 0.08 * 0.6 + 0.92 * 0.99 <= rate.high for rate in rates]) > 0.9
+
+
 def test_both_intervals_follow_from_the_packets_of_each_trial(tmp_path):
     options = {"node_faults": "50%", "traffic": "all-pairs", "trials": 12}
     result = mpiemu.run("dfs", "mesh:4x4", ceiling=True, out=tmp_path, per_packet=True, **options)

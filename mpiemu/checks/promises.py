@@ -4,6 +4,7 @@ import inspect
 import traceback
 from collections.abc import Mapping, Sequence
 from math import prod
+from types import NoneType, NotImplementedType
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ Columns = Mapping[str, NDArray[Any]]  # the fields of PacketOutcome
 
 _HINTS: dict[type, str] = {
     tuple: ' To give a reason, write: assert condition, "reason".',
-    type(None): " After the last assert, write: return True.",
+    int: " For a negation, write not in place of ~.",
+    NoneType: " After the last assert, write: return True.",
 }
 
 
@@ -76,14 +78,20 @@ class Promise:
         return verdicts
 
     def _answer(self, method: str, answer: object) -> bool:
-        """A tuple, a generator or a method that was not called would count as true, whatever it held."""
-        if answer is None or isinstance(answer, range) or not hasattr(answer, "__bool__"):
+        if not _is_truth_value(answer):
             shown = f"a {type(answer).__name__}" if repr(answer).startswith("<") else f"{answer!r:.60}"
             hint = _HINTS.get(type(answer), "") if method == "check" else ""
             raise ProtocolError(
                 f"{self.name}'s {method} returned {shown}. Make it return True or False.{hint}"
             )
         return bool(answer)
+
+
+def _is_truth_value(answer: Any) -> bool:
+    """A tuple, a generator or an uncalled method would count as true. So would ~True, which is -2."""
+    if isinstance(answer, int | np.integer):
+        return bool(answer >= 0)
+    return hasattr(answer, "__bool__") and not isinstance(answer, NoneType | NotImplementedType | range)
 
 
 class _Outcome:

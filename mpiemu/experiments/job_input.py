@@ -22,15 +22,23 @@ def input_depends_on_faults(
     shape, case = trial.faults.shape, Case(trial.faults.at_any_time())
     if next(case.dead_nodes(), None) is None and not case.has_dead_links:
         return None
+
+    def advice_without_faults() -> Mapping[str, Any]:
+        return ask_for_advice(request.program(shape), [Case(FaultSet(shape), timing, trial.seed)])[0]
+
+    def differ(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        return any(
+            not _are_same(_share(one.get(name), address), _share(other.get(name), address))
+            for name in input_names([advice])
+            for address in filter(case.is_healthy, range(shape.size))
+        )
+
     try:
-        (spotless,) = ask_for_advice(request.program(shape), [Case(FaultSet(shape), timing, trial.seed)])
+        if not differ(advice, spotless := advice_without_faults()):
+            return False
+        return None if differ(spotless, advice_without_faults()) else True  # it may be drawn without a seed
     except MpiemuError:
         return None
-    return any(
-        not _are_same(_share(advice.get(name), address), _share(spotless.get(name), address))
-        for name in input_names([advice])
-        for address in filter(case.is_healthy, range(shape.size))
-    )
 
 
 def _share(value: Any, address: int) -> Any:
@@ -41,7 +49,7 @@ def _share(value: Any, address: int) -> Any:
 
 def _are_same(one: Any, other: Any) -> bool:
     if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
-        return np.array_equal(one, other)
+        return np.array_equal(one, other) or pickle.dumps(one) == pickle.dumps(other)  # NaN equals nothing
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):  # whose items may be arrays
         return len(one) == len(other) and all(map(_are_same, one, other))
     return bool(one == other) or pickle.dumps(one) == pickle.dumps(other)

@@ -5,6 +5,7 @@ from math import sqrt
 from typing import NamedTuple
 
 _Z_95 = 1.959963984540054
+_BY_CHANCE_ALONE = 3  # how many times the variance of independent packets a few trials may show
 
 
 class TrialSums(NamedTuple):
@@ -49,8 +50,12 @@ class Rate:
         from scipy.special import stdtrit
 
         variance = spread / size**4 * trials / (trials - 1)
-        worth = min(rate * (1 - rate) / variance, size)
-        return cls._wilson(rate, worth, float(stdtrit(trials - 1, 0.975)))
+        worth = rate * (1 - rate) / variance
+        found = cls._wilson(rate, min(worth, size), float(stdtrit(trials - 1, 0.975)))
+        if worth * _BY_CHANCE_ALONE < size:
+            return found
+        room = cls.unanimous(rate, trials)  # The trials agree but for noise, so their faults have not shown.
+        return cls(rate, min(found.low, room.low), max(found.high, room.high))
 
     @classmethod
     def unanimous(cls, rate: float, trials: int) -> "Rate":

@@ -33,6 +33,7 @@ class VerifyResult(Result):
     cases: int  # routes, broadcasts or jobs
     fault_sets: int
     skipped: int  # fault sets outside the promise, or that the protocol refuses
+    promised: int | None  # those of the tried sets to which the protocol's own promise applied, if it has one
     messages: int
     most_faults_tried: int  # in one set, besides the listed ones
     sampled: bool
@@ -100,8 +101,6 @@ class VerifyResult(Result):
     def _verdict_line(self) -> str:
         if self.counterexample:
             return "fail"
-        if self.verdict == "pass" and self.exhaustive:
-            return "pass: every case holds"
         limits = ["the search was not exhaustive"] if self.sampled else []
         if self.skipped:
             limits.append(
@@ -109,6 +108,10 @@ class VerifyResult(Result):
             )
         if self.verdict == "inconclusive":
             return ": ".join(["inconclusive", "; ".join(limits)] if limits else ["inconclusive"])
-        if self.most_faults_tried < self.node_faults + self.link_faults:
+        if self.promised is not None and self.promised < self.fault_sets:
+            limits.append(
+                f"its own promise applied to {self.promised:,} of {counted(self.fault_sets, 'fault set')}"
+            )
+        if not self.exhaustive and self.most_faults_tried < self.node_faults + self.link_faults:
             limits.append(f"no case had more than {counted(self.most_faults_tried, 'fault')}")
-        return f"pass for what was tried: {'; '.join(limits)}"
+        return f"pass for what was tried: {'; '.join(limits)}" if limits else "pass: every case holds"

@@ -38,13 +38,10 @@ class Coverage:
                     self._hooks[phase.name, hook] = code
 
     def unexecuted(self) -> list[Unexecuted]:
-        """Of the hooks, the functions that ran, and the helpers that these name."""
-        named = {name for code in self.ran for name in code.co_names} - {code.co_name for code in self.ran}
-        idle = (code for code in self._helpers if code.co_name in named)
         done = {(code.co_filename, line) for code, lines in self.ran.items() for line in lines}
         missed = {
             (code.co_filename, line): code.co_qualname
-            for function in (*self.ran, *idle, *self._uncalled().values())
+            for function in self._functions()
             for code in codes_in(function)
             for _, _, line in code.co_lines()
             if line and line != code.co_firstlineno and (code.co_filename, line) not in done
@@ -63,6 +60,16 @@ class Coverage:
                 "No hook ran in any case.", "Give a case in which the handlers have something to do."
             )
         return None
+
+    def _functions(self) -> set[CodeType]:
+        """The hooks, all that ran, and the helpers that these name. An overridden one counts with `super`."""
+        found = {*self.ran, *self._hooks.values()}
+        while True:
+            overridden = {code.co_name for code in found if "super" not in code.co_names}
+            named = {name for function in found for code in codes_in(function) for name in code.co_names}
+            if not (more := {code for code in self._helpers - found if code.co_name in named - overridden}):
+                return found
+            found |= more
 
     def _uncalled(self) -> dict[tuple[str, str], CodeType]:
         return {hook: code for hook, code in self._hooks.items() if hook not in self.called}

@@ -12,11 +12,13 @@ import numpy as np
 
 from mpiemu.engine.program import HOOKS
 from mpiemu.experiments.auditing.places import SEQUENCES, Namespace, Place, attributes_of, place_for
+from mpiemu.model import Protocol
 from mpiemu.model.misuse import is_protocol_code
 from mpiemu.network.topology import Topology
 
 Writes = dict[Place, Any]  # each place that has been written to, with what it holds
 _IMMUTABLE = (int, float, complex, str, bytes, range, np.generic, type(None))
+_BY_COMPUTED_NAME = ("getattr", "attrgetter", "methodcaller")
 _PACKAGE = Path(__file__).parents[2]
 
 
@@ -51,6 +53,7 @@ class Memory:
         self._caches: list[Any] = []
         self.add(random.random.__self__, "random", "the random module")  # type: ignore[attr-defined]
         self.add(np.random.mtrand._rand, "random", "numpy.random")
+        self.global_generators = set(self.places.values())
 
     def add(self, value: Any, kind: str, name: str) -> None:
         """Take in a value, and all that it leads to."""
@@ -59,8 +62,8 @@ class Memory:
         while waiting:
             while waiting:
                 waiting += self._visit(*waiting.pop())
-            waiting = [entry[1:] for entry in self._unopened if entry[0] in self.names]
-            self._unopened = [entry for entry in self._unopened if entry[0] not in self.names]
+            waiting = [entry[1:] for entry in self._unopened if self._is_named(*entry[:2])]
+            self._unopened = [entry for entry in self._unopened if not self._is_named(*entry[:2])]
 
     def writes(self) -> Writes:
         return {place: place.save() for place in self.places.values() if place.differs(place.original)}
@@ -79,6 +82,12 @@ class Memory:
         self.switch_to({})
         for helper in self._caches:
             helper.cache_clear()
+
+    def _is_named(self, name: str, member: Any) -> bool:
+        """A computed name may be that of any function, but hardly of `advise`, `check` and their kin."""
+        is_function = isinstance(member, FunctionType | staticmethod | classmethod)
+        is_helper = is_function and not hasattr(Protocol, name)
+        return name in self.names or (is_helper and not self.names.isdisjoint(_BY_COMPUTED_NAME))
 
     def _visit(self, value: Any, kind: str, name: str) -> list[tuple[Any, str, str]]:
         if isinstance(value, _IMMUTABLE) or id(value) in self._seen:
@@ -110,6 +119,8 @@ class Memory:
         self.codes.update(codes_in(code))
         used = _names_in(code)
         self.names |= used
+        if "globals" in used:
+            used |= {key for key, value in function.__globals__.items() if isinstance(value, FunctionType)}
         self._watch(function.__globals__, "global", "")
         self._watch(function, "function-attribute", f"{name}.")
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]

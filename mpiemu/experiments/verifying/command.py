@@ -29,7 +29,6 @@ from mpiemu.model import Broadcast, Protocol, Routing
 from mpiemu.network.catalog import TopologySource, load_topology
 from mpiemu.network.numerals import parse_share
 from mpiemu.network.text_files import FilePath
-from mpiemu.report.result import counted
 from mpiemu.report.verify import VerifyResult
 
 # In handler calls: what takes a minute or two on each backend, and what a case costs besides its own.
@@ -185,6 +184,7 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         cases=tried.cases,
         fault_sets=tried.fault_sets,
         skipped=tried.skipped,
+        promised=tried.promised if promise.exists else None,
         messages=tried.messages,
         most_faults_tried=tried.most_faults,
         sampled=is_sampled,
@@ -209,8 +209,6 @@ def _limits(search: Search, tried: Tried) -> Iterator[str]:
             yield f"{name} has choices, and the cycle may need some that it makes only under load."
     if tried.failure:
         return
-    if Promise(search.program).exists and tried.promised < tried.fault_sets:
-        yield f"Its own promise applied to {tried.promised:,} of {counted(tried.fault_sets, 'fault set')}."
     if not search.program.is_job and Reading(search.program).takes_chances:
         yield (
             f"{name} reads its queues or draws random numbers. Its deliveries were judged in one run of each"

@@ -48,4 +48,4 @@ class CycleSearch:
                 doubt = explored.doubt
                 break
             doubt = doubt or explored.doubt
-        return Cycle(*seen) if seen else None, self.reading.shared_memory() or doubt
+        return Cycle(*seen) if seen else None, self.reading.blind_spot() or doubt

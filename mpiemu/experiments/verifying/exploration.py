@@ -123,6 +123,9 @@ class _Walk:
         self.events: dict[int, dict[Event, None]] = defaultdict(dict)
         self.holds: dict[Event, set[Arrival]] = defaultdict(set)  # the channels by which it can have come
         self.asks: dict[Event, set[Arrival]] = defaultdict(set)  # and those by which it can go on
+        self.kept_from: dict[Event, set[Event]] = defaultdict(
+            set
+        )  # the events whose message a timer has kept
         self.waiting: deque[tuple[Event, bytes]] = deque()
         self.uncovered: dict[str, None] = {}
         self.paths, self.crash, self.cycle = 0, "", list[Channel]()
@@ -161,8 +164,10 @@ class _Walk:
             self.uncovered[effects.uncovered] = None
         for left in effects.states:
             self.add_state(event.at, left)
-        for timer in effects.timers:
+        for timer, keeps in effects.timers:
             self.add_event(timer)
+            if keeps:
+                self.kept_from[timer].add(event)
         for send in effects.sends:
             self.add_event(send.arrival)
             self.holds[send.arrival].add(send.channel)
@@ -183,7 +188,14 @@ class _Walk:
             return Doubt(self.crash, f"Let {name} handle any queue lengths, random numbers and states there.")
         return None
 
+    def _held_by(self, event: Event) -> set[Arrival]:
+        """A message that waits for a timer is taken to stay in its buffer."""
+        earlier = [event]
+        for each in earlier:
+            earlier += self.kept_from.get(each, set()).difference(earlier)
+        return set().union(*(self.holds.get(each, ()) for each in earlier))
+
     def _find_cycle(self) -> list[Channel]:
-        pairs = {pair for event, asks in self.asks.items() for pair in product(self.holds[event], asks)}
+        pairs = {pair for event, asks in self.asks.items() for pair in product(self._held_by(event), asks)}
         self.cycle = cycle_among(self.program.shape, pairs)
         return self.cycle

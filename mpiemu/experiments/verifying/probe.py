@@ -45,7 +45,7 @@ class Effects(NamedTuple):
 
     states: list[bytes]
     sends: list[Send]
-    timers: list[Event]
+    timers: list[tuple[Event, bool]]  # likewise with whether it is that message
     paths: int
     uncovered: str | None  # what had more values than were tried
     crash: str | None
@@ -74,7 +74,7 @@ class Probe(PythonNode):
     def effects(self, event: Event, state: bytes, free: frozenset[str] | None) -> Effects:
         """`free` is None unless the run is loose."""
         self._paths, self._free, self._hook = Paths(), free, event.hook
-        states, sends, timers, crash = dict[bytes, None](), dict[Send, None](), dict[Event, None](), None
+        states, sends, timers, crash = dict[bytes, None](), dict[Send, None](), dict[Any, None](), None
         while self._paths.advance():
             try:
                 if self._paths.count > _MOST_PATHS:
@@ -93,14 +93,14 @@ class Probe(PythonNode):
     def _follow(self, event: Event, state: bytes) -> bytes:
         """Run one path, and return the state that it leaves."""
         self._sends: list[Send] = []
-        self._timeouts: list[Event] = []
+        self._timeouts: list[tuple[Event, bool]] = []
         self._read: dict[Any, Any] = {}  # each unknown is the same throughout a call
         self._state = thawed(self._state_codec.new(), state)
         held = {name: getattr(self._state, name) for name in sorted(self._free or ())}
         for name, value in held.items():
             setattr(self._state, name, self._any_value(f"node.state.{name}", value))
-        arguments = [thawed(self._codec.new(*event.envelope), event.header)] if event.envelope else []
-        getattr(self._program.main.handlers, event.hook)(self, *arguments)
+        self._given = thawed(self._codec.new(*event.envelope), event.header) if event.envelope else None
+        getattr(self._program.main.handlers, event.hook)(self, *[self._given] if event.envelope else ())
         for name, value in held.items():
             setattr(self._state, name, value)
         return frozen(self._state, self._program.state)
@@ -164,11 +164,15 @@ class Probe(PythonNode):
         there, back = self.neighbor(port), int(self._shape.arrival_port(self._address, port))
         kind = int(self._classes.of(index(message.channel))) if self._classes.are_chosen else 0
         arrival = self._event("on_message", there, back, message, message._hops + 1)
-        self._sends.append(Send((there, back, kind), arrival, message._port >= 0))
+        self._sends.append(Send((there, back, kind), arrival, self._has_arrived(message)))
 
     def set_timer(self, rounds: int, message: Any = None) -> None:
         message = self.new_message() if message is None else message
-        self._timeouts.append(self._event("on_timer", self._address, -1, message, message._hops))
+        timer = self._event("on_timer", self._address, -1, message, message._hops)
+        self._timeouts.append((timer, self._has_arrived(message)))
+
+    def _has_arrived(self, message: Any) -> bool:
+        return message is self._given or message._port >= 0
 
     # These lead to no channel.
 

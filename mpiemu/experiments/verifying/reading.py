@@ -10,25 +10,31 @@ from itertools import pairwise
 from mpiemu.engine.program import Program
 from mpiemu.experiments.auditing.memory import Memory, own_code
 from mpiemu.model.fields import Kind
+from mpiemu.model.protocol import Handlers
 from mpiemu.report.verdict import Doubt
 
 _CHANCE = {"queue_length", "random", "random_below"}
+_GENERATORS = ("default_rng", "RandomState", "Random", "SystemRandom", "urandom")
 _CIRCUMSTANCES = {*_CHANCE, *random.__all__, "round", "index", "new_message"}
 
 
 class Reading:
-    """It goes by names, so it may suspect too much, which only costs time."""
+    """It goes by names, so it may suspect too much, but that never leads to a pass."""
 
     def __init__(self, program: Program) -> None:
-        kind: type = type(program.protocol)
-        self.program, self.memory = program, Memory(own_code(kind))
         handlers = copy.copy(program.main.handlers)
         vars(handlers).update(setup=None, prologue=None, epilogue=None)
-        self.memory.add(handlers, "self", "self")
+        self.program, self.memory = program, _reached_by(program, handlers)
         self.names = self.memory.names
-        self.takes_chances = bool(self.names & _CHANCE)
-        self.is_adaptive = bool(self.names & _CIRCUMSTANCES) or self._may_write_state()
-        self._drew_from: str | None = None
+        earlier = (phase.handlers for phase in program.phases[: program.phases.index(program.main)])
+        self._sets_up_by_chance = bool(_reached_by(program, *earlier).names & _CHANCE)
+        self.takes_chances = bool(self.names & _CHANCE) or self._sets_up_by_chance
+        generators = (place for place in self.memory.places.values() if place.kind == "random")
+        has_own_generator = any(place not in self.memory.global_generators for place in generators)
+        self.is_adaptive = bool(self.names & _CIRCUMSTANCES) or has_own_generator or self._may_write_state()
+        self._drew_from = next(
+            (f"a generator made by {name}" for name in _GENERATORS if name in self.names), None
+        )
 
     @contextmanager
     def watching_generators(self) -> Iterator[None]:
@@ -39,8 +45,11 @@ class Reading:
             if place.differs(saved):
                 self._drew_from = self._drew_from or place.name
 
-    def shared_memory(self) -> Doubt | None:
+    def blind_spot(self) -> Doubt | None:
         """Whether the handlers have used something whose values cannot be explored."""
+        if self._sets_up_by_chance:
+            cause = f"{self.program.name}'s set-up depends on chance, and only one outcome of it was tried."
+            return Doubt(cause, "Make that choice in the handlers that route, or make it a setting.")
         if self._drew_from:
             cause = f"{self.program.name} draws from {self._drew_from}, whose numbers cannot be explored."
             return Doubt(cause, "Use node.random() or node.random_below(bound).")
@@ -61,3 +70,11 @@ class Reading:
             for code in self.memory.codes
             for first, then in pairwise(dis.get_instructions(code))
         )
+
+
+def _reached_by(program: Program, *phases: Handlers) -> Memory:
+    kind: type = type(program.protocol)
+    memory = Memory(own_code(kind))
+    for handlers in phases:
+        memory.add(handlers, "self", "self")
+    return memory

@@ -15,6 +15,7 @@ import numpy as np
 
 MOST_VALUES = 256  # of one unknown that are tried singly, where a handler needs the number itself
 _FEW_VALUES = 4  # are tried where there are more
+_MOST_DECISIONS = 100  # on one path
 _WHOLE = (int, np.integer, np.bool_)
 _MARGIN = 1e-4  # stands for "strictly", as the solver has closed bounds only
 
@@ -70,6 +71,8 @@ class Paths:
 
         A path repeats the start of the one before, so only a new decision asks for its options.
         """
+        if self._depth == _MOST_DECISIONS:
+            self.give_up("the length of a loop")
         if self._depth == len(self._trail):
             branches = [(key, (*self._known, new) if new else self._known) for key, new in options().items()]
             if len(branches) > 1:
@@ -78,6 +81,9 @@ class Paths:
         option, self._known = self._trail[self._depth][-1]
         self._depth += 1
         return option
+
+    def allows(self, constraint: _Constraint) -> bool:
+        return _is_feasible(self.variables, (*self._known, constraint))
 
     def give_up(self, name: str) -> NoReturn:
         self.uncovered = self.uncovered or name
@@ -187,7 +193,8 @@ class Unknown:
         low, high = self._range()
         if high - low > MOST_VALUES:
             low = max(low, 0)
-            if not low <= self < (high := low + _FEW_VALUES):
+            has_many = self.paths.allows(self._within(low + MOST_VALUES, inf))
+            if not low <= self < (high := low + (_FEW_VALUES if has_many else MOST_VALUES)):
                 self.paths.give_up(self.name)
         low, high = floor(low), floor(high)
         while low < high:
@@ -197,6 +204,9 @@ class Unknown:
 
     def __int__(self) -> int:
         return floor(self) if self.is_whole or self >= 0 else -floor(-self)
+
+    def __round__(self, digits: int | None = None) -> int:
+        return self.settle()
 
     def settle(self) -> int:
         """The number itself, for what a linear form cannot do."""
@@ -235,7 +245,7 @@ class Unknown:
         low, high = (self.offset,) * 2 if isinf(self.offset) else self._range()
         if high < 0 or low >= 0:
             return {high < 0: None}
-        step = 1 if self.is_whole else _MARGIN * max(map(abs, self.weights))
+        step = 1 if self.is_whole else min(_MARGIN * max(map(abs, self.weights)), -low / 2)
         return {False: self._within(0, inf), True: self._within(-inf, -step)}
 
     def _within(self, low: float, high: float) -> _Constraint:
