@@ -71,6 +71,15 @@ def test_a_recording_shows_one_attempt(tmp_path, after):
     assert (tmp_path / "auto.html").read_text().count('"blankState"') == 1
 
 
+def test_verify_turns_to_python_and_does_not_blame_a_wrapped_number():
+    options = {"settings": {"trouble": 1}, "deadlock": True}
+    auto, python = (
+        mpiemu.verify(Hashed, "hypercube:3", backend=each, **options) for each in ("auto", "python")
+    )
+    assert auto.backend == "python" and any(LINE in note for note in auto.notes)
+    assert comparable(auto) | {"notes": []} == comparable(python) | {"notes": []}
+
+
 def test_a_sweep_turns_to_python_point_by_point(tmp_path):
     (tmp_path / "grid.toml").write_text(
         f'''protocol = "{Path(__file__).with_name("wrapping.py")}:Hashed"

@@ -47,7 +47,9 @@ def run_job(
             changes = wanted[1] if wanted else {}
             _, seen = _run_once(its_world, request, replace(single, shape=shape), spotless, changes, progress)
             reference = _outcome(seen, spotless, plan) if spotless else None
-            evidence += Evidence(seconds=seen.seconds, compiling=seen.compiling)
+            evidence += Evidence(
+                seconds=seen.seconds, compiling=seen.compiling, notes=seen.notes, fell_back=seen.fell_back
+            )
     if trial:
         outcome = replace(_outcome(evidence, trial, plan), reference=reference, restarts=restarts)
         advice = evidence.findings.single["advice"]

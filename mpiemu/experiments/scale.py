@@ -80,9 +80,10 @@ def scale(
             progress(f"timing {counted(count, 'rank')}", number * total + done, len(ladder) * total)
 
         show("starting", 0, repeats)
-        if steps:  # `auto` chooses by the work of one rank, and so would change backends on the way
-            request = replace(request, backend=steps[0].runs[0].backend)
-        steps.append(on_ranks(partial(_measure, request, repeats), count, show, launcher))
+        # `auto` chooses by the work of one rank, and so would change backends on the way.
+        if steps and steps[0].runs[0].backend == "python":
+            request = replace(request, backend="python")
+        steps.append(on_ranks(partial(_measure, request, repeats, bool(steps)), count, show, launcher))
 
     result = _summarize(steps, [request.topology for _, request in ladder], [str(file) for file in files])
     for file in files:
@@ -121,11 +122,12 @@ def _case(protocol: str | type[Protocol], options: dict[str, Any]) -> Request:
     return Request.of(options | {"protocol": protocol, "topology": ""})
 
 
-def _measure(request: Request, repeats: int, world: World, progress: Progress) -> Any:
+def _measure(request: Request, repeats: int, always_compiles: bool, world: World, progress: Progress) -> Any:
     """What each rank does. The driver returns a _Step."""
     runs = []
     for repeat in range(repeats):
-        runs.append(execute(request, world, partial(_show_repeat, progress, repeat, repeats)))
+        show = partial(_show_repeat, progress, repeat, repeats)
+        runs.append(execute(request, world, show, always_compiles=always_compiles))
         request = replace(request, backend=world.broadcast(runs[0].backend if world.rank == 0 else ""))
 
     hosts = defaultdict(list)

@@ -125,45 +125,67 @@ def _prepare(request: Request, scope: _Scope) -> Search:
     return Search(request, program, None, plan, space, cycles)
 
 
+@dataclass(frozen=True)
+class _Work:
+    """What trying things costs, in handler calls."""
+
+    sources: int  # the broadcasts of one fault set
+    events: float  # these three for one fault set
+    cost: float
+    exploring: float  # always in Python
+    sample_cost: float  # of one pair or source
+
+    @classmethod
+    def of(cls, search: Search) -> "_Work":
+        plan, protocol, ends = search.plan, search.program.protocol, len(search.plan.shape.endpoints)
+        sources = ends if isinstance(protocol, Broadcast) else 1
+        # `plan.events` is for one pair or source, and a fault set takes them all.
+        events = plan.events * sources
+        if isinstance(protocol, Routing):
+            events += ends**2 * (plan.shape.diameter / 2 + 1)
+        overhead = _JOB_OVERHEAD if search.program.is_job else _OVERHEAD
+        exploring = _EXPLORING * ends * plan.shape.links if search.cycles and search.cycles.explorer else 0
+        cost = events * protocol.effort + overhead * sources
+        return cls(sources, events, cost, exploring, plan.events * protocol.effort + overhead)
+
+    def affordable(self, backend: str) -> float:
+        """So many fault sets take a minute or two."""
+        return 1 / (self.cost / _BUDGET[backend] + self.exploring / _BUDGET["python"])
+
+
 def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -> Any:
     search = world.on_driver(lambda: _prepare(request, scope)) or _prepare(request, scope)
-    plan, space, protocol = search.plan, search.space, search.program.protocol
-    ends = len(plan.shape.endpoints)
-    sources = ends if isinstance(protocol, Broadcast) else 1
-    # `plan.events` is for one pair or source, and a fault set takes them all.
-    events = plan.events * sources
-    if isinstance(protocol, Routing):
-        events += ends**2 * (plan.shape.diameter / 2 + 1)
-    overhead = _JOB_OVERHEAD if search.program.is_job else _OVERHEAD
-    cost = events * protocol.effort + overhead * sources
+    plan, space, work = search.plan, search.space, _Work.of(search)
     counts = [*accumulate(takewhile(lambda sets: sets < 1 << 62, map(space.count, space.sizes)))]
 
     choice = Evidence()
     if not search.program.is_job:
         search.backend, choice = prepare_backend(
-            world, search.program, replace(plan, events=events), counts[-1], progress
+            world, search.program, replace(plan, events=work.events), counts[-1], progress
         )
-    budget = _BUDGET["python" if search.backend and search.backend.name == "python" else "compiled"]
-    is_explored = bool(search.cycles and search.cycles.explorer)
-    if is_explored:  # always in Python
-        cost += _EXPLORING * ends * plan.shape.links * budget / _BUDGET["python"]
-    fits = events <= _MOST_AT_ONCE and sources <= MAX_CASES // 2
-    complete = world.on_driver(lambda: _exhaustive_sizes(scope, space, counts, budget / cost, fits))
+    # Where `auto` merely prefers Python, the work is small. How far to go must not depend on its cache.
+    speed = "python" if search.backend and (plan.backend == "python" or choice.notes) else "compiled"
+    fits = work.events <= _MOST_AT_ONCE and work.sources <= MAX_CASES // 2
+    complete = world.on_driver(lambda: _exhaustive_sizes(scope, space, counts, work.affordable(speed), fits))
     complete = world.broadcast(complete or 0)
 
-    start, tried = perf_counter(), Tried()
-    batch = 1 if search.program.is_job else int(max(1, min(_BATCH_EVENTS // events, 4096 // sources)))
-    batch = min(batch, _EXPLORED_AT_ONCE) if is_explored else batch
-    for size in range(complete):
-        if not tried.is_over:
-            attempts = ((chosen, EVERYONE, EVERYONE) for chosen in space.every(size))
-            tried += search.run(world, attempts, batch, progress, f"{size} faults", space.count(size))
-    is_sampled = complete < len(space.sizes) and not tried.is_over
+    start, tried, size = perf_counter(), Tried(), 0
+    batch = (
+        1 if search.program.is_job else int(max(1, min(_BATCH_EVENTS // work.events, 4096 // work.sources)))
+    )
+    batch = min(batch, _EXPLORED_AT_ONCE) if work.exploring else batch
+    while size < complete and not tried.is_over:
+        attempts = ((chosen, EVERYONE, EVERYONE) for chosen in space.every(size))
+        tried += search.run(world, attempts, batch, progress, f"{size} faults", space.count(size))
+        size += 1
+        if tried.fell_back and search.backend and not scope.exhaustive:
+            speed, complete = "python", sum(sets <= work.affordable("python") for sets in counts)
+    is_sampled = size < len(space.sizes) and not tried.is_over
     if is_sampled:
         is_whole = scope.deadlock or search.program.is_job  # a cycle takes the routes of many pairs
-        each = cost if is_whole else plan.events * protocol.effort + overhead
-        samples = scope.samples or int(max(1, min(_DEFAULT_SAMPLES, budget / 4 // each)))
-        drawn = _samples(space, request.seed, samples, min(complete, space.sizes[-1]), is_whole)
+        affordable = work.affordable(speed) if is_whole else _BUDGET[speed] / work.sample_cost
+        samples = scope.samples or int(max(1, min(_DEFAULT_SAMPLES, affordable // 4)))
+        drawn = _samples(space, request.seed, samples, size, is_whole)
         tried += search.run(
             world, drawn, batch if is_whole else min(plan.batch, 1000), progress, "samples", samples
         )
@@ -175,6 +197,9 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         notes = ["There is no counterexample to show, so no file was written."]
     promises = (promise.text, promise.exists), (DELIVERY, plan.brief.must_deliver), (NO_CYCLE, scope.deadlock)
     doubt = None if found else doubt_about(tried, space, search.program.name)
+    ran_on = search.backend.name if search.backend else plan.backend
+    if found and tried.notes and plan.backend == "compiled":  # the failure may be one of wrapped numbers
+        found = replace(found, replay=f"{found.replay} --backend compiled")
     return VerifyResult(
         protocol=search.program.name,
         topology=plan.shape.name,
@@ -193,9 +218,9 @@ def _verify(request: Request, scope: _Scope, world: World, progress: Progress) -
         fix=doubt.fix if doubt else None,
         counterexample=found,
         ranks=world.size,
-        backend=search.backend.name if search.backend else plan.backend,
+        backend="python" if tried.fell_back else ran_on,
         seconds=seconds,
-        notes=[*plan.shape.notes, *choice.notes, *_limits(search, tried), *notes],
+        notes=[*plan.shape.notes, *sorted(choice.notes | tried.notes), *_limits(search, tried), *notes],
     )
 
 

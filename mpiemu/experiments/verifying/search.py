@@ -47,6 +47,8 @@ class Tried:
     most_links: int = 0
     most_faults: int = 0
     refusal: str | None = None  # the first
+    notes: frozenset[str] = frozenset()  # on the backend
+    fell_back: bool = False  # from compiled code to Python
     doubt: Doubt | None = None
     failure: Failure | None = None
 
@@ -68,6 +70,8 @@ class Tried:
             max(self.most_links, later.most_links),
             max(self.most_faults, later.most_faults),
             self.refusal or later.refusal,
+            self.notes | later.notes,
+            self.fell_back or later.fell_back,
             later.doubt if later.is_over else self.doubt or later.doubt,
             later.failure,
         )
@@ -124,6 +128,8 @@ class Search:
             most_nodes=max((len(nodes) for nodes, _ in chosen), default=0),
             most_links=max((len(links) for _, links in chosen), default=0),
             most_faults=max((len(nodes) + len(links) for nodes, links in chosen), default=0),
+            notes=evidence.notes,
+            fell_back=evidence.fell_back,
             doubt=doubt or (_DEADLOCKED if evidence.totals.deadlocks else None),
             failure=min(failures, key=lambda found: found[0])[1] if failures else None,
         )

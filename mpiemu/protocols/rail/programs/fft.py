@@ -126,6 +126,7 @@ class Fft(AscendDescend):
 
     def butterfly(self, items: Words, first: int, stride: int) -> None:
         given, radix = items.copy(), len(items)
+        first, stride = int(first), int(stride)  # numpy divides complex numbers in another way
         for q in range(radix):
             total = 0j
             for j in range(radix):
