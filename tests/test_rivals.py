@@ -45,7 +45,7 @@ def all_routes(router, shape, faults=()):
     ],
 )
 def test_the_routers_are_local(name, topology, faults):
-    result = mpiemu.audit(name, topology, faults=faults)
+    result = mpiemu.audit(name, topology, faults=faults, backend="python")
     assert (result.verdict, result.needs.advice_bits) == ("pass", 0)
 
 

@@ -69,7 +69,7 @@ def audit(
     for number, (added, case) in enumerate([*(("", case) for case in cases), *trouble.items()]):
         progress("cases", number, len(cases) + len(trouble))
         try:
-            inquiry.examine(case)
+            inquiry.examine(case, is_brief=bool(added))
         except InputError:
             if number == 0:
                 raise

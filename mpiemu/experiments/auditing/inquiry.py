@@ -42,14 +42,15 @@ class Inquiry:
     def has_failed(self) -> bool:
         return bool(self.differences or self.leaks.listed())
 
-    def examine(self, case: Request) -> None:
+    def examine(self, case: Request, is_brief: bool) -> None:
+        """A case that is there to reach more code is only watched, and run in the two cheapest other ways."""
         bench = Bench(case)
         imprint = bench.watch(self.leaks, self.gauge, self.coverage)
         self.runs["watch"] += 1
         if imprint is None:
             return
         self.finished.append(case)
-        for check, how, arrange, changed in _variations(bench, self.program):
+        for check, how, arrange, changed in _variations(bench, self.program, is_brief):
             self.runs[check] += 1
             if bench.rerun(arrange, changed) != imprint:
                 self.differences.setdefault(check, how)
@@ -115,11 +116,15 @@ def _check(name: str, runs: int, has_failed: bool) -> Check:
     return Check(name, runs, "pass" if runs else "skipped")
 
 
-def _variations(bench: Bench, program: Program) -> Iterator[tuple[str, str, Arrangement, FaultSet | None]]:
+def _variations(
+    bench: Bench, program: Program, is_brief: bool
+) -> Iterator[tuple[str, str, Arrangement, FaultSet | None]]:
     """Each with its check, a few words, its backend, and its faults if they are not the case's."""
     yield "order", "backwards", partial(Reordered, shuffles=False), None
-    yield "order", "in a shuffled order", partial(Reordered, shuffles=True), None
     yield "placement", "two ranks", partial(Placed, ranks=2), None
+    if is_brief:
+        return
+    yield "order", "in a shuffled order", partial(Reordered, shuffles=True), None
     yield "placement", "one rank per processor", partial(Placed, ranks=program.shape.size), None
     for faults, how in unseen_changes(bench, program.is_job or program.visits_everyone):
         yield "interference", how, Intercepting, faults
