@@ -10,6 +10,12 @@ def pytest_configure(config):
         seed_hypothesis()
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow"):  # The largest take minutes on a slow machine.
+            item.add_marker(pytest.mark.timeout(900))
+
+
 def seed_hypothesis():
     from hypothesis import HealthCheck, settings
 

@@ -160,6 +160,7 @@ def test_counted_faults_where_links_fail_one_way(seed):
 
 
 @pytest.mark.parametrize("topology", ["fattree:2,3", Network(1).shape], ids=str)
+@pytest.mark.slow
 def test_a_shaped_sample_on_all_is_the_case_that_info_draws(topology):
     for seed in range(4):
         options = {

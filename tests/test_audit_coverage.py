@@ -147,6 +147,7 @@ class Counting(Greedy):
         super().on_message(node, message)
 
 
+@pytest.mark.slow
 def test_the_backends_are_compared_in_what_the_digest_leaves_out():
     options = {"backend": "auto", "faults": "101", "timing": "free"}
     assert ("backends", "pass") in [(each.name, each.verdict) for each in audit(Counting, **options).checks]

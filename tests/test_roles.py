@@ -7,6 +7,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pytest
+from sample_protocols import Greedy
 from support import command, comparable, on_both_backends
 
 import mpiemu
@@ -23,19 +24,6 @@ BCUBE, VIA_ADAPTER, TRIANGLE = (
     SAMPLES / name for name in ("bcube.graphml", "via-adapter.conf", "triangle.edges")
 )
 ALL = {"traffic": "all-pairs", "backend": "python"}
-
-
-class Greedy(Routing):
-    """Takes any step nearer, and never asks who forwards."""
-
-    def on_message(self, node, message):
-        if message.dest == node.address:
-            return node.deliver(message)
-        here = node.distance(node.address, message.dest)
-        for port in node.ports:
-            if node.is_up(port) and node.distance(node.neighbor(port), message.dest) < here:
-                return node.send(port, message)
-        node.drop(message, "stuck")
 
 
 class Wander(Routing):
