@@ -18,7 +18,7 @@ LATE = {"packets": 4, "settings": {"first": 28, "after": 2, "trouble": 2}}  # on
         (Hashed, "hypercube:5", LATE),
         (Hashed, "hypercube:5", LATE | {"timing": "wormhole"}),
         (Hashed, "hypercube:5", LATE | {"packets": None, "trials": 40, "seed": 1}),
-        pytest.param(Relay, "mesh:8", {}, marks=pytest.mark.slow),
+        pytest.param(Relay, "mesh:16", {}, marks=pytest.mark.slow),
     ],
     ids=["free", "wormhole", "trials", "job"],
 )
