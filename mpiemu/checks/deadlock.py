@@ -34,8 +34,7 @@ class Classes:
 
     @classmethod
     def of_program(cls, program: Program, channels: int | None) -> "Classes":
-        fields, declared = program.main.message.fields, program.protocol.channel_classes
-        has_field = any(field.name == "channel" and field.item.kind == "i" for field in fields)
+        has_field, declared = bool(program.main.message.channel_field), program.protocol.channel_classes
         return cls(has_field, declared, min(channels or declared, declared))
 
     def of(self, channel: Any) -> Any:

@@ -68,6 +68,11 @@ class Layout:
             if field not in self.spans:
                 self.blank.view(self.dtype)[column_of(field)] = field.default
 
+    @property
+    def channel_field(self) -> Field | None:
+        """The one by which a message picks its buffer class."""
+        return next((each for each in self.fields if each.name == "channel" and each.item.kind == "i"), None)
+
     def word_of(self, field: Field) -> int:
         return self.offsets[column_of(field)] // WORD
 

@@ -43,8 +43,7 @@ class WormholeTiming(Timing):
         self.turn, self.heads, self.queued = np.zeros((3, links), np.int32)
         self.chores = np.zeros(slots * flits.CHORES, np.int32)
         self.class_starts = np.arange(flow.classes + 1) * channels // flow.classes
-        chosen = [field for field in layout.fields if field.name == "channel" and field.item.kind == "i"]
-        self.class_word = layout.word_of(chosen[0]) if chosen else 0
+        self.class_word = layout.word_of(layout.channel_field) if layout.channel_field else 0
         self.out = np.zeros(links * (channels + 2), np.int64)
         self.signals, self.signalled, self.round = self.out[:0], 0, 0
         self.sizes = layout.words, self.degree, channels

@@ -40,9 +40,11 @@ def choose_cases(request: Request, kind: type[Protocol], shape: Topology) -> lis
     return [replace(case, traffic=traffic) for case in cases] + lone
 
 
-def choose_trouble(request: Request, kind: type[Protocol], shape: Topology) -> dict[str, Request]:
-    """Cases for the code that lasting faults in a quiet network never reach, by what they add."""
-    case = replace(choose_cases(request, kind, shape)[0], **_BRIEFLY)
+def choose_trouble(
+    request: Request, first: Request, kind: type[Protocol], shape: Topology
+) -> dict[str, Request]:
+    """Cases for code that lasting faults in a quiet network never reach, by what they add to the first."""
+    case = replace(first, **_BRIEFLY)
     trouble = {}
     if not gives_faults(request):
         trouble["faults that come and go"] = replace(case, faults=[*format_faults(_outages(request, shape))])

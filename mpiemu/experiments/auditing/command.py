@@ -63,7 +63,8 @@ def audit(
     loaded = replace(
         request, topology=shape, protocol=protocol if BUILT_IN.get(program.name) is kind else kind
     )
-    cases, trouble = choose_cases(loaded, kind, shape), choose_trouble(loaded, kind, shape)
+    cases = choose_cases(loaded, kind, shape)
+    trouble = choose_trouble(loaded, cases[0], kind, shape)
 
     inquiry = Inquiry(program)
     for number, (added, case) in enumerate([*(("", case) for case in cases), *trouble.items()]):

@@ -72,10 +72,8 @@ class Inquiry:
                 continue
             try:
                 compiled = execute(replace(case, backend="compiled"), World())
-                keys, why = (
-                    differing_keys(python, compiled),
-                    [n for n in compiled.notes if n not in python.notes],
-                )
+                keys = differing_keys(python, compiled)
+                why = [note for note in compiled.notes if note not in python.notes]
             except ProtocolError as error:
                 keys, why = ["the run into a crash"], [str(error)]
             except InputError as error:

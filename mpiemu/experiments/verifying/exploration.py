@@ -123,9 +123,7 @@ class _Walk:
         self.events: dict[int, dict[Event, None]] = defaultdict(dict)
         self.holds: dict[Event, set[Arrival]] = defaultdict(set)  # the channels by which it can have come
         self.asks: dict[Event, set[Arrival]] = defaultdict(set)  # and those by which it can go on
-        self.kept_from: dict[Event, set[Event]] = defaultdict(
-            set
-        )  # the events whose message a timer has kept
+        self.kept_from: dict[Event, set[Event]] = defaultdict(set)  # by timer, whose message it has kept
         self.waiting: deque[tuple[Event, bytes]] = deque()
         self.uncovered: dict[str, None] = {}
         self.paths, self.crash, self.cycle = 0, "", list[Channel]()

@@ -121,13 +121,8 @@ class Unknown:
     def __init__(
         self, paths: Paths, name: str, weights: tuple[float, ...], offset: float, is_whole: bool
     ) -> None:
-        self.paths, self.name, self.weights, self.offset, self.is_whole = (
-            paths,
-            name,
-            weights,
-            offset,
-            is_whole,
-        )
+        self.paths, self.name = paths, name
+        self.weights, self.offset, self.is_whole = weights, offset, is_whole
 
     def __add__(self, other: Any) -> "Unknown":
         if isinstance(other, Unknown):
