@@ -1,15 +1,13 @@
 """One rank's part of the emulated machine, through set-up and the run."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mpiemu.engine.advice import Advice
 from mpiemu.engine.backend import Backend
-from mpiemu.engine.block import Block
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import place
@@ -17,37 +15,15 @@ from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase
 from mpiemu.engine.reasons import name_code
 from mpiemu.engine.rounds import Limits, Observer, Rounds
-from mpiemu.engine.rows import Rows, Words
+from mpiemu.engine.rows import Rows
+from mpiemu.engine.share import Share
 from mpiemu.engine.timing.timing import Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.model import Setup
 from mpiemu.mpi.world import World
-from mpiemu.network.faults import FaultSet
-from mpiemu.network.hashing import Purpose, draw, stream
+from mpiemu.network.hashing import draw
 
 _LEAST_STAGE_ROUNDS = 100_000  # a low round limit is meant for the protocol's own rounds
-
-
-@dataclass(frozen=True)
-class Share:
-    """All that a rank's engine is told: for each replica, what its own processors can see and are advised."""
-
-    faults: Sequence[FaultSet]
-    advice: Advice
-    random_keys: Words
-    digest_keys: Words
-
-    @classmethod
-    def of(
-        cls, faults: Sequence[FaultSet], advice: Advice, seeds: Sequence[int], trials: Sequence[int]
-    ) -> "Share":
-        random_keys = np.array([stream(seed, Purpose.PROCESSOR) for seed in seeds], np.uint64)
-        return cls(faults, advice, random_keys, draw(stream(0, Purpose.DIGEST), np.array(trials, np.uint64)))
-
-    def for_block(self, block: Block) -> "Share":
-        return replace(
-            self, faults=[each.seen_from(block) for each in self.faults], advice=self.advice.share(block)
-        )
 
 
 class Machine:

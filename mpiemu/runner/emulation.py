@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from mpiemu.engine.advice import Answers, ask_for_advice, encode_advice
 from mpiemu.engine.backend import Backend
 from mpiemu.engine.choice import Diverged, DivergenceVote, choose_backend
-from mpiemu.engine.machine import Machine, Share
+from mpiemu.engine.machine import Machine
 from mpiemu.engine.placement import place
 from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rounds import Limits, Observer, Observers
+from mpiemu.engine.share import Share
 from mpiemu.engine.totals import Totals
 from mpiemu.model import Setup
 from mpiemu.mpi.world import Progress, World, no_progress
