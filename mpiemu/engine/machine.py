@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.backend import Backend
+from mpiemu.engine.forgetting import forget
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import place
@@ -69,6 +70,7 @@ class Machine:
         totals = rounds.run()
         totals.was_cut_short &= not phase.name
         if isinstance(phase.handlers, Setup):
+            forget(self.backend, phase.handlers)
             totals = replace(
                 totals, rounds=0, messages=0, setup_rounds=limits.rounds, setup_messages=totals.messages
             )

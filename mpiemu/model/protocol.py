@@ -48,6 +48,7 @@ class Setup(Handlers):
 
     rounds = 0
     agrees_on: ClassVar[tuple[str, ...]] = ()  # State fields that should end up the same everywhere
+    forgets: ClassVar[tuple[str, ...]] = ()  # State fields that go back to their defaults when it ends
 
 
 class Stage(Handlers):

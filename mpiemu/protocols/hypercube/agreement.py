@@ -12,6 +12,7 @@ class Agreement(Setup):
     """
 
     agrees_on = ("partition",)
+    forgets = ("faults", "told")
 
     class Header:
         news: list[int]
