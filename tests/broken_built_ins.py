@@ -4,6 +4,7 @@ from mpiemu.protocols import BUILT_IN
 from mpiemu.protocols.hyperbus.stand_ins import WARD
 from mpiemu.protocols.hypercube.agreement import Agreement
 from mpiemu.protocols.hypercube.safety_level import LevelExchange
+from mpiemu.protocols.hypercube.vetoes import Vetoes
 from mpiemu.protocols.mesh.fault_ring import EAST, WEST
 from mpiemu.protocols.subcubes.subcube_jobs import NONE
 
@@ -58,6 +59,30 @@ class RoutesWithoutAgreeing(BUILT_IN["f-routing"]):
     def prepare(self, shape):
         super().prepare(shape)
         self.setup = Deaf(shape.dimensions, self.repair)
+
+
+class Hasty(Vetoes):
+    """Takes a veto of two dimensions for a veto of the first, and so rules out valid pairs too."""
+
+    def learn(self, node, veto):
+        super().learn(node, 1 << veto.bit_length() - 1)
+
+
+class VetoesTooMuch(BUILT_IN["f-partition"]):
+    def prepare(self, shape):
+        super().prepare(shape)
+        self.setup = Hasty(shape.dimensions, self.repair)
+
+
+class Direct(Vetoes):
+    def report_round_dead_links(self, node, report):
+        pass
+
+
+class ReportsOverLiveLinksOnly(BUILT_IN["f-partition"]):
+    def prepare(self, shape):
+        super().prepare(shape)
+        self.setup = Direct(shape.dimensions, self.repair)
 
 
 class RoutesWithoutDetours(BUILT_IN["f-routing"]):

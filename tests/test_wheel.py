@@ -14,7 +14,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-MAIN_JOB = "run f-routing hypercube:4 --faults 1010,1001,1111 --from 1000 --to 1011"
+MAIN_JOB = "run f-routing hypercube:4 --faults 1010,1001,1111 --from 1000 --to 1011 --set partition=veto"
 
 # As in a notebook, the class is in __main__ and has no file.
 CELL = """

@@ -9,6 +9,7 @@ from mpiemu.protocols.general.reliable_routing import ReliableRouting
 from mpiemu.protocols.hyperbus.takeover import Takeover
 from mpiemu.protocols.hypercube.ecube import Ecube
 from mpiemu.protocols.hypercube.f_broadcast import FBroadcast
+from mpiemu.protocols.hypercube.f_partition import FPartition
 from mpiemu.protocols.hypercube.f_routing import FRouting
 from mpiemu.protocols.hypercube.naive_broadcast import NaiveBroadcast
 from mpiemu.protocols.hypercube.safety_level import SafetyLevel
@@ -36,4 +37,5 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "rail": Rail,
     "takeover": Takeover,
     "subcube-jobs": SubcubeJobs,
+    "f-partition": FPartition,
 }

@@ -13,7 +13,7 @@ from support import command, command_json
 
 from mpiemu.cli.main import run_command
 
-MAIN_JOB = "run f-routing hypercube:4 --faults 1010,1001,1111 --from 1000 --to 1011"
+MAIN_JOB = "run f-routing hypercube:4 --faults 1010,1001,1111 --from 1000 --to 1011 --set partition=veto"
 
 
 @pytest.mark.slow  # The README's example and tests/on_ranks are its quick forms.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from released_runs import RUNS
+from released_runs import RUNS, run
 from snippets import compiling_always
 from support import comparable
 from wrapping import LINE, Hashed, Relay
@@ -137,7 +137,8 @@ def test_an_attribute_beyond_64_bits_is_noticed_where_it_is_read():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_no_built_in_loses_its_compilation(name):
-    assert RUNS[name](backend="auto").backend == "compiled"
+    runs = RUNS | {"f-partition": run("f-partition", "hypercube:4", faults="0000,0100,1110--1111")}
+    assert runs[name](backend="auto").backend == "compiled"
 
 
 @pytest.mark.slow

@@ -66,6 +66,13 @@ VARIANTS = {
         "2n-2": (broken.StartsLate, case("hypercube:3", "011")),
         "3n-2": (broken.StartsLate, case("hypercube:3", "000--001")),
     },
+    "f-partition": {
+        "the first pair": (broken.VetoesTooMuch, case("hypercube:4", "0000 1100")),
+        "a valid pair": (
+            broken.ReportsOverLiveLinksOnly,
+            case("hypercube:5", "00000--10000 00000--00100 10000--10100 00100--10100"),
+        ),
+    },
     "dualcube-adaptive": probe("dualcube-adaptive"),
     "dualcube-fixed": probe("dualcube-fixed"),
     "xy-routing": {"arrives": (broken.HasNoDirectory, pairs("mesh:3x3", "(1,1)"))},

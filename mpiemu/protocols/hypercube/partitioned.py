@@ -7,6 +7,9 @@ from typing import Any
 from mpiemu import Case, InputError, Message, Node, Protocol, RunOutcome
 from mpiemu.protocols.hypercube.agreement import Agreement
 from mpiemu.protocols.hypercube.squares import NO_PAIR, ends, find_clash, first_pair, plan_partition
+from mpiemu.protocols.hypercube.vetoes import Vetoes
+
+_LARGE = 14  # dimensions, from which it pays to avoid flooding the faults
 
 
 class Partitioned(Protocol):
@@ -14,7 +17,7 @@ class Partitioned(Protocol):
 
     topologies = ("hypercube",)
 
-    partition: str = "agree"  # or "install", or two dimensions such as "1,2"
+    partition: str = "agree"  # or "veto", "install", or two dimensions such as "1,2"
     repair: bool = True  # off: the paper's rules alone, which a dead link can defeat
 
     class Header:
@@ -30,9 +33,11 @@ class Partitioned(Protocol):
         if shape.dimensions < 2:
             raise InputError(f"{shape} has no square to partition into. Use hypercube:2 or larger.")
         self.partition = self.partition.lower()
-        self.forced = NO_PAIR
+        self.forced = self.presumed = NO_PAIR
         if self.partition == "agree":
             self.setup = Agreement(shape.dimensions, self.repair)
+        elif self.partition == "veto":  # the state then holds only how its pair differs from this one
+            self.setup, self.presumed = Vetoes(shape.dimensions, self.repair), first_pair(shape.dimensions)
         elif self.partition != "install":
             self.forced = _parse_pair(self.partition, shape)
 
@@ -43,7 +48,7 @@ class Partitioned(Protocol):
 
     def internal(self, node: Node) -> int:
         """The mask of the internal dimensions, from whichever one of its three sources is in use."""
-        return int(self.forced | node.state.partition | node.advice.partition)
+        return int(self.forced | (node.state.partition ^ self.presumed) | node.advice.partition)
 
     def start_detour(self, node: Node, message: Message, port: int, internal: int) -> None:
         """Reach the buddy behind a dead link over the three other sides of the square."""
@@ -70,15 +75,16 @@ class Partitioned(Protocol):
         return case.has_at_most(most) and self.has_valid_partition(case)
 
     def has_valid_partition(self, case: Case) -> bool:
-        """A forced pair may be invalid. That the other two ways find a valid one is part of the promise."""
+        """A forced pair may be invalid. That the other ways find a valid one is part of the promise."""
         return self.forced == NO_PAIR or find_clash(case, self.forced, self.repair) is None
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
         case = outcome.case
-        pairs = outcome.agreed.get("partition") or [self.forced or plan_partition(case, self.repair)]
+        pairs = sorted((held ^ self.presumed for held in outcome.agreed.get("partition", ())), reverse=True)
+        pairs = pairs or [self.forced or plan_partition(case, self.repair)]
         notes = []
         if len(pairs) > 1:
-            chosen = ", ".join(_format_pair(pair, case.shape) for pair in pairs)
+            chosen = ", ".join(format_pair(pair, case.shape) for pair in pairs)
             notes.append(f"The processors disagree, and each uses its own partition: {chosen}.")
         elif pairs == [NO_PAIR]:
             example = self.explain_clash(case, first_pair(case.shape.dimensions))
@@ -88,6 +94,12 @@ class Partitioned(Protocol):
             )
         elif example := self.explain_clash(case, pairs[0]):
             notes.append(f"The partition in use is not valid: the faults rule out {example}.")
+        has_faults = next(case.dead_nodes(), None) is not None or case.has_dead_links
+        if self.partition == "agree" and case.shape.dimensions >= _LARGE and has_faults:
+            notes.append(
+                "The set-up told every processor of every fault. With --set partition=veto, faults are told"
+                " to neighbours only, which usually takes far less time and memory."
+            )
         known = len(pairs) == 1 and pairs != [NO_PAIR]
         return {
             "partition": _dimensions(pairs[0], case.shape) if known else None,
@@ -101,7 +113,7 @@ class Partitioned(Protocol):
         if clashing is None:
             return ""
         one, other = (_format_fault(fault, case.shape) for fault in clashing)
-        return f"{_format_pair(pair, case.shape)} as {one} and {other} meet in one square"
+        return f"{format_pair(pair, case.shape)} as {one} and {other} meet in one square"
 
 
 def _parse_pair(text: str, shape: Any) -> int:
@@ -109,8 +121,8 @@ def _parse_pair(text: str, shape: Any) -> int:
     chosen = {int(number) for number in match.groups()} if match else set()
     if len(chosen) != 2 or not all(1 <= dimension <= shape.dimensions for dimension in chosen):
         raise InputError(
-            f"The setting partition cannot be {text!r}. Give it agree, install, or two different"
-            f" dimensions from 1 to {shape.dimensions}, such as 1,2."
+            f"The setting partition cannot be {text!r}. Give it agree, veto, install, or two"
+            f" different dimensions from 1 to {shape.dimensions}, such as 1,2."
         )
     return sum(shape.bit(dimension - 1) for dimension in chosen)
 
@@ -119,7 +131,7 @@ def _dimensions(pair: int, shape: Any) -> list[int]:
     return [port + 1 for port in range(shape.dimensions) if pair & shape.bit(port)]
 
 
-def _format_pair(pair: int, shape: Any) -> str:
+def format_pair(pair: int, shape: Any) -> str:
     if pair == NO_PAIR:
         return "none"
     first, second = _dimensions(pair, shape)

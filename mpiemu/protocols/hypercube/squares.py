@@ -1,8 +1,8 @@
 """Wang and Kuo's partition of a hypercube into squares that hold at most one fault each.
 
 A pair of internal dimensions is a mask of two address bits. A fault is one integer that holds both
-of its ends: a dead processor is its own two ends. `fault_between`, `clash`, `next_pair` and
-`first_valid_pair` also run inside handlers, on what a processor has learnt.
+of its ends: a dead processor is its own two ends. The functions that take no network also run inside
+handlers, on what a processor has learnt.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,19 +22,20 @@ def ends(fault: int) -> tuple[int, int]:
     return fault >> _END_BITS, fault & _END
 
 
+def gap(fault: int, other: int) -> int:
+    """The dimensions that keep two faults apart. From a processor, a link's nearer end counts."""
+    a, b = ends(fault)
+    c, d = ends(other)
+    return (a ^ c) & (b ^ d) if a == b or c == d else (a ^ c) | (b ^ d)
+
+
 def clash(fault: int, other: int, pair: int) -> bool:
     """Whether two different faults rule out a pair of internal dimensions.
 
     They do if they lie in the same square, or join the same two squares, or if one is a processor
     in a square that the other touches.
     """
-    a, b = ends(fault)
-    c, d = ends(other)
-    same_start = (a & ~pair) == (c & ~pair)
-    same_end = (b & ~pair) == (d & ~pair)
-    if a == b or c == d:
-        return same_start or same_end
-    return same_start and same_end
+    return not gap(fault, other) & ~pair
 
 
 def first_pair(dimensions: int) -> int:
