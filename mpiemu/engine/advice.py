@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.block import Block
-from mpiemu.engine.layout import column_of
+from mpiemu.engine.layout import Layout, column_of
 from mpiemu.engine.program import Program
 from mpiemu.engine.records import Codec
 from mpiemu.engine.rows import Rows
@@ -18,6 +18,14 @@ from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 
 Answers = Sequence[Mapping[str, Any]]  # what `advise` returned for each trial; none if there is no `advise`
+
+_INTEGERS = {bool, int, np.int8, np.int16, np.int32, np.int64}
+_PLAIN_TYPES = {  # by the kind of a field
+    "b": {bool, np.bool_},
+    "i": _INTEGERS,
+    "f": {*_INTEGERS, float, np.float64},
+    "c": {float, complex, np.float64, np.complex128},
+}
 
 
 @dataclass(frozen=True)
@@ -58,14 +66,49 @@ def encode_advice(program: Program, given: Answers, inputs: set[str]) -> Advice:
         )
     is_personal = any(isinstance(value, Each) for values in given for value in values.values())
     shares = program.shape.size if is_personal else 1
-    codec, records, pool = Codec(program.advice, "Advice"), bytearray(), bytearray()
     with running(program.name, "advise"):
-        for values in given:
-            for address in range(shares):
-                records += _encode(codec, values, address, pool)
-    rows = codec.rows(records, pool)
+        rows = _by_column(program.advice, given, named, shares) or _by_row(program.advice, given, shares)
     bits = (int(np.max(sum(_bits(rows, fields[name]) for name in part))) for part in (named - inputs, inputs))
     return Advice(rows, shares, int(is_personal), *bits)
+
+
+def _by_column(layout: Layout, given: Answers, named: set[str], shares: int) -> Rows | None:
+    """The quick way, if all values are single numbers that plainly fit their fields."""
+    fields = [field for field in layout.fields if field.name in named]
+    if any(field.kind is not Kind.NUMBER for field in fields) or Kind.OBJECT in {
+        f.kind for f in layout.spans
+    }:
+        return None
+    rows = Rows.blank(layout, len(given) * shares)
+    for field in fields:
+        column = [values.get(field.name, field.default) for values in given]
+        if Each in map(type, column):
+            column = [share for value in column for share in _shares_of(value, shares, field.default)]
+        if not {*map(type, column)} <= _PLAIN_TYPES[field.item.kind]:
+            return None
+        try:
+            numbers = np.array(column, field.item)
+        except OverflowError:
+            return None
+        rows[column_of(field)][:] = numbers.repeat(len(rows) // len(numbers))
+    return rows
+
+
+def _shares_of(value: Any, size: int, default: Any) -> Sequence[Any]:
+    if not isinstance(value, Each):
+        return [value] * size
+    shares = value.shares
+    if isinstance(shares, Mapping):
+        return [shares[address] if address in shares else default for address in range(size)]  # noqa: SIM401
+    return [*map(shares.__getitem__, range(min(size, len(shares)))), *[default] * (size - len(shares))]
+
+
+def _by_row(layout: Layout, given: Answers, shares: int) -> Rows:
+    codec, records, pool = Codec(layout, "Advice"), bytearray(), bytearray()
+    for values in given:
+        for address in range(shares):
+            records += _encode(codec, values, address, pool)
+    return codec.rows(records, pool)
 
 
 def _encode(codec: Codec, values: Mapping[str, Any], address: int, pool: bytearray) -> bytes:

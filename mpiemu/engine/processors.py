@@ -7,6 +7,8 @@ import numpy as np
 
 from mpiemu.engine.arrays import grown
 from mpiemu.engine.block import Block
+from mpiemu.engine.slot_index import SlotIndex
+from mpiemu.network.fault_batch import FaultBatch
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Ints, chunks
@@ -18,13 +20,13 @@ class Processors:
     def __init__(self, block: Block, faults: Sequence[FaultSet], dense: bool) -> None:
         self.block, self.dense, self.replicas = block, dense, len(faults)
         # What is dead now, and what has been noticed to be.
-        self.faults = self.noticed = FaultTable([each.at(0) for each in faults])
+        self.faults = self.noticed = FaultTable(FaultBatch.of(faults).at(0))
         self.conditions = faults[0].conditions
         self.shape = self.faults.shape
-        self.capacity = self.replicas * len(block) if dense else 16
+        self._index = SlotIndex()
+        self.keys = np.zeros(0, np.int64) if dense else self._index.keys  # by slot, if sparse
+        self.capacity = self.replicas * len(block) if dense else len(self.keys)
         self.status = np.zeros((self.capacity, self.shape.degree), np.uint8)
-        self._slots: dict[int, int] = {}
-        self.keys = np.zeros(0 if dense else self.capacity, np.int64)  # by slot, if sparse
         if dense:
             self._fill_status()
 
@@ -43,14 +45,10 @@ class Processors:
     def slots_of(self, keys: Ints) -> Ints:
         if self.dense:
             return keys
-        known, index = len(self._slots), self._slots
-        slots = np.array([index.setdefault(key, len(index)) for key in keys.tolist()], np.int64)
-        if len(index) > self.capacity:
-            self.capacity = 2 * len(index)
-            self.status, self.keys = grown(self.status, self.capacity), grown(self.keys, self.capacity)
-        if len(index) > known:
-            self.keys[slots] = keys
-            new = slice(known, len(index))
+        known, slots = len(self._index), self._index.enter(keys)
+        if len(self._index) > known:
+            self.keys, new = self._index.keys, slice(known, len(self._index))
+            self.capacity, self.status = len(self.keys), grown(self.status, len(self.keys))
             self.status[new] = self.noticed.port_status(*self.locate(self.keys[new]))
         return slots
 

@@ -80,6 +80,8 @@ class Case:
 
     def dead_links(self) -> Iterator[Arc]:
         """The dead links between healthy processors, each as one end and its port."""
+        if not self.faults.may_have_dead_arcs:
+            return iter(())
         return (
             (address, port)
             for address, port in self.faults.dead_links()
@@ -88,7 +90,7 @@ class Case:
 
     @property
     def has_dead_links(self) -> bool:
-        return next(self.dead_links(), None) is not None
+        return self.faults.may_have_dead_arcs and next(self.dead_links(), None) is not None
 
     def has_at_most(self, faults: int) -> bool:
         """Whether the faults are plain, and dead processors and links together are no more than this."""

@@ -1,39 +1,34 @@
 """The fault oracle for whole arrays of questions, over several replicas at once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mpiemu.network.fault_batch import FaultBatch
 from mpiemu.network.faults import FaultSet, PortStatus, falls
 from mpiemu.network.topology import Flags, Ints
+
+_MANY, _LARGEST_SIEVE = 256, 1 << 24
 
 
 class FaultTable:
     """Answers as `FaultSet` does. `replica` is an index into the fault sets: one, or one per question."""
 
     def __init__(self, replicas: Sequence[FaultSet]) -> None:
-        self.shape = shape = replicas[0].shape
-        self.replicas = replicas
-        nodes = [i * shape.size + node for i, faults in enumerate(replicas) for node in faults.nodes]
-        arcs = [
-            (i * shape.size + address) * shape.degree + port
-            for i, faults in enumerate(replicas)
-            for address, port in faults.arcs
-        ]
-        self._nodes, self._arcs = np.sort(np.array(nodes, np.int64)), np.sort(np.array(arcs, np.int64))
-        self._node_hash = self._link_hash = None
-        if any(faults.node_rate for faults in replicas):
-            self._node_hash = np.array([faults.node_hash for faults in replicas], np.uint64).T
-            self._spared = np.array([(*faults.spared, -1, -1)[:2] for faults in replicas]).T
-        if any(faults.link_rate for faults in replicas):
-            self._link_hash = np.array([faults.link_hash for faults in replicas], np.uint64).T
+        self.replicas = batch = FaultBatch.of(replicas)
+        self.shape = batch.shape
+        self._nodes, self._arcs = _Keys(batch.node_keys()), _Keys(batch.arc_keys())
+        self._node_hash, self._link_hash = batch.node_hashes(), batch.link_hashes()
+        if self._node_hash is not None:
+            self._spared = batch.spared()
 
     def is_healthy(self, replica: Any, address: Ints) -> Flags:
         if not len(self._nodes) and self._node_hash is None:
             return np.ones(address.shape, bool)
-        dead = _among(replica * self.shape.size + address, self._nodes)
+        dead = self._nodes.hold(replica * self.shape.size + address)
         if self._node_hash is not None:
             key, limit = self._node_hash
             spared = (address == self._spared[0][replica]) | (address == self._spared[1][replica])
@@ -45,7 +40,7 @@ class FaultTable:
         return ~dead
 
     def arc_is_dead(self, replica: Any, address: Ints, port: Ints) -> Flags:
-        dead = _among((replica * self.shape.size + address) * self.shape.degree + port, self._arcs)
+        dead = self._arcs.hold((replica * self.shape.size + address) * self.shape.degree + port)
         if self._link_hash is not None:
             key, limit = self._link_hash
             fallen = falls(key[replica], self.shape.fault_id(address, port).view("u8"), limit[replica])
@@ -54,28 +49,54 @@ class FaultTable:
 
     def port_status(self, replica: Any, address: Ints) -> NDArray[np.uint8]:
         """A row of PortStatus for each address."""
-        replica = np.reshape(replica, (-1, 1))
-        address, port = np.broadcast_arrays(address[:, None], np.arange(self.shape.degree))
-        status = np.zeros(address.shape, np.uint8)
+        # Worked out with a row for each port, as numpy is slow on many short rows.
+        shape, port = self.shape, np.arange(self.shape.degree)[:, None]
+        status = np.zeros((shape.degree, len(address)), np.uint8)
         if len(self._arcs) or self._link_hash is not None:
             status[self.arc_is_dead(replica, address, port)] = PortStatus.LINK_DEAD
-        status[~self.is_healthy(replica, self.shape.neighbor(address, port))] = PortStatus.NEIGHBOR_DEAD
-        if not self.shape.regular:
-            status[~self.shape.has_port(address, port)] = PortStatus.ABSENT
-        return status
+        if len(self._nodes) or self._node_hash is not None:
+            is_dead = ~self.is_healthy(replica, shape.neighbor(address, port))
+            np.copyto(status, PortStatus.NEIGHBOR_DEAD.value, where=is_dead)
+        if not shape.regular:
+            np.copyto(status, PortStatus.ABSENT.value, where=~shape.has_port(address, port))
+        return np.ascontiguousarray(status.T)
 
     def touched(self) -> tuple[Ints, Ints] | None:
         """The replicas and processors with a port that may not be up; None if only a scan can tell."""
         shape = self.shape
         if self._node_hash is not None or self._link_hash is not None or not shape.regular:
             return None
-        replica, dead = np.divmod(self._nodes[:, None], shape.size)
+        replica, dead = np.divmod(self._nodes.ordered[:, None], shape.size)
         beside = replica * shape.size + shape.neighbor(dead, np.arange(shape.degree))
-        return np.divmod(np.union1d(beside, self._arcs // shape.degree), shape.size)
+        return np.divmod(np.union1d(beside, self._arcs.ordered // shape.degree), shape.size)
 
 
-def _among(values: Ints, ordered: Ints) -> Flags:
-    if not len(ordered):
-        return np.zeros(values.shape, bool)
-    found: Flags = ordered.take(np.searchsorted(ordered, values), mode="clip") == values
-    return found
+class _Keys:
+    """A set of numbers, of which whole arrays can be asked."""
+
+    def __init__(self, keys: Ints) -> None:
+        self.ordered = np.sort(keys)
+
+    def __len__(self) -> int:
+        return len(self.ordered)
+
+    def hold(self, values: Ints) -> Flags:
+        if not len(self):
+            return np.zeros(values.shape, bool)
+        if values.size < _MANY:
+            return self._search(values)
+        found = self._sieve.take(values & len(self._sieve) - 1)
+        likely = np.flatnonzero(found)
+        found.put(likely, self._search(values.take(likely)))
+        return found
+
+    def _search(self, values: Ints) -> Flags:
+        found: Flags = self.ordered.take(self.ordered.searchsorted(values), mode="clip") == values
+        return found
+
+    @cached_property
+    def _sieve(self) -> Flags:
+        """By their low bits. It rules out most other numbers, several times as fast as a search."""
+        sieve = np.zeros(min(32 << len(self).bit_length(), _LARGEST_SIEVE), bool)
+        sieve[self.ordered & len(sieve) - 1] = True
+        return sieve

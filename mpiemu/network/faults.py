@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from mpiemu.network.hashing import Purpose, draw, stream, threshold
@@ -13,6 +14,7 @@ Arc = tuple[int, int]  # one direction of a link: its sender and the sender's po
 NO_PORT = -1
 NEVER = 1 << 62
 SMALL_BLOCK = 16
+_FIRST_FEW = 16
 
 
 class PortStatus(IntEnum):
@@ -48,6 +50,15 @@ class Conditions:
 def falls(key: Any, item: Any, limit: Any) -> Any:
     """Whether a percentage fault falls on a processor or link; for integers or uint64 arrays."""
     return draw(key, item) >> 1 < limit
+
+
+def _fallen(key: int, items: range, limit: int) -> Iterator[int]:
+    """Those on which a percentage fault falls. Many scans end early, where Python is quicker than numpy."""
+    for item in items[:_FIRST_FEW]:
+        if falls(key, item, limit):
+            yield item
+    for some in chunks(items[_FIRST_FEW:]):
+        yield from some[falls(key, some.view("u8"), limit)].tolist()
 
 
 @dataclass(frozen=True)
@@ -103,13 +114,18 @@ class FaultSet:
 
     def dead_nodes(self) -> Iterator[int]:
         """Every dead processor. Percentage faults are found by a scan that goes as far as it is read."""
-        yield from sorted(self.nodes)
-        if self.node_rate:
-            key, limit = self.node_hash
-            for addresses in chunks(self.shape.fallible):
-                for address in addresses[falls(key, addresses.view("u8"), limit)].tolist():
-                    if address not in self.nodes and address not in self.spared:
-                        yield address
+        listed = sorted(self.nodes)
+        return chain(listed, self._scan_nodes()) if self.node_rate else iter(listed)
+
+    def _scan_nodes(self) -> Iterator[int]:
+        key, limit = self.node_hash
+        for address in _fallen(key, self.shape.fallible, limit):
+            if address not in self.nodes and address not in self.spared:
+                yield address
+
+    @property
+    def may_have_dead_arcs(self) -> bool:
+        return bool(self.arcs or self.link_rate)
 
     def dead_links(self) -> Iterator[Arc]:
         """One dead arc of every link that has any, scanned like `dead_nodes`."""
@@ -117,15 +133,10 @@ class FaultSet:
         yield from sorted(listed.values())
         if self.link_rate:
             key, limit = self.link_hash
-            for numbers in chunks(range(self.shape.size * self.shape.degree)):
-                for number in numbers[falls(key, numbers.view("u8"), limit)].tolist():
-                    arc = divmod(number, self.shape.degree)
-                    if (
-                        self.arc_is_dead(*arc)
-                        and self.shape.link_id(*arc) not in listed
-                        and self._is_first(arc)
-                    ):
-                        yield arc
+            for number in _fallen(key, range(self.shape.size * self.shape.degree), limit):
+                arc = divmod(number, self.shape.degree)
+                if self.arc_is_dead(*arc) and self.shape.link_id(*arc) not in listed and self._is_first(arc):
+                    yield arc
 
     def _is_first(self, arc: Arc) -> bool:
         """Whether a dead arc stands for its link: the other one is higher, or alive."""
@@ -133,11 +144,15 @@ class FaultSet:
 
     @property
     def is_two_way(self) -> bool:
+        if not self.may_have_dead_arcs:
+            return True
         is_drawn_one_way = self.link_rate and self.shape.links_fail_one_way
         return not is_drawn_one_way and all(self.reverse(*arc) in self.arcs for arc in self.arcs)
 
     def at(self, round_: int) -> "FaultSet":
         """What is dead in one round."""
+        if not self.outages:
+            return self
         return self._with([outage for outage in self.outages if outage.start <= round_ < outage.end])
 
     def at_any_time(self, until: int = NEVER) -> "FaultSet":

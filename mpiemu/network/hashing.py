@@ -6,6 +6,11 @@
 from enum import IntEnum, auto
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+Words = NDArray[np.uint64]
+
 WORD = (1 << 64) - 1
 GOLDEN = 0x9E3779B97F4A7C15
 
@@ -48,6 +53,16 @@ def stream(seed: int, purpose: Purpose) -> int:
 def trial_seed(seed: int, trial: int) -> int:
     """The seed of everything in one trial. A run without trials is trial 0."""
     return int(draw(stream(seed, Purpose.TRIAL), trial))
+
+
+def streams(seeds: Words, purpose: Purpose) -> Words:
+    """`stream` for each of many seeds."""
+    return np.asarray(draw(mix(seeds), int(purpose)))
+
+
+def trial_seeds(seed: int, trials: NDArray[np.int64]) -> Words:
+    """`trial_seed` for each of many trials."""
+    return np.asarray(draw(stream(seed, Purpose.TRIAL), trials.view(np.uint64)))
 
 
 def threshold(rate: float) -> int:

@@ -22,7 +22,7 @@ from mpiemu.mpi.world import Progress, World, no_progress
 from mpiemu.runner.plan import Plan
 from mpiemu.workloads.checker import judges_for
 from mpiemu.workloads.findings import Findings
-from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.trials import Trial, Trials
 
 if TYPE_CHECKING:
     from mpiemu.runner.recorder import Recorder
@@ -100,11 +100,11 @@ class Emulator:
         self, program: Program, trials: Sequence[Trial], advice: Answers | None
     ) -> list[tuple[Share, Sequence[Trial]]]:
         """For each rank, what its engine is told, and what its checker is."""
-        workload, ranks = self.plan.workload, self.world.size
+        workload, ranks, trials = self.plan.workload, self.world.size, Trials.of(trials)
         if advice is None:
-            advice = ask_for_advice(program, map(workload.case, trials))
-        faults, seeds, numbers = zip(*((each.faults, each.seed, each.number) for each in trials), strict=True)
-        whole = Share.of(faults, encode_advice(program, advice, workload.inputs(advice)), seeds, numbers)
+            advice = ask_for_advice(program, workload.each_case(trials))
+        encoded = encode_advice(program, advice, workload.inputs(advice))
+        whole = Share.of(trials.faults, encoded, trials.seeds, trials.numbers)
         placement = place(program.shape, ranks)
         judges = judges_for(placement).ranks
         return [

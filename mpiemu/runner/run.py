@@ -91,7 +91,7 @@ def _deal_trials(emulator: Emulator) -> Findings:
     start, own, findings = perf_counter(), range(world.rank, plan.trials, world.size), plan.workload.finds()
     for first in range(0, len(own), plan.batch):
         emulator.progress("trials", first * world.size, plan.trials)
-        findings += alone.run([plan.trial(number) for number in own[first : first + plan.batch]])
+        findings += alone.run(plan.workload.trials(plan.faults, own[first : first + plan.batch]))
     compiling = findings.totals.compiling
     total: Findings = sum(world.gather(findings), plan.workload.finds())
     total.totals = replace(total.totals, seconds=perf_counter() - start - compiling, compiling=compiling)

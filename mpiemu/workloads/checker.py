@@ -20,7 +20,7 @@ from mpiemu.mpi.world import World
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.workloads.findings import Violation
 from mpiemu.workloads.promises import Promise
-from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.trials import Trial, Trials
 from mpiemu.workloads.workload import SomeFindings, Workload
 
 ONLY_PACKETS = "Only the workload's packets are delivered."
@@ -67,7 +67,8 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
         self, workload: Workload[Any, SomeFindings], machine: Machine, trials: Sequence[Trial]
     ) -> None:
         """`trials` has one for each replica, and is empty on a rank that is no judge."""
-        self.workload, self.machine, self.world, self.trials = workload, machine, machine.world, trials
+        self.workload, self.machine, self.world = workload, machine, machine.world
+        self.trials = Trials.of(trials)
         self.shape, self.promise = machine.program.shape, Promise(machine.program)
         self.judges, self.findings = judges_for(machine.placement), workload.finds()
         self.progress = 0, 0  # how much of this rank's work is done, of how much
@@ -76,7 +77,7 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
 
     @cached_property
     def cases(self) -> list[Case]:
-        return [*map(self.workload.case, self.trials)]
+        return [*self.workload.each_case(self.trials)]
 
     def injector(self) -> Injector | None:
         """With the packets that start on this rank."""
@@ -124,6 +125,6 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
 
     def note(self, rule: str, count: int, replica: int, example: str, *order: int) -> None:
         """A violation. Of several in one trial, the one that comes first by `order` is the example."""
-        number = self.trials[replica].number
+        number = int(self.trials.numbers[replica])
         prefix = "" if self.workload.is_single else f"trial {number}: "
         self.findings.note(rule, Violation(count, (number, *order), prefix + example))

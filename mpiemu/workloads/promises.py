@@ -34,8 +34,13 @@ class Promise:
         self.text = described or f"The promise in {type(self.protocol).__name__}.check."
 
     def applies(self, case: Case) -> bool:
+        return self.applies_to_each([case])[0]
+
+    def applies_to_each(self, cases: Sequence[Case]) -> list[bool]:
+        if not self.exists:
+            return [False] * len(cases)
         with running(self.name, "assumes"):
-            return self.exists and self._answer("assumes", self.protocol.assumes(case))
+            return [self._answer("assumes", answer) for answer in map(self.protocol.assumes, cases)]
 
     def objection(self, outcome: Any) -> str | None:
         """None if the promise holds. Otherwise what to add to the example: a failed assert's message."""
@@ -77,7 +82,7 @@ class Promise:
         return verdicts
 
     def _answer(self, method: str, answer: object) -> bool:
-        if not _is_truth_value(answer):
+        if type(answer) is not bool and not _is_truth_value(answer):
             shown = f"a {type(answer).__name__}" if repr(answer).startswith("<") else f"{answer!r:.60}"
             hint = _HINTS.get(type(answer), "") if method == "check" else ""
             raise ProtocolError(

@@ -1,10 +1,16 @@
 """Trials, and the faults from which they are drawn."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import overload
 
-from mpiemu.network.fault_draw import Amount, draw_faults
+import numpy as np
+
+from mpiemu.network.fault_batch import FaultBatch
+from mpiemu.network.fault_draw import Amount, draw_fault_batch, draw_faults
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.hashing import trial_seed
+from mpiemu.network.hashing import WORD, Words, trial_seed, trial_seeds
+from mpiemu.network.topology import Ints
 
 EVERYONE = -1  # in place of a source or a destination, where there is not just one
 
@@ -18,6 +24,43 @@ class Trial:
     faults: FaultSet
     source: int = EVERYONE
     dest: int = EVERYONE
+
+
+@dataclass(frozen=True, eq=False)
+class Trials(Sequence[Trial]):
+    """A batch of trials as columns, with an item for each replica. A `Trial` is made only when it is read."""
+
+    numbers: Ints
+    seeds: Words
+    faults: FaultBatch
+    sources: Ints
+    dests: Ints
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> "Trials":
+        if isinstance(trials, Trials):
+            return trials
+        rows = np.array([(trial.number, trial.source, trial.dest) for trial in trials], np.int64)
+        numbers, sources, dests = rows.reshape(-1, 3).T.copy()
+        seeds = np.array([trial.seed & WORD for trial in trials], np.uint64)
+        return cls(numbers, seeds, FaultBatch([trial.faults for trial in trials]), sources, dests)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @overload
+    def __getitem__(self, replica: int) -> Trial: ...
+    @overload
+    def __getitem__(self, replica: slice) -> list[Trial]: ...
+    def __getitem__(self, replica: int | slice) -> Trial | list[Trial]:
+        if isinstance(replica, slice):
+            return [self[each] for each in range(len(self))[replica]]
+        number, seed = self.numbers.item(replica), self.seeds.item(replica)
+        return Trial(number, seed, self.faults[replica], self.sources.item(replica), self.dests.item(replica))
+
+    def __iter__(self) -> Iterator[Trial]:
+        ends = self.sources.tolist(), self.dests.tolist()
+        return map(Trial, self.numbers.tolist(), self.seeds.tolist(), self.faults, *ends)
 
 
 @dataclass(frozen=True)
@@ -35,3 +78,20 @@ class FaultModel:
         seed, spared = trial_seed(self.seed, number), tuple(end for end in (source, dest) if end != EVERYONE)
         faults = draw_faults(self.listed, self.node_faults, self.link_faults, seed, spared, self.fault_shape)
         return Trial(number, seed, faults, source, dest)
+
+    def trials(self, numbers: range, sources: Ints | int = EVERYONE, dests: Ints | int = EVERYONE) -> Trials:
+        """The same trials as `trial` gives, drawn side by side. An end is EVERYONE in all, or in none."""
+        ends = np.empty((2, len(numbers)), np.int64)
+        ends[0], ends[1] = sources, dests
+        seeds, spared = self.seeds(numbers), ends[ends[:, 0] != EVERYONE].T
+        faults = draw_fault_batch(
+            self.listed, self.node_faults, self.link_faults, seeds, spared, self.fault_shape
+        )
+        return Trials(_as_column(numbers), seeds, faults, *ends)
+
+    def seeds(self, numbers: range) -> Words:
+        return trial_seeds(self.seed, _as_column(numbers))
+
+
+def _as_column(numbers: range) -> Ints:
+    return np.arange(numbers.start, numbers.stop, numbers.step)

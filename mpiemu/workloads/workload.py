@@ -19,7 +19,7 @@ from mpiemu.mpi.world import Progress, World
 from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.findings import Findings, Violation
 from mpiemu.workloads.result import RunResult
-from mpiemu.workloads.trials import FaultModel, Trial
+from mpiemu.workloads.trials import FaultModel, Trial, Trials
 
 SomeFindings = TypeVar("SomeFindings", bound=Findings)
 
@@ -94,9 +94,20 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     def trial(self, faults: FaultModel, number: int) -> Trial:
         return faults.trial(number)
 
+    def trials(self, faults: FaultModel, numbers: range) -> Trials:
+        """`trial` for each number. To be quick, override it with one that draws them side by side."""
+        return Trials.of([self.trial(faults, number) for number in numbers])
+
     def case(self, trial: Trial) -> Case:
         timing = self.timing
         return Case(trial.faults, timing.name, trial.seed, timing.is_all_port, timing.has_one_round_hops)
+
+    def each_case(self, trials: Trials) -> Iterator[Case]:
+        """`case` for each trial, as it is read."""
+        timing = self.timing
+        name, is_all_port, has_one_round_hops = timing.name, timing.is_all_port, timing.has_one_round_hops
+        for faults, seed in zip(trials.faults, trials.seeds.tolist(), strict=True):
+            yield Case(faults, name, seed, is_all_port, has_one_round_hops)
 
     def inputs(self, advice: Answers) -> set[str]:
         """The fields of the advice that count as input. Where there are packets, those are the only input."""

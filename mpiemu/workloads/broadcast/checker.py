@@ -48,8 +48,8 @@ class BroadcastChecker(Checker[BroadcastFindings]):
         )
         self.repeated, self.forged = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         self.progress = 0, processors.capacity
-        sources = [(replica, trial.source) for replica, trial in enumerate(self.trials) if trial.source >= 0]
-        replica, source = np.array(sources if self.world.rank == 0 else [], np.int64).reshape(-1, 2).T
+        replica = np.flatnonzero((self.trials.sources >= 0) & (self.world.rank == 0))
+        source = self.trials.sources[replica]
         rows = Rows.blank(
             layout, len(replica), at=source, kind=Event.PACKET, replica=replica, source=source, dest=-1
         )
@@ -67,16 +67,19 @@ class BroadcastChecker(Checker[BroadcastFindings]):
 
     def judge(self) -> None:
         summaries = self.world.gather(self._summary())
-        if summaries:
-            reached, rounds, *listed = zip(*summaries, strict=True)
-            starts = np.arange(1, len(self.trials)) * self.shape.size
-            by_replica = []
-            for parts in listed:
-                everywhere = np.sort(np.concatenate(parts))
-                by_replica.append(np.split(everywhere % self.shape.size, np.searchsorted(everywhere, starts)))
-            counts = np.sum(reached, axis=0).tolist(), np.max(rounds, axis=0).tolist()
-            for replica, facts in enumerate(zip(*counts, *by_replica, strict=True)):
-                self._judge(replica, *facts)
+        if not summaries:
+            return
+        reached, rounds, *listed = zip(*summaries, strict=True)
+        missed, repeated, forged = (_by_replica(np.concatenate(parts), self.shape.size) for parts in listed)
+        flawed, nobody = {*missed, *repeated, *forged}, np.zeros(0, np.int64)
+        counts = np.sum(reached, axis=0).tolist(), np.max(rounds, axis=0).tolist()
+        for replica, facts in enumerate(zip(self.trials.sources.tolist(), *counts, strict=True)):
+            if replica in flawed:
+                self._judge(
+                    replica, *facts, *(each.get(replica, nobody) for each in (missed, repeated, forged))
+                )
+            else:
+                self._judge_flawless(replica, *facts)
 
     def _summary(self) -> _Summary:
         processors = self.machine.processors
@@ -89,37 +92,59 @@ class BroadcastChecker(Checker[BroadcastFindings]):
             numbered.append(replica * self.shape.size + address)
         return _Summary(self.has_copy.reshape(processors.replicas, -1).sum(axis=1), self.rounds, *numbered)
 
+    def _judge_flawless(self, replica: int, source: int, reached: int, rounds: int) -> None:
+        """Most trials miss nobody and deliver nothing wrongly, and need no arrays."""
+        self.findings.reached += reached
+        self.findings.complete += 1
+        if source >= 0:
+            self.findings.connected += 1
+            self._hold_to_promise(replica, source, reached, 0, 0, rounds)
+
     def _judge(
-        self, replica: int, reached: int, rounds: int, missed: Ints, repeated: Ints, forged: Ints
+        self, replica: int, source: int, reached: int, rounds: int, missed: Ints, repeated: Ints, forged: Ints
     ) -> None:
-        trial, findings, name = self.trials[replica], self.findings, self.shape.format_address
-        if trial.faults.outages:  # whoever was dead for a part of the broadcast cannot be said to be missed
-            missed = missed[FaultTable([trial.faults.at_any_time(rounds + 1)]).is_healthy(0, missed)]
-        if trial.source in missed:  # it holds the packet, whether or not the protocol delivers it there
-            reached, missed = reached + 1, missed[missed != trial.source]
+        faults, findings, name = self.trials.faults[replica], self.findings, self.shape.format_address
+        if faults.outages:  # whoever was dead for a part of the broadcast cannot be said to be missed
+            missed = missed[FaultTable([faults.at_any_time(rounds + 1)]).is_healthy(0, missed)]
+        if source in missed:  # it holds the packet, whether or not the protocol delivers it there
+            reached, missed = reached + 1, missed[missed != source]
         findings.reached += reached
         findings.missed += len(missed)
         findings.duplicates += len(repeated)
         findings.complete += not len(missed)
         if self.workload.is_single:
             findings.missed_addresses = missed.tolist()
-        if trial.source < 0:
+        if source < 0:
             return
-        lasting, start = trial.faults.at_any_time(), f"the broadcast from {name(trial.source)}"
+        lasting, start = faults.at_any_time(), self._describe(source)
         if blamed := [address for address in repeated.tolist() if lasting.is_healthy(address)]:
             self.note(ONCE, len(blamed), replica, f"{start} was delivered again at {name(blamed[0])}")
         if len(forged):
             self.note_forged(len(forged), replica, int(forged[0]))
-        if self.promise.applies(self.cases[replica]):
-            findings.promised += 1
-            misses, repeats = len(missed), len(repeated)
-            outcome = BroadcastOutcome(self.cases[replica], trial.source, reached, misses, repeats, rounds)
-            if (objection := self.promise.objection(outcome)) is not None:
-                example = f"{start} missed {misses}, made {repeats} duplicates and took {rounds} rounds"
-                self.note(self.promise.text, 1, replica, example + objection)
+        self._hold_to_promise(replica, source, reached, len(missed), len(repeated), rounds)
         if self.workload.requirement or self.workload.options.ceiling:
-            within_reach = missed[reachable(lasting, trial.source)[missed]] if len(missed) else missed
+            within_reach = missed[reachable(lasting, source)[missed]] if len(missed) else missed
             findings.connected += len(within_reach) == len(missed)
             if self.workload.requirement and len(within_reach):
                 example = f"{start} missed {name(int(within_reach[0]))}"
                 self.note(DELIVERY, len(within_reach), replica, example)
+
+    def _hold_to_promise(
+        self, replica: int, source: int, reached: int, misses: int, repeats: int, rounds: int
+    ) -> None:
+        if self.promise.exists and self.promise.applies(case := self.cases[replica]):
+            self.findings.promised += 1
+            outcome = BroadcastOutcome(case, source, reached, misses, repeats, rounds)
+            if (objection := self.promise.objection(outcome)) is not None:
+                example = f"missed {misses}, made {repeats} duplicates and took {rounds} rounds"
+                self.note(self.promise.text, 1, replica, f"{self._describe(source)} {example}{objection}")
+
+    def _describe(self, source: int) -> str:
+        return f"the broadcast from {self.shape.format_address(source)}"
+
+
+def _by_replica(processors: Ints, size: int) -> dict[int, Ints]:
+    """Their addresses in order, for each replica that has any."""
+    replica, address = np.divmod(np.sort(processors), size)
+    starts = np.flatnonzero(np.diff(replica, prepend=-1))
+    return dict(zip(replica[starts].tolist(), np.split(address, starts)[1:], strict=True))

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.program import Program
 from mpiemu.engine.timing.timing import Timing
@@ -17,8 +19,10 @@ from mpiemu.workloads.broadcast.checker import BroadcastChecker, BroadcastFindin
 from mpiemu.workloads.delivery import DeliveryOptions
 from mpiemu.workloads.findings import Violation
 from mpiemu.workloads.result import RunResult
-from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial
+from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Workload
+
+_FIRST_FEW = 16  # endpoints, which are quicker to ask about one by one
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +68,12 @@ class BroadcastWorkload(Workload[DeliveryOptions, BroadcastFindings]):
         trial = faults.trial(number, self.source)
         return replace(trial, source=_first_healthy(trial.faults.at(0))) if self.source == EVERYONE else trial
 
+    def trials(self, faults: FaultModel, numbers: range) -> Trials:
+        trials = faults.trials(numbers, self.source)
+        if self.source != EVERYONE:
+            return trials
+        return replace(trials, sources=np.array([*map(_first_healthy, trials.faults.at(0))]))
+
     def checker(self, machine: Machine, trials: Sequence[Trial]) -> BroadcastChecker:
         return BroadcastChecker(self, machine, trials)
 
@@ -97,8 +107,9 @@ class BroadcastWorkload(Workload[DeliveryOptions, BroadcastFindings]):
 
 def _first_healthy(faults: FaultSet) -> int:
     """The first healthy endpoint; -1 if all are dead."""
-    if faults.is_healthy(0):
-        return 0
+    for address in faults.shape.endpoints[:_FIRST_FEW]:
+        if faults.is_healthy(address):
+            return address
     oracle = FaultTable([faults])
     for addresses in chunks(faults.shape.endpoints):
         if len(healthy := addresses[oracle.is_healthy(0, addresses)]):

@@ -47,11 +47,11 @@ class RoutingChecker(Checker[RoutingFindings]):
         self.sent = Packets(*np.zeros((4, 0), np.int64))
         self.births = self.sent.index
         if trials:
-            self.oracle = FaultTable([trial.faults.at(0) for trial in trials])
+            self.oracle = FaultTable(self.trials.faults.at(0))
             if load and isinstance(traffic, Pattern):
                 self.sent, self.births = load.packets(traffic, trials, self.oracle, self.block)
             else:
-                self.sent = traffic.packets(trials, self.oracle, self.block)
+                self.sent = traffic.packets(self.trials, self.oracle, self.block)
         self.ledger = Ledger(self.sent, self.block, len(trials), machine.backend)
         self.held: dict[int, list[Rows]] = defaultdict(list)  # endings, by the rank that judges their source
         self.progress = 0, len(self.sent.replica)
@@ -140,9 +140,9 @@ class RoutingChecker(Checker[RoutingFindings]):
 
     def _have_flawed_paths(self, endings: Rows) -> Flags:
         flawed, has_path = np.zeros(len(endings), bool), endings["has_path"] != 0
-        until = endings["round"] * any(trial.faults.outages for trial in self.trials)
+        until = endings["round"] * self.trials.faults.has_outages
         for round_ in np.unique(until[has_path]).tolist():
-            oracle = FaultTable([trial.faults.throughout(round_) for trial in self.trials])
+            oracle = FaultTable(self.trials.faults.throughout(round_))
             chosen = has_path & (until == round_)
             flawed[chosen] = flawed_paths(endings.take(chosen), oracle)
         return flawed
@@ -176,7 +176,7 @@ class RoutingChecker(Checker[RoutingFindings]):
             connected = self._compare_with_connectivity(delivered, unsent, batch.start)
             self.ceiling.add(replica, connected, measured)
         if self.workload.keeps_packets:
-            trial = np.array([trial.number for trial in self.trials])[replica]
+            trial = self.trials.numbers[replica]
             created = self.births[batch] if load else np.zeros_like(replica)
             ending = fates["round"], reason, fates["hops"], fates["walk"]
             self.findings.packets.append(
@@ -202,7 +202,7 @@ class RoutingChecker(Checker[RoutingFindings]):
 
     @cached_property
     def _is_promised(self) -> Flags:
-        return np.array([self.promise.applies(case) for case in self.cases])
+        return np.array(self.promise.applies_to_each(self.cases))
 
     def _hold_to_promise(self, columns: Columns, is_covered: Flags, first: int) -> None:
         if not self._is_promised.any():
@@ -246,12 +246,12 @@ class RoutingChecker(Checker[RoutingFindings]):
         return f"took {_hops(hops)} over a distance of {distance}"
 
     def _is_connected(self, i: int) -> bool:
-        faults = self.trials[self.sent.replica[i]].faults.at_any_time()
+        faults = self.trials.faults[self.sent.replica[i]].at_any_time()
         return is_connected(faults, int(self.sent.source[i]), int(self.sent.dest[i]))
 
     def _dest_restarts(self, i: int) -> bool:
         """A processor that has come back cannot know what it delivered before."""
-        return not self.trials[self.sent.replica[i]].faults.at_any_time().is_healthy(int(self.sent.dest[i]))
+        return not self.trials.faults[self.sent.replica[i]].at_any_time().is_healthy(int(self.sent.dest[i]))
 
     def _note_packets(self, rule: str, packets: Ints, describe: Callable[[int], str]) -> None:
         if len(packets):

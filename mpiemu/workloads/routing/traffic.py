@@ -9,9 +9,9 @@ import numpy as np
 
 from mpiemu.engine.block import Block
 from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.hashing import Purpose, stream
+from mpiemu.network.hashing import Purpose, streams
 from mpiemu.network.topology import Ints, Topology, chunks
-from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.trials import Trial, Trials
 
 MAX_PACKETS = (1 << 31) - 1  # from one processor
 
@@ -57,12 +57,10 @@ class Pair(Traffic):
         return self.each
 
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
-        here = [
-            (replica, trial.source, trial.dest)
-            for replica, trial in enumerate(trials)
-            if trial.source >= 0 and trial.source in block
-        ]
-        return self._repeated(*np.array(here, np.int64).reshape(-1, 3).T)
+        batch = Trials.of(trials)
+        replica = np.flatnonzero(batch.sources >= 0)
+        replica = replica[block.holds(batch.sources[replica])]
+        return self._repeated(replica, batch.sources[replica], batch.dests[replica])
 
 
 class Pattern(Traffic):
@@ -131,4 +129,4 @@ def senders(oracle: FaultTable, block: Block) -> tuple[Ints, Ints]:
 
 
 def traffic_keys(trials: Sequence[Trial]) -> Any:
-    return np.array([stream(trial.seed, Purpose.TRAFFIC) for trial in trials], np.uint64)
+    return streams(Trials.of(trials).seeds, Purpose.TRAFFIC)

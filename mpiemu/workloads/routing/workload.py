@@ -5,6 +5,8 @@ from fractions import Fraction
 from itertools import count, islice
 from typing import Any, ClassVar
 
+import numpy as np
+
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.program import Program
 from mpiemu.engine.timing.link import LinkTiming
@@ -13,8 +15,10 @@ from mpiemu.errors import InputError
 from mpiemu.formats.options import LOAD, WORKLOAD, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.model import Routing
+from mpiemu.network.fault_draw import draw_addresses
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.hashing import Purpose, below, draw, stream, trial_seed
+from mpiemu.network.hashing import Purpose, Words, below, draw, stream, streams, trial_seed
+from mpiemu.network.topology import Ints
 from mpiemu.report.rates import Rate, TrialSums
 from mpiemu.workloads.delivery import DeliveryOptions, SourceOptions
 from mpiemu.workloads.findings import Violation
@@ -25,7 +29,7 @@ from mpiemu.workloads.routing.load import Load
 from mpiemu.workloads.routing.patterns import load_traffic
 from mpiemu.workloads.routing.result import Latency, RoutingResult
 from mpiemu.workloads.routing.traffic import MAX_PACKETS, Pair, Pattern, Traffic
-from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial
+from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Workload
 
 _BYTES_TO_CHECK_A_PACKET = 100
@@ -77,6 +81,14 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
             source = _draw_end(faults.listed, seed, 0, dest) if source == EVERYONE else source
             dest = _draw_end(faults.listed, seed, 1, source) if dest == EVERYONE else dest
         return faults.trial(number, source, dest)
+
+    def trials(self, faults: FaultModel, numbers: range) -> Trials:
+        sources, dests = np.full(len(numbers), self.source), np.full(len(numbers), self.dest)
+        if isinstance(self.traffic, Pair):
+            seeds = faults.seeds(numbers)
+            sources = _draw_ends(faults.listed, seeds, 0, dests) if self.source == EVERYONE else sources
+            dests = _draw_ends(faults.listed, seeds, 1, sources) if self.dest == EVERYONE else dests
+        return faults.trials(numbers, sources, dests)
 
     def checker(self, machine: Machine, trials: Sequence[Trial]) -> RoutingChecker:
         return RoutingChecker(self, machine, trials, self.traffic, self.load)
@@ -175,3 +187,9 @@ def _draw_end(listed: FaultSet, seed: int, end: int, other: int) -> int:
     key = draw(stream(seed, Purpose.PAIR), end)
     drawn = (int(below(draw(key, attempt), size)) for attempt in count())
     return next(address for address in drawn if address != other and address not in dead)
+
+
+def _draw_ends(listed: FaultSet, seeds: Words, end: int, others: Ints) -> Ints:
+    """`_draw_end` for each seed. The plan has drawn one that way, so there is room."""
+    keys = draw(streams(seeds, Purpose.PAIR), end)
+    return draw_addresses(keys, 1, listed.shape.endpoints, listed.at(0).nodes, others[:, None])[:, 0]
