@@ -88,13 +88,3 @@ class Machine:
         is_new = np.ones(len(keys), bool)
         is_new[1:] = (replica[1:] != replica[:-1]) | (values[1:] != values[:-1])
         return set(zip(replica[is_new].tolist(), values[is_new].tolist(), strict=True))
-
-    def final_states(self) -> list[tuple[int, int, dict[str, Any]]]:
-        """The replica, address and state fields of each healthy processor."""
-        keys, names = self.processors.healthy_keys(), [field.name for field in self.program.state.fields]
-        replicas, addresses = self.processors.locate(keys)
-        states = (
-            {name: getattr(state, name) for name in names}
-            for state in self.backend.states(self.processors.slots_of(keys))
-        )
-        return list(zip(replicas.tolist(), addresses.tolist(), states, strict=True))

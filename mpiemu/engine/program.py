@@ -1,7 +1,8 @@
 """A protocol made ready for one topology: its phases, and the layouts of its records."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -21,7 +22,7 @@ from mpiemu.model.protocol import (
     phases_of,
     seal,
 )
-from mpiemu.model.settings import apply_settings, split_settings
+from mpiemu.model.settings import read_settings, split_settings
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
 
@@ -36,6 +37,40 @@ class Phase:
     hooks: tuple[str, ...]  # those that the handlers define
 
 
+@dataclass
+class _Instances:
+    """Makes those of one class. A job has one for each trial, so no step is taken that would do nothing."""
+
+    kind: type[Protocol]
+    name: str
+    settings: Mapping[str, Any]
+    _own: Mapping[str, Any] | None = None  # the settings as attributes, once they have been read
+    _others: Mapping[str, Any] | None = None
+
+    def prepared(self, shape: Topology) -> Protocol:
+        protocol = self.kind() if self.kind.__init__ is object.__init__ else self._initialized()
+        for phase in ("setup", "prologue", "epilogue"):
+            if (handlers := getattr(protocol, phase)) is not None:  # the class's own must not be sealed
+                setattr(protocol, phase, copy.copy(handlers))
+        if self._own is None:
+            given = self.settings
+            if protocol.other_settings is not None:
+                given, self._others = split_settings(self.kind, given)
+            self._own = read_settings(self.kind, self.name, given) if given else {}
+        if self._others is not None:
+            protocol.other_settings = dict(self._others)
+        for attribute, value in self._own.items():
+            setattr(protocol, attribute, value)
+        if self.kind.prepare is not Protocol.prepare:
+            with running(self.name, "prepare"):
+                protocol.prepare(shape)
+        return protocol
+
+    def _initialized(self) -> Protocol:
+        with running(self.name, "__init__"):
+            return self.kind()
+
+
 class Program:
     """Its records are laid out, and its handlers sealed, on first use: for a job, after `configure`."""
 
@@ -47,6 +82,7 @@ class Program:
         shape: Topology,
         load: Callable[[], tuple[type[Protocol], str]],
         attributes: Mapping[str, Any] | None = None,
+        instances: _Instances | None = None,
     ) -> None:
         """`load` is what gave the class and its name."""
         self.kind, self.name, self.settings, self.shape, self._load = kind, name, settings, shape, load
@@ -54,8 +90,11 @@ class Program:
             isinstance(shape, Graph) or shape.name.partition(":")[0] not in kind.topologies
         ):
             raise InputError(f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}.")
-        # Handlers run on an instance of their own, so `advise` cannot leave anything in it for them.
-        self.protocol, self._handlers = (_prepared(kind, name, settings, shape) for _ in range(2))
+        self._common: Mapping[str, Any] | None = None
+        self._instances = instances or _Instances(kind, name, settings)
+        self.protocol = self._instances.prepared(shape)
+        if not instances:
+            self._handlers = self._instances.prepared(shape)
         for attribute, value in (attributes or {}).items():
             setattr(self.protocol, attribute, value)
 
@@ -66,10 +105,27 @@ class Program:
         """
         return Program(*self._load(), self.settings, shape or self.shape, self._load, attributes)
 
+    def again(self, shape: Topology | None = None, attributes: Mapping[str, Any] | None = None) -> "Program":
+        """Like `anew`, but of the same class. Its handlers come on first use, as another's may do."""
+        shape = shape or self.shape
+        return Program(self.kind, self.name, self.settings, shape, self._load, attributes, self._instances)
+
     def configure(self, common: Mapping[str, Any]) -> None:
-        with running(self.name, "configure"):
-            for protocol in (self.protocol, self._handlers):
-                protocol.configure(SimpleNamespace(**copy.deepcopy(dict(common))))
+        self._common = common
+        self._configure(self.protocol)
+        if "_handlers" in vars(self):
+            self._configure(self._handlers)
+
+    def _configure(self, protocol: Protocol) -> None:
+        if self._common is not None and overrides(protocol, "configure"):
+            with running(self.name, "configure"):
+                protocol.configure(SimpleNamespace(**copy.deepcopy(dict(self._common))))
+
+    @cached_property
+    def _handlers(self) -> Protocol:
+        """They run on an instance of their own, so `advise` cannot leave anything in it for them."""
+        self._configure(handlers := self._instances.prepared(self.shape))
+        return handlers
 
     def lay_out(self) -> list[Layout]:
         """Of all its records. Raises InputError for a mistake in what the protocol declares."""
@@ -101,16 +157,16 @@ class Program:
         return self._shared("Advice")
 
     def _fields(self, handlers: Handlers, section: str) -> list[Field]:
-        owners = (self.shape, self._handlers, handlers)
-        names = {name: getattr(owner, name) for owner in owners for name in _plain_attributes(owner)}
-        return declared_fields(handlers, section, names)
+        owners = (handlers, self._handlers, self.shape)
+        return declared_fields(handlers, section, ChainMap(*map(_PlainAttributes, owners)))  # type: ignore[arg-type]
 
     def _phase(self, name: str, handlers: Handlers) -> Phase:
         if name and not isinstance(handlers, kind := Setup if name == "set-up" else Stage):
             raise InputError(f"{self.name}'s {name} must be an instance of a {kind.__name__} class, or None.")
         for method in dir(handlers):
-            meant = method.startswith("on") and get_close_matches(method, HOOKS, n=1, cutoff=0.85)
-            if meant and method not in HOOKS and not overrides(handlers, meant[0]):
+            is_suspect = method.startswith("on") and method not in HOOKS
+            meant = is_suspect and get_close_matches(method, HOOKS, n=1, cutoff=0.85)
+            if meant and not overrides(handlers, meant[0]):
                 raise InputError(f"{self.name} defines {method}, which is no hook. Did you mean {meant[0]}?")
         fields = self._fields(handlers, "Header")
         for field in fields:
@@ -134,18 +190,20 @@ class Program:
         return Layout(sorted(fields.values(), key=lambda field: field.kind is Kind.ARRAY))
 
 
-def _prepared(kind: type[Protocol], name: str, settings: Mapping[str, Any], shape: Topology) -> Protocol:
-    with running(name, "__init__"):
-        protocol = kind()
-    for phase in ("setup", "prologue", "epilogue"):  # the class's own must not be sealed
-        setattr(protocol, phase, copy.copy(getattr(protocol, phase)))
-    if protocol.other_settings is not None:
-        settings, protocol.other_settings = split_settings(kind, settings)
-    apply_settings(protocol, name, settings)
-    with running(name, "prepare"):
-        protocol.prepare(shape)
-    return protocol
+@dataclass
+class _PlainAttributes(Mapping[str, Any]):
+    """Those of an object that a declaration may refer to: no methods or properties."""
 
+    owner: object
 
-def _plain_attributes(owner: object) -> list[str]:
-    return [name for name in dir(owner) if isinstance(getattr(type(owner), name, 0), int | type | None)]
+    def __getitem__(self, name: str) -> Any:
+        is_plain = isinstance(getattr(type(self.owner), name, 0), int | type | None)
+        if not (is_plain and hasattr(self.owner, name)):
+            raise KeyError(name)
+        return getattr(self.owner, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in dir(self.owner) if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

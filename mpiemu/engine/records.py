@@ -4,8 +4,10 @@ import copy
 import pickle
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import starmap
 from operator import attrgetter
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -68,7 +70,7 @@ class Codec:
             "def _encode(_self, _pool, _at=0, _port=0, _replica=0):"
             f" return _pack({', '.join(envelope + values)})"
         )
-        exec(compile(source, __file__, "exec"), scope)
+        exec(_compiled(source), scope)
         members = {slot[1:]: property(attrgetter(slot)) for slot in hidden}
         shown = [*members, *(field.name for field in layout.fields)]
         self.type: Any = type(
@@ -136,6 +138,11 @@ class Codec:
             return start, padded(len(raw)) // field.item.itemsize
 
         return (read_span, write_span) if field in self.layout.spans else (read_fixed, write_fixed)
+
+
+@lru_cache(256)
+def _compiled(source: str) -> CodeType:
+    return compile(source, __file__, "exec")
 
 
 def _struct_code(field: Field) -> str:

@@ -4,9 +4,10 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from importlib.util import decode_source
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 from mpiemu.errors import InputError, suggest
@@ -89,9 +90,15 @@ def _load_module(given: str) -> ModuleType:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        exec(compile(decode_source(source), path, "exec"), vars(module))
+        exec(_compiled(source, path), vars(module))
     except SyntaxError as error:
         raise InputError(f"{given}, line {error.lineno or 1}: {error.msg}. Mend the file.") from None
     except (Exception, SystemExit) as error:
         raise InputError(str(protocol_error(error, f"Cannot load {given}"))) from None
     return module
+
+
+@lru_cache(16)
+def _compiled(source: bytes, path: Path) -> CodeType:
+    """A job's file may be run for each of its trials."""
+    return compile(decode_source(source), path, "exec")

@@ -29,13 +29,22 @@ def setting_types(protocol: type) -> dict[str, Any]:
 def apply_settings(
     protocol: object, name: str, given: Mapping[str, Any], also_known: Iterable[str] = ()
 ) -> None:
-    kinds = setting_types(type(protocol))
+    for attribute, value in read_settings(type(protocol), name, given, also_known).items():
+        setattr(protocol, attribute, value)
+
+
+def read_settings(
+    protocol: type, name: str, given: Mapping[str, Any], also_known: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Their values, by attribute."""
+    kinds, values = setting_types(protocol), {}
     by_key = {setting_key(attribute): attribute for attribute in kinds}
     for key, value in given.items():
         attribute = by_key.get(setting_key(key))
         if attribute is None:
             raise InputError(f"{name} has no setting {key!r}. {suggest(key, [*by_key, *also_known])}")
-        setattr(protocol, attribute, _convert(key, value, kinds[attribute]))
+        values[attribute] = _convert(key, value, kinds[attribute])
+    return values
 
 
 def split_settings(protocol: type, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 from mpiemu.engine.totals import Additive, Totals, first, joined
@@ -27,6 +27,7 @@ from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import EVERYONE, Trial
 
 Attempt = tuple[Chosen, int, int]  # faults, source and destination
+_MOST_JOBS = 256  # in a batch, after which progress is shown
 _DEADLOCKED = Doubt(
     "A run ended in a deadlock, and the promise cannot be judged of the packets that it held.",
     "Add --deadlock to see the cycle, or verify the routes under another --timing.",
@@ -104,6 +105,11 @@ class Search:
         """Made only if needed: a network that is merely sampled may have more pairs than memory holds."""
         return make_plan(self.options_for_every_case, self.plan.program, self.plan.faults, is_search=True)
 
+    @property
+    def _counts_to_failure(self) -> bool:
+        """A fault set of a job is one case, and the result counts those up to the first that fails."""
+        return not self.plan.workload.has_sources
+
     def prepare(self, world: World, progress: Progress, events: float) -> Totals:
         """For about that many handler calls in all."""
         emulator = Emulator(self.plan, world, progress)
@@ -115,14 +121,17 @@ class Search:
         self, world: World, attempts: Iterator[Attempt], size: int, progress: Progress, doing: str, total: int
     ) -> Tried:
         """Batch number i goes to rank i modulo the ranks, and they compare notes after each turn."""
-        tried = Tried()
-        for turn in count():
-            batches = [list(islice(attempts, size)) for _ in range(world.size)]
+        tried, done, grown = Tried(), 0, 1
+        while True:
+            # A job's failure or refusal wastes its batch, so they start small, and again after a refusal.
+            now = min(size, grown) if self._counts_to_failure else size
+            batches = [list(islice(attempts, now)) for _ in range(world.size)]
             if not batches[0] or tried.is_over:
-                break
-            progress(doing, turn * size * world.size, total)
-            tried = sum(world.all_to_all([self.attempt(batches[world.rank])] * world.size), tried)
-        return tried
+                return tried
+            progress(doing, done, total)
+            turn = world.all_to_all([self.attempt(batches[world.rank])] * world.size)
+            tried, done = sum(turn, tried), done + now * world.size
+            grown = 1 if any(each.refusal for each in turn) else min(4 * grown, _MOST_JOBS)
 
     def attempt(self, batch: Sequence[Attempt]) -> Tried:
         plan = self._plan_for_every_case if batch and batch[0][1] == EVERYONE else self.plan
@@ -131,7 +140,7 @@ class Search:
             findings, cycle, doubt = self._emulate(plan, trials, groups)
         except (InputError, ProtocolError) as error:
             if len(batch) > 1:  # find the one that it is about
-                return sum((self.attempt([each]) for each in batch), Tried())
+                return self._attempt_singly(batch)
             if isinstance(error, InputError):
                 return Tried(skipped=1, refusal=str(error))
             faults = " ".join(format_faults(self.space.faults(batch[0][0]))) or "none"
@@ -141,6 +150,9 @@ class Search:
             violation = min(findings.violations.values(), key=lambda each: each.first)
             trial = trials[number := violation.first[0]]
             failure = Failure(batch[groups[number]][0], plan.workload.options_for(trial, violation))
+            if self._counts_to_failure and groups[number] + 1 < len(batch):
+                counted = self.attempt(batch[: groups[number] + 1])
+                return replace(counted, failure=counted.failure or failure)
             failures.insert(0, (groups[number], failure))
         tried = dict(zip(groups, trials, strict=True))
         chosen = [batch[group][0] for group, trial in tried.items() if self._has_a_case(trial)]
@@ -156,6 +168,13 @@ class Search:
             doubt=doubt or (_DEADLOCKED if findings.totals.deadlocks else None),
             failure=min(failures, key=lambda found: found[0])[1] if failures else None,
         )
+
+    def _attempt_singly(self, batch: Sequence[Attempt]) -> Tried:
+        tried = Tried()
+        for each in batch:
+            if (tried := tried + self.attempt([each])).is_over:
+                break
+        return tried
 
     def _has_a_case(self, trial: Trial) -> bool:
         ends, dead = self.plan.shape.endpoints, trial.faults.at(0).nodes

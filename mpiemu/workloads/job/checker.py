@@ -2,74 +2,86 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.rows import Rows
-from mpiemu.engine.timing.timing import Links
 from mpiemu.engine.totals import first, joined
-from mpiemu.model import Case, RunOutcome
-from mpiemu.model.case import Arrivals
+from mpiemu.model import Case, RunOutcome, Setup
 from mpiemu.model.protocol import overrides
-from mpiemu.network.topology import Ints
 from mpiemu.workloads.checker import Checker
-from mpiemu.workloads.findings import Findings
+from mpiemu.workloads.findings import Findings, Violation
+from mpiemu.workloads.job.arrivals import ArrivalLog, ReplicaRounds
+from mpiemu.workloads.job.busy_rounds import BusyRounds
+from mpiemu.workloads.job.states import final_states
+from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Workload
-
-_LOGGED = ("at", "port", "source", "dest", "hops")
 
 
 @dataclass
 class JobFindings(Findings):
-    states: dict[int, Any] = joined(first, dict)
-    arrivals: Arrivals | None = joined(first, type(None))
-    busy_rounds: int = 0
+    by_replica: dict[str, list[Any]] = joined(first, dict)  # those fields of RunOutcome that were gathered
+    busy_rounds: int = 0  # these two of a single trial
     restarts: int = 0
 
     def outcome(self, case: Case) -> RunOutcome:
-        seen = replace(super().outcome(case), states=self.states, logged_arrivals=self.arrivals)
-        return replace(seen, busy_rounds=self.busy_rounds, restarts=self.restarts)
+        """Of a trial that ran by itself."""
+        gathered = {name: values[0] for name, values in self.by_replica.items()}
+        return replace(
+            super().outcome(case), **gathered, busy_rounds=self.busy_rounds, restarts=self.restarts
+        )
+
+    def judge(self, promise: Promise, outcome: RunOutcome, number: int, is_single: bool) -> None:
+        if promise.applies(outcome.case):
+            self.promised += 1
+            if (objection := promise.objection(outcome)) is not None:
+                which = "the final states" if is_single else f"the final states of trial {number}"
+                self.note(promise.text, Violation(1, (number,), f"{which} break it{objection}"))
 
 
 class JobChecker(Checker[JobFindings]):
     def __init__(
-        self, workload: Workload[Any, JobFindings], machine: Machine, trials: Sequence[Trial]
+        self,
+        workload: Workload[Any, JobFindings],
+        machine: Machine,
+        trials: Sequence[Trial],
+        reads_rounds: bool,
     ) -> None:
+        """`reads_rounds` is whether the trials of a batch need to know their own."""
         super().__init__(workload, machine, trials)
-        protocol = machine.program.protocol
-        self.is_read = self.promise.exists or overrides(protocol, "report")
+        protocol, self.replicas = machine.program.protocol, machine.processors.replicas
+        self.is_read = self.promise.exists or (workload.is_single and overrides(protocol, "report"))
+        is_alone, counts_rounds = self.replicas == 1, reads_rounds and workload.timing.has_one_round_hops
+        self.busy = BusyRounds() if self.is_read and is_alone else None
+        self.rounds = (
+            ReplicaRounds(self.replicas) if self.is_read and counts_rounds and not is_alone else None
+        )
         # The log grows with the messages, so a job has to ask for it.
-        self.keeps_log = self.is_read and protocol.logs_arrivals
-        self.log: list[Ints] = [np.zeros((1 + len(_LOGGED), 0), np.int64)]
-        self.busy_rounds: set[int] = set()  # in which something arrived on this rank
+        self.log = ArrivalLog() if self.is_read and protocol.logs_arrivals else None
+        self.observers += self.busy, self.rounds, self.log
 
-    def handling(self, round_: int, events: Rows) -> None:
-        if not self.is_read:
-            return
-        arrived = events.is_arrival
-        if count := np.count_nonzero(arrived):
-            self.busy_rounds.add(round_)
-            if self.keeps_log:
-                self.log.append(np.array([np.full(count, round_), *(events[c][arrived] for c in _LOGGED)]))
-
-    def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
-        if self.is_read and 0 < round_ == links.last_arrival:  # a flit, which no handler need see
-            self.busy_rounds.add(round_)
+    def check_agreement(self, setup: Setup) -> None:
+        super().check_agreement(setup)
+        if self.replicas > 1:
+            agreed: list[dict[str, list[Any]]] = [{name: [] for name in setup.agrees_on} for _ in self.trials]
+            for name in setup.agrees_on:
+                for replica, value in sorted(self.machine.distinct_values(name), reverse=True):
+                    agreed[replica][name].append(value)
+            self.findings.by_replica["agreed"] = agreed
 
     def judge(self) -> None:
         """It is the workload that asks `check`, once it has the fault-free run too."""
         if not self.is_read:
             return
-        findings, gather = self.findings, self.world.gather
-        gathered = chain.from_iterable(gather(self.machine.final_states()))
-        findings.states = {address: SimpleNamespace(**fields) for _, address, fields in gathered}
-        findings.busy_rounds = len(set[int]().union(*gather(self.busy_rounds)))
-        if self.keeps_log and (logs := gather(np.hstack(self.log))):
-            log = np.hstack(logs)
-            # The sort is stable, and a processor's own order is the same on any number of ranks.
-            findings.arrivals = Arrivals(*log[:, np.lexsort((log[1], log[0]))])
+        gathered = self.findings.by_replica
+        gathered["states"], *others = self.world.gather(final_states(self.machine)) or [[]]
+        for (states,) in others:  # a trial that is spread over ranks runs by itself
+            gathered["states"][0].update(states)
+        if self.busy:
+            self.findings.busy_rounds = self.busy.count(self.world)
+        if self.rounds:
+            gathered["rounds"], gathered["busy_rounds"] = self.rounds.last.tolist(), self.rounds.busy.tolist()
+        if self.log:
+            gathered["logged_arrivals"] = self.log.by_replica(self.world, self.replicas)
+        if self.world.rank:
+            gathered.clear()

@@ -11,12 +11,27 @@ from mpiemu.engine.program import Program
 from mpiemu.errors import MpiemuError
 from mpiemu.model import Case
 from mpiemu.model.fields import Each
+from mpiemu.mpi.resources import require_memory
+from mpiemu.mpi.world import World
 
 
 def input_names(advice: Answers) -> set[str]:
     return {
         name for each in advice for name, value in each.items() if isinstance(value, Each) and value.is_input
     }
+
+
+def common_advice(advice: Answers) -> dict[str, Any]:
+    return {name: value for each in advice for name, value in each.items() if not isinstance(value, Each)}
+
+
+def require_room(program: Program, world: World) -> int:
+    """For the state of one trial, which the advice has sized. Returns its words."""
+    held = program.state.words * program.shape.size
+    world.on_driver(
+        lambda: require_memory(16 * held / world.size, f"The state of {program.name}", "Use less data.")
+    )
+    return held
 
 
 def depends_on_faults(

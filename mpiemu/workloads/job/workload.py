@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from mpiemu.engine.advice import Answers, ask_for_advice
@@ -12,15 +13,14 @@ from mpiemu.engine.rounds import Limits
 from mpiemu.engine.totals import Totals
 from mpiemu.formats.options import Options
 from mpiemu.model import Protocol, RunOutcome
-from mpiemu.model.fields import Each
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
-from mpiemu.mpi.resources import require_memory
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER, FaultSet
-from mpiemu.workloads.findings import Violation
+from mpiemu.workloads.job.backends import Backends
+from mpiemu.workloads.job.batch import Batch, cost_of
 from mpiemu.workloads.job.checker import JobChecker, JobFindings
-from mpiemu.workloads.job.inputs import depends_on_faults, input_names
+from mpiemu.workloads.job.inputs import common_advice, depends_on_faults, input_names, require_room
 from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Emulator, Workload
@@ -31,7 +31,14 @@ class JobWorkload(Workload[Options, JobFindings]):
 
     name, protocols, description = "job", Protocol, "has no workload"
     finds = JobFindings
-    usual_packet_length, can_batch, events_per_trial = 1, False, 1e6
+    usual_packet_length, events_per_trial = 1, 1e6
+    _is_unbatchable = False  # once a batch has been given up, so would the later ones be
+    _reads_rounds = False
+
+    @cached_property
+    def _backends(self) -> Backends:
+        """Each rank's own: they come after the workload has been sent."""
+        return Backends()
 
     def message_bytes(self, program: Program) -> int:
         return 64  # a guess, as its fields get their sizes from the advice
@@ -44,27 +51,46 @@ class JobWorkload(Workload[Options, JobFindings]):
         return depends_on_faults(program, self.case(trial), self.case(fault_free), advice[0])
 
     def fit(self, program: Program, advice: Answers, world: World) -> None:
-        common = {
-            name: value for each in advice for name, value in each.items() if not isinstance(value, Each)
-        }
-        program.configure(world.broadcast(common))
+        program.configure(world.broadcast(common_advice(advice)))
 
     def prepare(self, emulator: Emulator, events: float) -> Totals:
         return Totals()  # there is nothing to load until a trial's advice is known
 
     def checker(self, machine: Machine, trials: Sequence[Trial]) -> JobChecker:
-        return JobChecker(self, machine, trials)
+        return JobChecker(self, machine, trials, self._reads_rounds)
 
     def run(self, emulator: Emulator, trials: Sequence[Trial]) -> JobFindings:
-        trial = trials[0] if trials else None
+        if len(trials) < 2:
+            return self._run_alone(emulator, trials[0] if trials else None)
+        findings, done = JobFindings(), 0
+        while done < len(trials) and self._may_batch(emulator, trials[done]):
+            batch = Batch(self, emulator, self._backends)
+            self._reads_rounds = batch.reads_rounds
+            count = batch.run(trials[done:])
+            findings, done = findings + batch.findings, done + count
+            if not count:
+                break
+        findings = sum((self._run_alone(emulator, trial) for trial in trials[done:]), findings)
+        self._is_unbatchable = done < len(trials)  # but not if it was for an error in one of the trials
+        return findings
+
+    def _may_batch(self, emulator: Emulator, trial: Trial) -> bool:
+        """Timed faults are listed, so all trials have the same. A user's message limit is for one trial."""
+        restarts = trial.faults.outages and overrides(emulator.program.protocol, "restart")
+        return self.timing.can_batch and emulator.limits.may_grow and not (restarts or self._is_unbatchable)
+
+    def _run_alone(self, emulator: Emulator, trial: Trial | None) -> JobFindings:
         program, advice, findings = self._run_to_the_end(emulator, trial)
-        reference = self._run_reference(emulator.unrecorded(), program, trial, findings.totals)
+        reference = self._run_reference(emulator.unrecorded(), program, trial, findings)
         if trial:
             outcome = replace(findings.outcome(self.case(trial)), reference=reference)
-            self._judge(program, findings, outcome, trial)
+            findings.judge(Promise(program), outcome, trial.number, self.is_single)
+            if self.is_single:
+                with running(program.name, "report"):
+                    findings.report = dict(program.protocol.report(outcome))
             if self.is_single and findings.totals.input_bits:
                 findings.input_depends_on_faults = self.input_depends_on_faults(program, trial, advice)
-        return replace(findings, states={}, arrivals=None)  # they are large, and have been judged
+        return replace(findings, by_replica={})  # which is large, and has been judged
 
     def _run_to_the_end(
         self, emulator: Emulator, trial: Trial | None
@@ -101,20 +127,20 @@ class JobWorkload(Workload[Options, JobFindings]):
         emulator.progress("planning", 0, 0)
         advice = world.on_driver(lambda: ask_for_advice(program, map(self.case, trials))) or []
         self.fit(program, advice, world)
-        held = program.state.words * program.shape.size
-        world.on_driver(
-            lambda: require_memory(16 * held / world.size, f"The state of {program.name}", "Use less data.")
-        )
-        loading = emulator.load(program)
-        # All that the processors hold may be under way at once.
-        findings: JobFindings = emulator.emulate(trials, advice, limits.with_room_for(2 * held))
-        findings.totals += loading
+        limits = limits.with_room_for(2 * require_room(program, world))  # all that is held may be under way
+        findings: JobFindings
+        if self.is_single:
+            choice, findings = emulator.load(program), emulator.emulate(trials, advice, limits)
+        else:
+            loaded = self._backends.load(emulator, program)
+            choice, findings = loaded.choice, self._backends.emulate(loaded, trials, advice, limits)
+        findings.totals += choice
         return advice, findings
 
     def _run_reference(
-        self, emulator: Emulator, program: Program, trial: Trial | None, totals: Totals
+        self, emulator: Emulator, program: Program, trial: Trial | None, findings: JobFindings
     ) -> RunOutcome | None:
-        """The fault-free run that the job asks for, if any. What it took is added to `totals`."""
+        """The fault-free run that the job asks for, if any. What it took is added to the findings."""
         with running(program.name, "reference"):
             wanted: tuple[Any, Mapping[str, Any]] | None = program.protocol.reference() if trial else None
         if not (shape := emulator.world.broadcast(wanted[0] if wanted else None)):
@@ -125,20 +151,6 @@ class JobWorkload(Workload[Options, JobFindings]):
             emulator = emulator.alone()
         fault_free = replace(trial, faults=FaultSet(shape)) if trial else None
         program = program.anew(shape, wanted[1] if wanted else {})
-        _, findings = self._run_once(emulator, program, fault_free, emulator.limits)
-        totals.seconds += findings.totals.seconds
-        totals.compiling += findings.totals.compiling
-        totals.notes |= findings.totals.notes
-        totals.fell_back |= findings.totals.fell_back
-        return findings.outcome(self.case(fault_free)) if fault_free else None
-
-    def _judge(self, program: Program, findings: JobFindings, outcome: RunOutcome, trial: Trial) -> None:
-        promise = Promise(program)
-        if promise.applies(outcome.case):
-            findings.promised += 1
-            if (objection := promise.objection(outcome)) is not None:
-                which = "the final states" if self.is_single else f"the final states of trial {trial.number}"
-                findings.note(promise.text, Violation(1, (trial.number,), f"{which} break it{objection}"))
-        if self.is_single:
-            with running(program.name, "report"):
-                findings.report = dict(program.protocol.report(outcome))
+        _, reference = self._run_once(emulator, program, fault_free, emulator.limits)
+        findings.totals += cost_of(reference.totals)
+        return reference.outcome(self.case(fault_free)) if fault_free else None

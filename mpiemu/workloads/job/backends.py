@@ -1,0 +1,69 @@
+"""Choosing a backend once for all the trials whose handlers are alike."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from mpiemu.engine.advice import Answers
+from mpiemu.engine.program import HOOKS, Program
+from mpiemu.engine.rounds import Limits
+from mpiemu.engine.totals import Totals
+from mpiemu.workloads.job.checker import JobFindings
+from mpiemu.workloads.job.reach import Reach
+from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.workload import Emulator
+
+_READ_BY_THE_ENGINE = (*HOOKS, "rounds", "agrees_on")
+_MOST_KEPT = 16
+
+
+@dataclass(frozen=True)
+class Loaded:
+    emulator: Emulator  # with the backend
+    choice: Totals  # what `load` said
+    reach: Reach  # of the handlers
+    key: Hashable | None
+
+
+class Backends:
+    """Compiled handlers write to nothing but their node, so one backend serves all programs that are alike.
+
+    Python's may write to anything, so each program runs its own, and only the choice is kept.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, Loaded] = {}
+
+    def load(self, emulator: Emulator, program: Program) -> Loaded:
+        reach = Reach(
+            [*program.handlers.values(), program.shape], emulator.program.shape, _READ_BY_THE_ENGINE
+        )
+        key = reach.contents and (reach.contents, _declared(program))
+        emulator = emulator.unrecorded()  # a copy, which will hold the backend
+        if (kept := self._kept.pop(key, None)) is None:
+            return Loaded(emulator, emulator.load(program), reach, key)
+        if kept.choice.backend == "compiled":
+            return kept
+        emulator.load(program, 1)  # too little work to try compiling again
+        return Loaded(emulator, kept.choice, reach, key)
+
+    def emulate(
+        self, loaded: Loaded, trials: Sequence[Trial], advice: Answers, limits: Limits
+    ) -> JobFindings:
+        """A backend is kept unless it has failed or diverged, as it would tell of no further divergence."""
+        findings: JobFindings = loaded.emulator.emulate(trials, advice, limits)
+        if loaded.key and not findings.totals.notes:
+            self._kept[loaded.key] = replace(loaded, choice=replace(loaded.choice, compiling=0.0))
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return findings
+
+
+def _declared(program: Program) -> Hashable:
+    records = tuple(
+        (
+            tuple((field.name, field.kind, field.item, field.shape) for field in layout.fields),
+            layout.blank.tobytes(),
+        )
+        for layout in program.lay_out()
+    )
+    return records, tuple((phase.name, phase.hooks) for phase in program.phases), program.protocol.effort
