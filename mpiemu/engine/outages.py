@@ -8,7 +8,8 @@ import numpy as np
 
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.rows import Rows
-from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.fault_batch import FaultBatch
+from mpiemu.network.fault_timeline import FaultTimeline
 from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, PortStatus
 from mpiemu.network.topology import Flags, Ints
 
@@ -24,20 +25,27 @@ class Changes(NamedTuple):
 
 class Outages:
     def __init__(self, processors: Processors, faults: Sequence[FaultSet]) -> None:
-        self.processors, self.faults = processors, faults
-        shape = processors.shape
+        self.processors = processors
         self._affected: dict[int, set[int]] = defaultdict(set)
-        for replica, listed in enumerate(faults):
+        for replica, listed in enumerate(faults if FaultBatch.of(faults).has_outages else ()):
             for address, port, start, end in listed.outages:
-                around = [shape.neighbor(address, p) for p in shape.ports(address)] if port == NO_PORT else []
-                keys = [
-                    processors.key(replica, int(x)) for x in (address, *around) if int(x) in processors.block
-                ]
+                keys = self._keys_near(replica, address, port)
                 for round_ in {start, end} - {0, NEVER}:
                     self._affected[round_].update(keys)
                     self._affected[round_ + processors.conditions.detect_after].update(keys)
         self.exist = bool(self._affected)
         self._rounds = sorted(self._affected, reverse=True)
+        if self.exist:
+            self._dead = FaultTimeline(faults)
+            self._noticed = FaultTimeline(faults) if processors.conditions.detect_after else self._dead
+            processors.faults, processors.noticed = self._dead, self._noticed
+
+    def _keys_near(self, replica: int, address: int, port: int) -> list[int]:
+        """This rank's processors that an outage is at, or that can see it."""
+        processors, shape = self.processors, self.processors.shape
+        ports = shape.ports(address) if port == NO_PORT else ()
+        near = (address, *(int(shape.neighbor(address, each)) for each in ports))
+        return [processors.key(replica, each) for each in near if each in processors.block]
 
     @property
     def next_round(self) -> int:
@@ -49,9 +57,8 @@ class Outages:
         keys = np.array(sorted(self._affected.pop(round_)), np.int64)
         slots, where = processors.slots_of(keys), processors.locate(keys)
         was_healthy = processors.faults.is_healthy(*where)
-        processors.faults = FaultTable([listed.at(round_) for listed in self.faults])
-        noticed = max(0, round_ - processors.conditions.detect_after)
-        processors.noticed = FaultTable([listed.at(noticed) for listed in self.faults])
+        self._dead.move_to(round_)
+        self._noticed.move_to(round_ - processors.conditions.detect_after)
         is_healthy, status = processors.faults.is_healthy(*where), processors.noticed.port_status(*where)
         row, port = np.nonzero((status != processors.status[slots]) & (was_healthy & is_healthy)[:, None])
         processors.status[slots] = status
