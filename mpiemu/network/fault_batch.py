@@ -1,13 +1,15 @@
 """The fault sets of many trials: one by one for hooks, and as columns for `FaultTable`."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mpiemu.network.faults import FaultSet
+from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.network.hashing import Purpose, Words, streams, threshold
 from mpiemu.network.topology import Ints, Topology
 
@@ -18,32 +20,36 @@ class FaultBatch(Sequence[FaultSet]):
     """A fault set for each replica. Its columns are about the faults that last for the whole run."""
 
     def __init__(self, sets: Sequence[FaultSet]) -> None:
-        self.sets = sets
+        self._sets = sets
 
     @staticmethod
     def of(sets: Sequence[FaultSet]) -> "FaultBatch":
         return sets if isinstance(sets, FaultBatch) else FaultBatch(sets)
 
     def __len__(self) -> int:
-        return len(self.sets)
+        return len(self._sets)
 
     @overload
     def __getitem__(self, replica: int) -> FaultSet: ...
     @overload
-    def __getitem__(self, replica: slice) -> Sequence[FaultSet]: ...
-    def __getitem__(self, replica: int | slice) -> FaultSet | Sequence[FaultSet]:
-        return self.sets[replica]
+    def __getitem__(self, replica: slice) -> list[FaultSet]: ...
+    def __getitem__(self, replica: int | slice) -> FaultSet | list[FaultSet]:
+        chosen = range(len(self))[replica]
+        return [*map(self._one, chosen)] if isinstance(chosen, range) else self._one(chosen)
 
     def __iter__(self) -> Iterator[FaultSet]:
-        return iter(self.sets)
+        return iter(self._sets)
+
+    def _one(self, replica: int) -> FaultSet:
+        return self._sets[replica]
 
     @property
     def shape(self) -> Topology:
-        return self.sets[0].shape
+        return self._sets[0].shape
 
     @property
     def has_outages(self) -> bool:
-        return any(faults.outages for faults in self.sets)
+        return any(faults.outages for faults in self)
 
     def at(self, round_: int) -> "FaultBatch":
         return self._settled(lambda faults: faults.at(round_))
@@ -59,7 +65,7 @@ class FaultBatch(Sequence[FaultSet]):
 
     def _settled(self, settle: Callable[[FaultSet], FaultSet]) -> "FaultBatch":
         """With each outage made a lasting fault, or none."""
-        return FaultBatch([*map(settle, self.sets)]) if self.has_outages else self
+        return FaultBatch([*map(settle, self)]) if self.has_outages else self
 
     def node_keys(self) -> Ints:
         """replica * size + address, of each dead processor that is stored."""
@@ -97,30 +103,49 @@ class DrawnFaults(FaultBatch):
     ends: Ints  # none, one or two in each row, which are spared
     nodes: Ints
     arcs: Ints  # address * degree + port
+    _read: dict[int, FaultSet] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.seeds)
 
-    @cached_property
-    def sets(self) -> list[FaultSet]:  # type: ignore[override]
-        """Made when first read, and without the constructor, which would take several times as long."""
-        common, sets = self.common, [object.__new__(FaultSet) for _ in range(len(self))]
-        columns: dict[str, Any] = {"seed": self.seeds.tolist(), "spared": map(tuple, self.ends.tolist())}
+    def __iter__(self) -> Iterator[FaultSet]:
+        """They are not kept: the garbage collector would spend more on them than it takes to make them."""
+        return self._make(slice(None))
+
+    def _one(self, replica: int) -> FaultSet:
+        if replica not in self._read:
+            (self._read[replica],) = self._make(slice(replica, replica + 1))
+        return self._read[replica]
+
+    def _make(self, rows: slice) -> Iterator[FaultSet]:
+        """Without the constructor of a frozen class, which would take several times as long."""
+        common, seeds = self.common, self.seeds[rows].tolist()
+        nodes: Iterable[frozenset[int]] = repeat(common.nodes)
+        arcs: Iterable[frozenset[Arc]] = repeat(common.arcs)
         if self.nodes.size:  # by way of a set, as in `draw_faults`, so that they iterate in the same order
-            columns["nodes"] = map(common.nodes.union, map(iter, map(set, self.nodes.tolist())))
+            nodes = map(common.nodes.union, map(iter, map(set, _tuples(self.nodes[rows]))))
         if self.arcs.size:
-            senders, ports = (part.tolist() for part in np.divmod(self.arcs, self.shape.degree))
-            columns["arcs"] = map(common.arcs.union, map(zip, senders, ports))
-        for name, hashes in (("node_hash", self.node_hashes()), ("link_hash", self.link_hashes())):
-            if hashes is not None:
-                columns[name] = zip(*hashes.tolist(), strict=True)
-        shared, fields = vars(replace(common)), [*map(vars, sets)]  # a copy has no cached properties
-        for each in fields:
-            each.update(shared)
-        for name, column in columns.items():
-            for each, value in zip(fields, column, strict=True):
-                each[name] = value
-        return sets
+            senders, ports = map(_tuples, np.divmod(self.arcs[rows], self.shape.degree))
+            arcs = map(common.arcs.union, map(zip, senders, ports))
+        shared, node_hashes = self._shared, self._node_hashes
+        hashes = repeat(None) if node_hashes is None else _tuples(node_hashes.T[rows])
+        for seed, spared, dead, cut, node_hash in zip(
+            seeds, _tuples(self.ends[rows]), nodes, arcs, hashes, strict=False
+        ):
+            faults, own = object.__new__(FaultSet), shared.copy()
+            own["seed"], own["spared"], own["nodes"], own["arcs"] = seed, spared, dead, cut
+            if node_hash:
+                own["node_hash"] = node_hash
+            object.__setattr__(faults, "__dict__", own)
+            yield faults
+
+    @cached_property
+    def _shared(self) -> dict[str, Any]:
+        return {each.name: getattr(self.common, each.name) for each in fields(FaultSet)}
+
+    @cached_property
+    def _node_hashes(self) -> Words | None:
+        return self._hashes(Purpose.NODE_FAULT, self.common.node_rate)
 
     @property
     def shape(self) -> Topology:
@@ -142,7 +167,7 @@ class DrawnFaults(FaultBatch):
         )
 
     def node_hashes(self) -> Words | None:
-        return self._hashes(Purpose.NODE_FAULT, self.common.node_rate)
+        return self._node_hashes
 
     def link_hashes(self) -> Words | None:
         return self._hashes(Purpose.LINK_FAULT, self.common.link_rate)
@@ -158,3 +183,8 @@ class DrawnFaults(FaultBatch):
         if not rate:
             return None
         return np.stack([streams(self.seeds, purpose), np.full(len(self), threshold(rate), np.uint64)])
+
+
+def _tuples(table: NDArray[Any]) -> Iterable[tuple[int, ...]]:
+    """Its rows, each made as it is read."""
+    return zip(*table.T.tolist(), strict=True) if table.size else repeat((), len(table))

@@ -68,7 +68,8 @@ class FaultTable:
             return None
         replica, dead = np.divmod(self._nodes.ordered[:, None], shape.size)
         beside = replica * shape.size + shape.neighbor(dead, np.arange(shape.degree))
-        return np.divmod(np.union1d(beside, self._arcs.ordered // shape.degree), shape.size)
+        keys = np.sort(np.append(beside, self._arcs.ordered // shape.degree))
+        return np.divmod(keys[np.diff(keys, prepend=-1) > 0], shape.size)  # np.unique is several times slower
 
 
 class _Keys:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, Generic
 
@@ -72,12 +71,15 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
         self.shape, self.promise = machine.program.shape, Promise(machine.program)
         self.judges, self.findings = judges_for(machine.placement), workload.finds()
         self.progress = 0, 0  # how much of this rank's work is done, of how much
+        self._cases: dict[int, Case] = {}
         self._buses = BusWatch(self.shape) if isinstance(self.shape, Hyperbus) else None
         self.observers: list[Observer | None] = [self._buses]  # that watch the phase along with it
 
-    @cached_property
-    def cases(self) -> list[Case]:
-        return [*self.workload.each_case(self.trials)]
+    def case_of(self, replica: int) -> Case:
+        """Made when first read, and kept, so that a hook may remember what it has worked out about it."""
+        if replica not in self._cases:
+            self._cases[replica] = self.workload.case(self.trials[replica])
+        return self._cases[replica]
 
     def injector(self) -> Injector | None:
         """With the packets that start on this rank."""

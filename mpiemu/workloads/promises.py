@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from math import prod
 from types import NoneType, NotImplementedType
 from typing import Any
@@ -34,32 +34,32 @@ class Promise:
         self.text = described or f"The promise in {type(self.protocol).__name__}.check."
 
     def applies(self, case: Case) -> bool:
-        return self.applies_to_each([case])[0]
-
-    def applies_to_each(self, cases: Sequence[Case]) -> list[bool]:
-        if not self.exists:
-            return [False] * len(cases)
-        with running(self.name, "assumes"):
-            return [self._answer("assumes", answer) for answer in map(self.protocol.assumes, cases)]
+        try:
+            return self.exists and self._answer("assumes", self.protocol.assumes(case))
+        except BaseException:
+            with running(self.name, "assumes"):  # only now, as it costs more than most hooks do
+                raise
 
     def objection(self, outcome: Any) -> str | None:
         """None if the promise holds. Otherwise what to add to the example: a failed assert's message."""
-        with running(self.name, "check"):
-            try:
-                return None if self._answer("check", self.protocol.check(outcome)) else ""
-            except AssertionError as error:
+        try:
+            return None if self._answer("check", self.protocol.check(outcome)) else ""
+        except BaseException as error:
+            with running(self.name, "check"):
+                if not isinstance(error, AssertionError):
+                    raise
                 said = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
                 return f": {said.rstrip('.')}" if said else ""
 
-    def objection_to_packet(self, columns: Columns, row: int, cases: Sequence[Case]) -> str:
-        return self.objection(_Outcome(columns, row, cases, [])) or ""
+    def objection_to_packet(self, columns: Columns, row: int, case_of: Callable[[int], Case]) -> str:
+        return self.objection(_Outcome(columns, row, case_of, [])) or ""
 
-    def holds_for_each(self, columns: Columns, cases: Sequence[Case]) -> Flags:
+    def holds_for_each(self, columns: Columns, case_of: Callable[[int], Case]) -> Flags:
         """For millions of packets: outcomes that agree in all that `check` reads share one call."""
 
         def ask(row: int) -> tuple[bool, list[str]]:
             read: list[str] = []
-            return self.objection(_Outcome(columns, row, cases, read)) is None, read
+            return self.objection(_Outcome(columns, row, case_of, read)) is None, read
 
         count = len(columns["case"])
         samples = [ask(row)[1] for row in {0, count // 2, count - 1}]
@@ -101,8 +101,8 @@ def _is_truth_value(answer: Any) -> bool:
 class _Outcome:
     """One row of the columns, as a PacketOutcome that notes what is read."""
 
-    def __init__(self, columns: Columns, row: int, cases: Sequence[Case], read: list[str]) -> None:
-        self._columns, self._row, self._cases, self._read = columns, row, cases, read
+    def __init__(self, columns: Columns, row: int, case_of: Callable[[int], Case], read: list[str]) -> None:
+        self._columns, self._row, self._case_of, self._read = columns, row, case_of, read
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._columns:
@@ -110,7 +110,7 @@ class _Outcome:
         if name not in self._read:
             self._read.append(name)
         value = self._columns[name][self._row].item()
-        return self._cases[value] if name == "case" else value
+        return self._case_of(value) if name == "case" else value
 
 
 def _group(columns: list[NDArray[Any]], rows: int) -> tuple[Ints, Ints]:

@@ -76,7 +76,7 @@ class Partitioned(Protocol):
 
     def has_valid_partition(self, case: Case) -> bool:
         """A forced pair may be invalid. That the other ways find a valid one is part of the promise."""
-        return self.forced == NO_PAIR or find_clash(case, self.forced, self.repair) is None
+        return self.forced == NO_PAIR or plan_partition(case, self.repair, self.forced) == self.forced
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
         case = outcome.case

@@ -6,12 +6,14 @@ handlers, on what a processor has learnt.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from mpiemu import Case
 
 NO_PAIR = 0
 _END_BITS = 31
 _END = (1 << _END_BITS) - 1
+_FEW = 64  # more faults are not listed, as a percentage of a large cube would be too many
 
 
 def fault_between(a: int, b: int) -> int:
@@ -65,9 +67,16 @@ def first_valid_pair(faults: Sequence[int], pair: int, checked: int) -> int:
     return pair
 
 
-def plan_partition(network: Case, repair: bool) -> int:
-    """The canonical partition, found centrally."""
-    pair = first_pair(network.shape.dimensions)
+def plan_partition(network: Case, repair: bool, start: int = NO_PAIR) -> int:
+    """The canonical partition, found centrally: the first valid pair of all, or from `start` on."""
+    pair, dead = start or first_pair(network.shape.dimensions), [*islice(network.dead_nodes(), _FEW)]
+    if len(dead) < _FEW and not network.has_dead_links:  # each has to lie in a square of its own
+        while pair != NO_PAIR and len({address & ~pair for address in dead}) < len(dead):
+            pair = next_pair(pair)
+        return pair
+    faults = [*islice(_counted(dead, network.dead_links(), network, repair), _FEW)]
+    if len(faults) < _FEW:
+        return first_valid_pair([*set(faults)], pair, 0)
     while pair != NO_PAIR and find_clash(network, pair, repair):
         pair = next_pair(pair)
     return pair

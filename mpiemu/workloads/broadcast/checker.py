@@ -10,7 +10,7 @@ from mpiemu.engine.layout import Event
 from mpiemu.engine.reasons import DELIVERED
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.totals import first, joined
-from mpiemu.model import BroadcastOutcome
+from mpiemu.model import BroadcastOutcome, Case
 from mpiemu.network.connectivity import reachable
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.topology import Ints, chunks
@@ -73,7 +73,8 @@ class BroadcastChecker(Checker[BroadcastFindings]):
         missed, repeated, forged = (_by_replica(np.concatenate(parts), self.shape.size) for parts in listed)
         flawed, nobody = {*missed, *repeated, *forged}, np.zeros(0, np.int64)
         counts = np.sum(reached, axis=0).tolist(), np.max(rounds, axis=0).tolist()
-        for replica, facts in enumerate(zip(self.trials.sources.tolist(), *counts, strict=True)):
+        trials = zip(self.workload.each_case(self.trials), self.trials.sources.tolist(), *counts, strict=True)
+        for replica, facts in enumerate(trials):
             if replica in flawed:
                 self._judge(
                     replica, *facts, *(each.get(replica, nobody) for each in (missed, repeated, forged))
@@ -92,16 +93,24 @@ class BroadcastChecker(Checker[BroadcastFindings]):
             numbered.append(replica * self.shape.size + address)
         return _Summary(self.has_copy.reshape(processors.replicas, -1).sum(axis=1), self.rounds, *numbered)
 
-    def _judge_flawless(self, replica: int, source: int, reached: int, rounds: int) -> None:
+    def _judge_flawless(self, replica: int, case: Case, source: int, reached: int, rounds: int) -> None:
         """Most trials miss nobody and deliver nothing wrongly, and need no arrays."""
         self.findings.reached += reached
         self.findings.complete += 1
         if source >= 0:
             self.findings.connected += 1
-            self._hold_to_promise(replica, source, reached, 0, 0, rounds)
+            self._hold_to_promise(replica, case, source, reached, 0, 0, rounds)
 
     def _judge(
-        self, replica: int, source: int, reached: int, rounds: int, missed: Ints, repeated: Ints, forged: Ints
+        self,
+        replica: int,
+        case: Case,
+        source: int,
+        reached: int,
+        rounds: int,
+        missed: Ints,
+        repeated: Ints,
+        forged: Ints,
     ) -> None:
         faults, findings, name = self.trials.faults[replica], self.findings, self.shape.format_address
         if faults.outages:  # whoever was dead for a part of the broadcast cannot be said to be missed
@@ -121,7 +130,7 @@ class BroadcastChecker(Checker[BroadcastFindings]):
             self.note(ONCE, len(blamed), replica, f"{start} was delivered again at {name(blamed[0])}")
         if len(forged):
             self.note_forged(len(forged), replica, int(forged[0]))
-        self._hold_to_promise(replica, source, reached, len(missed), len(repeated), rounds)
+        self._hold_to_promise(replica, case, source, reached, len(missed), len(repeated), rounds)
         if self.workload.requirement or self.workload.options.ceiling:
             within_reach = missed[reachable(lasting, source)[missed]] if len(missed) else missed
             findings.connected += len(within_reach) == len(missed)
@@ -130,9 +139,9 @@ class BroadcastChecker(Checker[BroadcastFindings]):
                 self.note(DELIVERY, len(within_reach), replica, example)
 
     def _hold_to_promise(
-        self, replica: int, source: int, reached: int, misses: int, repeats: int, rounds: int
+        self, replica: int, case: Case, source: int, reached: int, misses: int, repeats: int, rounds: int
     ) -> None:
-        if self.promise.exists and self.promise.applies(case := self.cases[replica]):
+        if self.promise.applies(case):
             self.findings.promised += 1
             outcome = BroadcastOutcome(case, source, reached, misses, repeats, rounds)
             if (objection := self.promise.objection(outcome)) is not None:

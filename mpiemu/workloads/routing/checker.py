@@ -202,10 +202,10 @@ class RoutingChecker(Checker[RoutingFindings]):
 
     @cached_property
     def _is_promised(self) -> Flags:
-        return np.array(self.promise.applies_to_each(self.cases))
+        return np.fromiter(map(self.promise.applies, self.workload.each_case(self.trials)), bool)
 
     def _hold_to_promise(self, columns: Columns, is_covered: Flags, first: int) -> None:
-        if not self._is_promised.any():
+        if not (self.promise.exists and self._is_promised.any()):
             return
         promised = is_covered & self.oracle.is_healthy(columns["case"], columns["dest"])
         if not self._is_promised.all():
@@ -213,8 +213,8 @@ class RoutingChecker(Checker[RoutingFindings]):
         if count := int(np.count_nonzero(promised)):
             if count < len(promised):
                 columns = {name: column[promised] for name, column in columns.items()}
-            if not (kept := self.promise.holds_for_each(columns, self.cases)).all():
-                objection = self.promise.objection_to_packet(columns, int(kept.argmin()), self.cases)
+            if not (kept := self.promise.holds_for_each(columns, self.case_of)).all():
+                objection = self.promise.objection_to_packet(columns, int(kept.argmin()), self.case_of)
                 broken = first + np.flatnonzero(promised)[~kept]
                 self._note_packets(self.promise.text, broken, lambda i: self._describe_fate(i) + objection)
             self.findings.promised += count
