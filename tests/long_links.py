@@ -20,16 +20,13 @@ class LongOptions(Options):
 class Pipes(Links):
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.under_way, self.now = Calendar(self.layout), 0
+        self.under_way = Calendar(self.layout)
 
-    def arrive(self, arriving, round_):
-        self.now = round_
-        return arriving
-
-    def release(self, actions):
-        sent = super().release(actions)
-        self.under_way.add(sent, np.full(len(sent), self.now + self.timing.latency - 1))
-        return self.take(self.now)
+    def release(self, now):
+        super().release(now)
+        sent = self.mail.sent.rows()
+        self.under_way.add(sent, np.full(len(sent), now + self.timing.latency - 1))
+        self.mail.wire.hold(self.take(now))
 
     def remove(self, slots=None):
         return self.take(NEVER)

@@ -15,7 +15,7 @@ from unittest.mock import patch
 from support import request
 
 from mpiemu.engine.layout import column_of
-from mpiemu.engine.rounds import Observer
+from mpiemu.engine.observer import Observer
 from mpiemu.errors import ProtocolError
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet

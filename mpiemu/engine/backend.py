@@ -2,45 +2,70 @@
 
 import linecache
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
-from mpiemu.engine.layout import Layout
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.mail import Mail
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
+from mpiemu.engine.structs import Struct, python_step
 from mpiemu.engine.totals import Metric
 from mpiemu.errors import ProtocolError
 from mpiemu.model.misuse import Line, protocol_error
 from mpiemu.network.topology import Ints
 
 
-@dataclass(slots=True)
-class Round:
+@dataclass(frozen=True)
+class Limits:
+    hops: int
+    rounds: int
+    messages: int  # that one rank holds at a time
+    may_grow: bool = True  # that last limit, which is so unless the user has set it
+
+    def with_room_for(self, messages: int) -> "Limits":
+        return replace(self, messages=min(max(self.messages, messages), 1 << 31)) if self.may_grow else self
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What stays the same for the handlers in all rounds of a phase."""
+
     phase: Phase
-    number: int
-    hop_limit: int
-    message_limit: int
+    limits: Limits
     random_keys: Words  # one for each replica
-    salts: Words  # of the digest, likewise
-    queued: NDArray[np.int32] | None  # by slot and port; None if links have no queues
+    digest_keys: Words  # likewise
 
 
-class Actions(NamedTuple):
-    """What the handlers did in one round. It is valid until the next one: copy what has to last."""
+class Dispatch(Struct):
+    """The steps of a round that each backend takes in its own way."""
 
-    sent: Rows  # in send order, each as it will arrive
-    tickets: Ints  # if links have queues, for each send: slot * degree + port, priority and message.port
-    timers: Rows
-    due: Ints
-    endings: Rows
+    mail: Mail
+
+    def __init__(self, backend: Any, mail: Mail, rules: Rules) -> None:
+        self.backend, self.processors, self.mail, self.rules = backend, backend.processors, mail, rules
+
+    @python_step
+    def order(self) -> None:
+        """Put the events of all batches in the inbox: by processor, and otherwise as they come."""
+        raise NotImplementedError
+
+    @python_step
+    def handle(self, now: int) -> None:
+        """Call the hooks on the inbox."""
+        raise NotImplementedError
+
+    def sift(self) -> Rows:
+        """Take off the wire what is for other ranks."""
+        raise NotImplementedError
+
+    def fit(self) -> None:
+        """A sparse run may have met more processors."""
 
 
 def with_line(cause: str, line: Line) -> str:
@@ -72,12 +97,15 @@ class Divergence:
         )
 
 
+class Diverged(Exception):
+    """Compiled code has stopped at a divergence, to leave the run to its fallback."""
+
+
 class Backend(ABC):
     name: str
+    lets_handlers_keep_messages: bool  # in `node.state`, where the engine cannot find them
     divergence: Divergence | None = None  # the first one; `load` does not clear it
-    fallback: "Backend | None" = (
-        None  # if there is one, `handle` stops at a divergence, and leaves it the run
-    )
+    fallback: "Backend | None" = None  # if there is one, a divergence raises Diverged
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -87,8 +115,12 @@ class Backend(ABC):
         self.processors, self.advice = processors, advice
 
     @abstractmethod
-    def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
-        """Call the hooks on ordered events. In a dense run, slots follow from addresses."""
+    def dispatch(self, mail: Mail, rules: Rules, has_peers: bool) -> Dispatch:
+        """For one phase. A rank with peers must not leave a round before they do."""
+
+    @abstractmethod
+    def run(self, step: Callable[..., Any], *arguments: int) -> Any:
+        """Call a step of a Struct, at this backend's speed."""
 
     @abstractmethod
     def states(self, slots: Ints) -> list[Any]:
@@ -111,32 +143,16 @@ class Backend(ABC):
 
     @abstractmethod
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a plain loop of the engine's, at this backend's speed.
-
-        Its arguments are flat arrays, integers, and named tuples of those.
-        """
+        """Likewise for a plain function of flat arrays and integers."""
 
     @property
     def seconds_compiling(self) -> float:
-        """Spent so far on the loops that `run_loop` met for the first time."""
+        """Spent so far on the steps and loops that it met for the first time."""
         return 0.0
 
-    def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
-        """The events of all parts by processor, and otherwise as they come."""
-        rows = Rows.join(layout, parts)
-        last_key = self.processors.replicas * len(self.processors.block) - 1
-        if len(rows) < 2 or not last_key:
-            return rows
-        keys = self.processors.key(rows.ints("replica"), rows.ints("at")).astype(np.min_scalar_type(last_key))
-        return Rows(layout, rows.words.take(keys.argsort(kind="stable"), axis=0), rows.pool)
-
-    def deal(self, rows: Rows, placement: Placement) -> dict[int, Rows]:
-        """Messages by the rank of their receiver. The given rows are used up."""
-        return placement.deal(rows, "at")
-
     def failure(
-        self, error: BaseException, address: int, round_: Round, line: Line | None = None
+        self, error: BaseException, address: int, phase: Phase, round_: int, line: Line | None = None
     ) -> ProtocolError:
-        when = f"{round_.phase.name} round {round_.number}".strip()
+        when = f"{phase.name} round {round_}".strip()
         place = f"{self.program.name}, on processor {self.program.shape.format_address(address)} in {when}"
         return protocol_error(error, place, line)

@@ -1,12 +1,11 @@
-"""Timers that wait for their round."""
+"""Rows that Python keeps for a later round."""
 
-from collections.abc import Callable
 from heapq import heappop, heappush
 
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.rows import Rows
 from mpiemu.network.faults import NEVER
-from mpiemu.network.topology import Flags, Ints
+from mpiemu.network.topology import Ints
 
 
 class Calendar:
@@ -35,12 +34,5 @@ class Calendar:
         self.waiting -= sum(map(len, parts))
         return parts
 
-    def remove(self, is_chosen: Callable[[Rows], Flags]) -> Rows:
-        removed = []
-        for parts in self._due.values():
-            for i, part in enumerate(parts):
-                if (chosen := is_chosen(part)).any():
-                    removed.append(part.take(chosen))
-                    parts[i] = part.take(~chosen)
-        self.waiting -= sum(map(len, removed))
-        return Rows.join(self.layout, removed)
+    def held(self) -> list[Rows]:
+        return [part for parts in self._due.values() for part in parts]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from mpiemu.engine.backend import Backend, NotCompilable
+from mpiemu.engine.backend import Backend, Diverged, NotCompilable
 from mpiemu.engine.interpreted.backend import PythonBackend
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.program import Program
-from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.timing.timing import Links
 from mpiemu.errors import InputError, MpiemuError
@@ -76,23 +76,20 @@ def _compiled(program: Program, fallback: Backend | None, only_cached: bool) -> 
     return backend
 
 
-class Diverged(Exception):
-    """Raised on every rank in the same round. By then each has the same `backend.divergence`."""
-
-
 class DivergenceVote(Observer):
     """The ranks vote as a round ends, and count while its messages travel.
 
-    So no handler ever runs on what a rank that stopped has left undone.
+    So no handler ever runs on what a rank that stopped has left undone. All raise Diverged in the same round,
+    and by then have the same `backend.divergence`.
     """
 
     def __init__(self, world: World, backend: Backend) -> None:
         self.world, self.backend = world, backend
+        self.is_needed = world.size > 1 and backend.fallback is not None
         self._outcome: Callable[[], int] = lambda: 0
 
     def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
-        if self.backend.fallback:
-            self._outcome = self.world.poll(self.backend.divergence is not None)
+        self._outcome = self.world.poll(self.backend.divergence is not None)
 
     def count(self) -> None:
         if self._outcome():

@@ -111,8 +111,13 @@ def compile_cached(key: str, build: Callable[[], Callable[..., Any]], signature:
     return _loaded[key].entry_point
 
 
+def machine_address(key: str) -> int:
+    """Of a function that `compile_cached` has given, for other compiled code to call."""
+    return int(_loaded[key].library.get_pointer_to_function(_loaded[key].fndesc.llvm_func_name))
+
+
 def _compile(key: str, function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
-    function.__qualname__ = f"{function.__name__}_{key}"
+    function.__qualname__ = f"compiled_{key}"
     # Without the GIL, another thread can still answer Ctrl-C while a handler loops for ever.
     dispatcher = numba.njit(signature, nogil=True, no_cfunc_wrapper=True)(function)
     (result,) = dispatcher.overloads.values()

@@ -1,10 +1,12 @@
 """The halo exchange: messages that cross from one rank's processors to another's."""
 
+from functools import cached_property
+
 import numpy as np
 
 from mpiemu.engine.arrays import count_up_to
-from mpiemu.engine.backend import Backend
-from mpiemu.engine.layout import Event, Layout
+from mpiemu.engine.backend import Dispatch
+from mpiemu.engine.layout import Event
 from mpiemu.engine.placement import place
 from mpiemu.engine.rows import Rows
 from mpiemu.mpi.world import World
@@ -12,19 +14,26 @@ from mpiemu.network.topology import Ints
 
 
 class Halo:
-    def __init__(self, world: World, backend: Backend, layout: Layout) -> None:
-        self.world, self.backend, self.layout = world, backend, layout
-        self.shape = backend.processors.shape
+    def __init__(self, world: World, dispatch: Dispatch) -> None:
+        self.world, self.dispatch, self.mail, self.layout = (
+            world,
+            dispatch,
+            dispatch.mail,
+            dispatch.mail.layout,
+        )
+        self.shape = dispatch.processors.shape
         self.placement = place(self.shape, world.size)
-        self.neighbors = self.placement.neighbors(world.rank) if world.size > 1 else None
-        self._nothing = Rows.blank(layout).parcel()
+        self._nothing = Rows.blank(self.layout).parcel()
         self._receivers: list[Ints] = []  # whose messages may be out of order
 
-    def exchange(self, leaving: Rows, now: int, upcoming: int) -> tuple[list[Rows], int]:
-        """Returns the messages for this rank, by the sender's rank, and the earliest `upcoming` of any."""
-        world = self.world
-        parts = self.backend.deal(leaving, self.placement) if len(leaving) else {}
-        own = parts.pop(world.rank, None)
+    @cached_property
+    def neighbors(self) -> list[int] | None:
+        return self.placement.neighbors(self.world.rank)
+
+    def exchange(self, now: int, upcoming: int) -> int:
+        """Send other ranks their part of the wire, and take ours. Returns the earliest `upcoming` of any."""
+        world, mail = self.world, self.mail
+        parts = self.placement.deal(self.dispatch.sift(), "at") if mail.wire.count else {}
         outgoing = {rank: part.parcel() for rank, part in parts.items()}
         if self.neighbors is None:
             incoming, (vote,) = world.exchange(outgoing, [-upcoming])
@@ -33,12 +42,13 @@ class Halo:
             incoming = world.swap({rank: outgoing.get(rank, self._nothing) for rank in self.neighbors})
             incoming = {rank: parcel for rank, parcel in incoming.items() if len(parcel[0])}
             vote = -(now + 1) if incoming or upcoming == now + 1 else outcome()
-        arriving = {rank: Rows.from_parcel(self.layout, parcel) for rank, parcel in incoming.items()}
+        arriving = {rank: Rows.from_parcel(self.layout, incoming[rank]) for rank in sorted(incoming)}
         if not self.placement.is_in_address_order:
             self._receivers = [part["at"] for part in arriving.values()]
-        if own:
-            arriving[world.rank] = own
-        return [arriving[rank] for rank in sorted(arriving)], -vote
+        for batch, is_below in ((mail.from_below, True), (mail.from_above, False)):
+            side = [part for rank, part in arriving.items() if (rank < world.rank) == is_below]
+            batch.hold(side[0] if len(side) == 1 else Rows.join(self.layout, side))
+        return -vote
 
     def restore_order(self, inbox: Rows) -> None:
         """Where the order of ranks is not that of addresses, sort again what came from several, by sender."""

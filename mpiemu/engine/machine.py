@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from mpiemu.engine.backend import Backend
+from mpiemu.engine.backend import Backend, Limits, Rules
 from mpiemu.engine.forgetting import forget
 from mpiemu.engine.injector import Injector
+from mpiemu.engine.observer import Observers
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import place
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase
 from mpiemu.engine.reasons import name_code
-from mpiemu.engine.rounds import Limits, Observer, Rounds
+from mpiemu.engine.rounds import Rounds
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.share import Share
 from mpiemu.engine.timing.timing import Timing
@@ -40,7 +41,7 @@ class Machine:
         backend.load(self.processors, share.advice)
 
     def run(
-        self, phase: Phase, injector: Injector | None, observer: Observer, on_round: Callable[[int], None]
+        self, phase: Phase, injector: Injector | None, observers: Observers, on_round: Callable[[int], None]
     ) -> None:
         """Run one phase. Outages fall in the protocol's own; set-up has free timing and a fixed length."""
         timing, limits, salt = self.timing, self.limits, name_code(phase.name)
@@ -54,20 +55,10 @@ class Machine:
                 timing.for_stages(),
                 replace(limits, rounds=max(limits.rounds, _LEAST_STAGE_ROUNDS)),
             )
-        rounds = Rounds(
-            self.world,
-            self.backend,
-            phase,
-            timing.links(timing, self.world, self.backend, phase.message),
-            injector or Injector(Rows.blank(phase.message), self.processors),
-            Outages(self.processors, [] if phase.name else self.share.faults),
-            limits,
-            draw(self.share.random_keys, salt),
-            draw(self.share.digest_keys, salt),
-            observer,
-            on_round,
-        )
-        totals = rounds.run()
+        rules = Rules(phase, limits, draw(self.share.random_keys, salt), draw(self.share.digest_keys, salt))
+        injector = injector or Injector(Rows.blank(phase.message), self.processors)
+        outages = Outages(self.processors, [] if phase.name else self.share.faults)
+        totals = Rounds(self.world, self.backend, rules, timing, injector, outages, observers, on_round).run()
         totals.was_cut_short &= not phase.name
         if isinstance(phase.handlers, Setup):
             forget(self.backend, phase.handlers)

@@ -9,12 +9,12 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from mpiemu.engine.advice import Answers, ask_for_advice, encode_advice
-from mpiemu.engine.backend import Backend
-from mpiemu.engine.choice import Diverged, DivergenceVote, choose_backend
+from mpiemu.engine.backend import Backend, Diverged, Limits
+from mpiemu.engine.choice import DivergenceVote, choose_backend
 from mpiemu.engine.machine import Machine
+from mpiemu.engine.observer import Observer, Observers
 from mpiemu.engine.placement import place
 from mpiemu.engine.program import Phase, Program
-from mpiemu.engine.rounds import Limits, Observer, Observers
 from mpiemu.engine.share import Share
 from mpiemu.engine.totals import Totals
 from mpiemu.model import Setup
@@ -134,7 +134,7 @@ class Emulator:
             if recorder:
                 recorder.begin_phase(phase)
             judging = (checker, *checker.observers, self.observer) if is_main else ()
-            observers = Observers(vote, *judging, recorder)
+            observers = Observers(vote if vote.is_needed else None, *judging, recorder)
             machine.run(phase, injector if is_main else None, observers, partial(after_round, phase))
             if recorder:
                 recorder.end_phase()

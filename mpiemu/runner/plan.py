@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mpiemu.engine.backend import Limits
 from mpiemu.engine.choice import BACKENDS
 from mpiemu.engine.layout import MAX_REPLICAS
 from mpiemu.engine.program import Program
-from mpiemu.engine.rounds import Limits
 from mpiemu.engine.timing import TIMINGS
 from mpiemu.engine.timing.timing import Timing
 from mpiemu.errors import InputError, choice

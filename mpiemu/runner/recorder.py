@@ -8,9 +8,9 @@ import numpy as np
 
 from mpiemu.engine.layout import ENDING, Layout
 from mpiemu.engine.machine import Machine
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.program import Phase
 from mpiemu.engine.reasons import DELIVERED, ENGINE_REASONS, name_code
-from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.timing.timing import Links
 from mpiemu.mpi.world import World

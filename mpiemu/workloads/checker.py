@@ -11,8 +11,8 @@ import numpy as np
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.machine import Machine
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.placement import Placement, place
-from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.model import Case, Setup
 from mpiemu.mpi.world import World

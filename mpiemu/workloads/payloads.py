@@ -1,7 +1,7 @@
 """Bytes that travel with a workload's packets, hop by hop, and that no handler sees."""
 
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.rounds import Observer
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.timing.timing import Links
 

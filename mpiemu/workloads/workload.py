@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from mpiemu.engine.advice import Answers
+from mpiemu.engine.backend import Limits
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.program import Program
-from mpiemu.engine.rounds import Limits
 from mpiemu.engine.timing.timing import Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.errors import InputError

@@ -48,34 +48,33 @@ def test_a_buffer_of_one_waits_for_each_credit_and_packets_follow_without_a_gap(
     st.integers(0, 999),
 )
 def test_flits_are_conserved_and_buffers_never_overfill(protocol, length, channels, buffer, seed):
-    release = WormholeRouters.release
+    release, rounds_checked = WormholeRouters.release, []
 
-    def checked(self, actions):
-        leaving = release(self, actions)
+    def checked(self, now):
+        release(self, now)
         # For each channel, credits at the sender, flits and credits on the link, and flits in the buffer
         # add up.
         links = np.flatnonzero(self.processors.status.ravel() == 0)
-        total = self.routers.credits.reshape(-1, channels).copy()
-        for signal in self.signals:
+        total = np.array(self.credits).reshape(-1, channels)
+        for signal in self.signals[: self.signal_count]:
             link, rest = divmod(signal, 1 << flits.LINK_SHIFT)
             number, code = divmod(rest, 1 << flits.NUMBER_SHIFT)
-            total[self.routers.far[link] if code <= flits.BODY else link, number] += max(
-                1, code - flits.CREDITS
-            )
-        for queue in np.flatnonzero(self.routers.first):
-            (link, number), worm = divmod(queue, channels + 1), self.routers.first[queue]
+            total[self.far[link] if code <= flits.BODY else link, number] += max(1, code - flits.CREDITS)
+        for queue in np.flatnonzero(self.first):
+            (link, number), worm = divmod(queue, channels + 1), self.first[queue]
             while worm and number < channels:
-                fields = self.routers.worms.reshape(-1, flits.FIELDS)[worm]
-                total[self.routers.far[link], number] += fields[flits.ARRIVED] - fields[flits.LEFT]
+                fields = self.store.note_table()[worm]
+                total[self.far[link], number] += fields[flits.ARRIVED] - fields[flits.LEFT]
                 worm = fields[flits.BEHIND]
         assert (total[links] == buffer).all()
-        assert self.routers.credits.min() >= 0
-        return leaving
+        assert min(self.credits) >= 0
+        rounds_checked.append(now)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(WormholeRouters, "release", checked)
         flow = {"packet_length": length, "channels": channels, "buffer": buffer}
         result = wormhole(protocol, "mesh:4x4", node_faults=1, packets=4, seed=seed, **flow)
+    assert len(rounds_checked) >= result.rounds > 0
     assert result.sent == result.delivered + sum(result.lost.values())
     assert result.deadlock or result.flits == length * result.messages
     assert result.verdict == "pass"

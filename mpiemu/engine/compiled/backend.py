@@ -1,8 +1,8 @@
-"""The Python side of the compiled backend: it owns the memory, and calls the kernel once a round."""
+"""The Python side of the compiled backend: it owns the memory, and explains what goes wrong in a kernel."""
 
 import ctypes
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from time import perf_counter
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,28 +11,30 @@ from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.arrays import grown
-from mpiemu.engine.backend import Actions, Backend, Divergence, Round
+from mpiemu.engine.backend import Backend, Dispatch, Diverged, Divergence, Rules
+from mpiemu.engine.batch import enlarged
 from mpiemu.engine.code_cache import is_cached
 from mpiemu.engine.compiled.constants import inspect_constants
+from mpiemu.engine.compiled.dispatch import CompiledDispatch, VotingDispatch
 from mpiemu.engine.compiled.emitter import Cause, file_number, watch, watch_lock
 from mpiemu.engine.compiled.kernel import Kernel
 from mpiemu.engine.compiled.kinds import Escape
-from mpiemu.engine.compiled.loops import Loops, RowLoops
+from mpiemu.engine.compiled.loops import Loops
 from mpiemu.engine.compiled.memory import CONTEXT, NAME, OFFSETS, Buffer, Halt
 from mpiemu.engine.compiled.pipeline import check_guards
-from mpiemu.engine.layout import ENDING, SPAN, WORD_BYTES, Layout, column_of
-from mpiemu.engine.placement import Placement
+from mpiemu.engine.compiled.steps import link, run_step
+from mpiemu.engine.layout import SPAN, WORD_BYTES, column_of
+from mpiemu.engine.mail import Mail
 from mpiemu.engine.processors import Processors
-from mpiemu.engine.program import Program
+from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.totals import Metric
 from mpiemu.errors import ProtocolError
 from mpiemu.model.fields import Kind
-from mpiemu.model.misuse import MAX_NAMES, Line, Mistake, Misuse, is_protocol_code
+from mpiemu.model.misuse import MAX_NAMES, Line, Misuse, is_protocol_code
 from mpiemu.network.topology import Ints
 
 _START, _NEXT, _END = range(3)  # a buffer's cursors, as in memory.BUFFER
-_row_loops = cache(RowLoops)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -41,7 +43,8 @@ class _Context(ctypes.Structure):
 
 
 class CompiledBackend(Backend):
-    name = "compiled"
+    name, lets_handlers_keep_messages = "compiled", False
+    _dispatch: CompiledDispatch | None = None  # of the latest phase
 
     def __init__(self, program: Program, fallback: Backend | None = None) -> None:
         super().__init__(program)
@@ -57,9 +60,8 @@ class CompiledBackend(Backend):
         self._memory = np.zeros(1, CONTEXT)
         self._context: Any = _Context.from_buffer(self._memory.data)
         self._cursors = self._memory["buffers"][0]
-        self._buffers = [np.empty(0, np.uint64) for _ in Buffer]
-        self._inbox = self._foreign = np.empty(0, np.uint64)  # kept, as fresh memory is slow to touch
-        self._counted: tuple[Rows, NDArray[np.uint32]] | None = None  # by `deal`, for the next `order`
+        self._arenas: dict[int, list[Words]] = {Buffer.SCRATCH: [], Buffer.LASTING: []}  # the last is in use
+        self._seconds_linking = 0.0
         self._loops = Loops()
         self._all_ports = np.arange(program.shape.degree)
         self._ports_span = np.array([(_address(self._all_ports), program.shape.degree, 0)], SPAN)
@@ -88,10 +90,11 @@ class CompiledBackend(Backend):
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
         self._states = np.zeros((0, self.program.state.words), np.uint64)
-        self._escapes = int(self._first_escapes)
+        self._dispatch = None
         self._names = np.zeros(MAX_NAMES, NAME)
         self._names["largest"] = Metric().largest
-        self._retired: list[Words] = []  # arenas that have been outgrown, and may still be in use
+        for arenas in self._arenas.values():
+            del arenas[:-1]
         self._advice = Rows(advice.rows.layout, advice.rows.words.copy(), advice.rows.pool)
         for field in self._advice.layout.spans:
             span = self._advice.span(field)
@@ -109,54 +112,42 @@ class CompiledBackend(Backend):
         context.names, context.name_count, context.digest = _address(self._names), 0, 0
         self._cursors[:, _NEXT] = self._cursors[:, _START]
 
-    def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
-        kernel, context, layout = self._kernels[round_.phase], self._context, round_.phase.message
-        self._round = round_
-        context.handlers, context.shape = kernel.handlers, kernel.shape
-        context.round, context.hop_limit = round_.number, round_.hop_limit
-        context.inbox = _address(inbox.words)
-        context.inbox_pool = _address(inbox.pool)
-        context.events = len(inbox)
-        context.slots = _address(slots)
-        context.queued = _address(round_.queued)
-        context.random_keys = _address(round_.random_keys)
-        context.salts = _address(round_.salts)
-        context.statuses, context.states = _address(self.processors.status), _address(self._all_states())
-        for buffer in (Buffer.SENT, Buffer.TIMERS):
-            room = min(self._buffers[buffer].nbytes, self._limit(buffer))
-            self._cursors[buffer, _END] = self._cursors[buffer, _START] + room
-        self._cursors[: Buffer.LASTING, _NEXT] = self._cursors[: Buffer.LASTING, _START]
+    def dispatch(self, mail: Mail, rules: Rules, has_peers: bool) -> Dispatch:
+        kernel, context = self._kernels[rules.phase], self._context
+        context.handlers, context.shape, context.hop_limit = kernel.handlers, kernel.shape, rules.limits.hops
+        context.random_keys, context.digest_keys = _address(rules.random_keys), _address(rules.digest_keys)
+        kind = VotingDispatch if has_peers and self.fallback else CompiledDispatch
+        escapes = self._dispatch.escapes if self._dispatch else int(self._first_escapes)
+        self._dispatch = kind(self, mail, rules, kernel.address, ctypes.addressof(context))
+        self._dispatch.escapes = escapes
+        return self._dispatch
+
+    def fit(self) -> None:
+        """Show the kernel the processors' tables, which grow in a sparse run."""
+        self._context.statuses, self._context.states = (
+            _address(self.processors.status),
+            _address(self._all_states()),
+        )
+
+    def run(self, step: Any, *arguments: int) -> Any:
+        start = perf_counter()
+        link(step.__self__)
+        self._seconds_linking += perf_counter() - start
         with watch_lock:
-            self._run(kernel, round_)
-        used = ((self._cursors[:, _NEXT] - self._cursors[:, _START]) // WORD_BYTES).tolist()
-        sent, tickets, timers, due, endings, pool, *_ = (
-            buffer[:words] for buffer, words in zip(self._buffers, used, strict=True)
-        )
-        return Actions(
-            Rows(layout, sent.reshape(-1, layout.words), pool),
-            tickets.view(np.int64).reshape(-1, 3),
-            Rows(layout, timers.reshape(-1, layout.words), pool),
-            due.view(np.int64),
-            Rows(ENDING, endings.reshape(-1, ENDING.words), pool),
-        )
+            try:
+                return run_step(step, *arguments)
+            except Exception as error:
+                if not (self._dispatch and self._dispatch.is_handling):
+                    raise
+                self._dispatch.is_handling = False
+                raise self._explained(error, self._dispatch.rules.phase) from None
 
-    def order(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
-        is_worth_counting = self._is_worth_counting(sum(map(len, parts)))
-        return self._counting_sort(layout, parts) if is_worth_counting else super().order(layout, parts)
-
-    def deal(self, rows: Rows, placement: Placement) -> dict[int, Rows]:
-        """Most stay on this rank, and those are not copied."""
-        layout, block = rows.layout, self.processors.block
-        self._foreign = _with_room(self._foreign, rows.words.size)
-        counters = self.processors.capacity + 1 if self._is_worth_counting(len(rows)) else 0
-        starts = np.zeros(counters, np.uint32)
-        arguments = rows.words.reshape(-1), starts[1:], block.rows.ravel(), block.width, len(block)
-        count = self.run_loop(_row_loops(layout.words).sift, *arguments, self._foreign)
-        foreign = self._foreign[: (len(rows) - count) * layout.words].reshape(-1, layout.words)
-        own = Rows(layout, rows.words[:count], rows.pool)
-        self._counted = (own, starts) if len(starts) else None
-        others = super().deal(Rows(layout, foreign, rows.pool), placement)
-        return others | {int(placement.owner(block.start)): own}
+    def note_trip(self) -> None:
+        if watch.trip_site and not self.divergence:
+            line = self._line(watch.trip_site)
+            if self.fallback and not (line and is_protocol_code(line[0])):  # the caller's line says more
+                line = self._line(watch.error_site) or line
+            self.divergence = Divergence([*Cause][watch.cause].value, line)
 
     def digest(self) -> int:
         return int(self._context.digest) % (1 << 64)
@@ -166,7 +157,7 @@ class CompiledBackend(Backend):
 
     @property
     def seconds_compiling(self) -> float:
-        return self._loops.seconds_compiling
+        return self._loops.seconds_compiling + self._seconds_linking
 
     def states(self, slots: Ints) -> list[Any]:
         layout, states = self.program.state, []
@@ -194,57 +185,23 @@ class CompiledBackend(Backend):
             for _, low, high, *numbers, length, text in self._names[: self._context.name_count].tolist()
         }
 
-    def _run(self, kernel: Kernel, round_: Round) -> None:
+    def _explained(self, error: BaseException, phase: Phase) -> BaseException:
         """With a fallback, the kernel stops at the first divergence. Its work until then is Python's."""
-        context, error = self._context, None
-        context.mistake = watch.error_site = watch.trip_site = 0
-        watch.halts, watch.escapes = self.fallback is not None, self._escapes
-        try:
-            kernel.run(ctypes.addressof(context))
-        except Exception as raised:
-            error = raised
-        self._escapes = watch.escapes
-        if watch.trip_site and not self.divergence:
-            line = self._line(watch.trip_site)
-            if self.fallback and not (line and is_protocol_code(line[0])):  # the caller's line says more
-                line = self._line(watch.error_site) or line
-            self.divergence = Divergence([*Cause][watch.cause].value, line)
-        if error is None or (self.fallback and watch.trip_site):
-            return
+        context, line = self._context, self._line(watch.error_site)
+        self.note_trip()
+        if self.fallback and watch.trip_site:
+            return Diverged()
         if isinstance(error, Halt):
-            cause = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
-            if not isinstance(cause, Misuse):
-                raise cause from None
-            error = cause
+            error = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
+            if not isinstance(error, Misuse):
+                return error
         elif self.fallback:  # Python may well go on: numpy's integers, for one, can be divided by zero
-            self.divergence = Divergence(
-                f"compiled code raises {type(error).__name__}", self._line(watch.error_site)
-            )
-            return
-        failure = self.failure(error, context.address, round_, self._line(watch.error_site))
+            self.divergence = Divergence(f"compiled code raises {type(error).__name__}", line)
+            return Diverged()
+        failure = self.failure(error, context.address, phase, context.round, line)
         if self.divergence:
-            failure = ProtocolError(f"{failure}\n{self.divergence.warning(self.program.name)}")
-        raise failure from None
-
-    def _is_worth_counting(self, rows: int) -> bool:
-        """A counting sort costs what the block costs, too."""
-        return self.processors.dense and self.processors.capacity <= 16 * rows
-
-    def _counting_sort(self, layout: Layout, parts: Sequence[Rows]) -> Rows:
-        parts = [Rows.join(layout, parts)] if layout.spans else parts
-        loops, block = _row_loops(layout.words), self.processors.block
-        size = sum(map(len, parts)) * layout.words
-        self._inbox, where = _with_room(self._inbox, size), (block.rows.ravel(), block.width, len(block))
-        (counted, starts), self._counted = self._counted or (None, None), None
-        if starts is None or not any(part is counted for part in parts):
-            starts = np.zeros(self.processors.capacity + 1, np.uint32)
-        for part in parts:
-            if part is not counted:
-                self.run_loop(loops.count, part.words.reshape(-1), starts[1:], *where)
-        np.cumsum(starts, out=starts)
-        for part in parts:
-            self.run_loop(loops.place, part.words.reshape(-1), starts, *where, self._inbox)
-        return Rows(layout, self._inbox[:size].reshape(-1, layout.words), parts[0].pool)
+            return ProtocolError(f"{failure}\n{self.divergence.warning(self.program.name)}")
+        return failure
 
     def _all_states(self) -> Words:
         known, blank = len(self._states), self.program.state.blank
@@ -253,24 +210,18 @@ class CompiledBackend(Backend):
             self._states[known:] = blank
         return self._states
 
-    def _limit(self, buffer: int) -> int:
-        is_limited = buffer in (Buffer.SENT, Buffer.TIMERS)
-        return self._round.message_limit * self._round.phase.message.dtype.itemsize if is_limited else 1 << 62
-
     def _grow(self, buffer: int, size: int) -> int:
         """Called by compiled code. Makes room for `size` more bytes and returns 0, or else notes why not."""
         try:
-            old, is_arena = self._buffers[buffer], buffer >= Buffer.SCRATCH
-            used = 0 if is_arena else int(self._cursors[buffer, _NEXT] - self._cursors[buffer, _START])
-            if used + size > self._limit(buffer):
-                raise Misuse(Mistake.SEND_BUFFER_FULL, self._round.message_limit)
-            likely = 0 if is_arena else self._context.events * 4 * WORD_BYTES
-            wanted = max(2 * old.nbytes, 2 * size + used, likely, 1 << 12)
-            new = self._buffers[buffer] = np.empty(wanted // WORD_BYTES, np.uint64)
-            new[: used // WORD_BYTES] = old[: used // WORD_BYTES]
-            self._cursors[buffer] = np.add(_address(new), (0, used, min(new.nbytes, self._limit(buffer))))
-            if is_arena:
-                self._retired.append(old)
+            used, words = 0, -(-size // WORD_BYTES)
+            if buffer in self._arenas:  # what is in the earlier ones stays where it is
+                arenas = self._arenas[buffer]
+                arenas.append(new := enlarged(np.empty(0), 0, max([words, *map(len, arenas[-1:])])))
+            else:
+                assert self._dispatch
+                used = int(self._cursors[buffer, _NEXT] - self._cursors[buffer, _START])
+                new = self._dispatch.enlarge(Buffer(buffer), used // WORD_BYTES, words)
+            self._cursors[buffer] = np.add(_address(new), (0, used, new.nbytes))
         except BaseException as error:  # it cannot pass through compiled code
             self._refusal = error
             return 1
@@ -280,11 +231,6 @@ class CompiledBackend(Backend):
         number, line = divmod(site, 1 << 32)
         files = (file for kernel in self._kernels.values() for file in kernel.survey.files)
         return next(((file, line) for file in files if file_number(file) == number), None)
-
-
-def _with_room(buffer: Words, size: int) -> Words:
-    """What lies beyond `size` is not touched, and so takes no memory."""
-    return buffer if len(buffer) >= size else np.empty(2 * size, np.uint64)
 
 
 def _address(array: NDArray[Any] | None) -> int:

@@ -14,6 +14,12 @@ register_jitable(absorb)
 register_jitable(mix)
 
 
+@inlined
+def salt_of(context: Any, replica: int) -> Any:
+    """`draw` of its digest key, for the round."""
+    return mix(read_word(context.digest_keys, replica) + np.uint64(context.round + 1) * GOLDEN)
+
+
 def row_hasher(digest: Digest) -> Any:
     """A compiled function of the addresses of a row and its pool, and of its salt for its place in a turn."""
     columns, has_lists = digest.columns, bool(digest.list_columns)
@@ -39,11 +45,11 @@ _hash_ending, _ENDING_SIZE = row_hasher(Digest(ENDING)), ENDING.words * WORD_BYT
 
 
 @inlined
-def digest_endings(start: int, stop: int, pool: int, salts: int) -> Any:
+def digest_endings(start: int, stop: int, pool: int, context: Any) -> Any:
     total, place, previous = np.uint64(0), np.uint64(0), ~np.uint64(0)
     for row in range(start, stop, _ENDING_SIZE):
         first = read_word(row, 0)
         place = (place + GOLDEN) * np.uint64(first & PROCESSOR_BITS == previous)
         previous = first & PROCESSOR_BITS
-        total += _hash_ending(row, pool, read_word(salts, np.int64(first >> REPLICA_SHIFT)) + place)
+        total += _hash_ending(row, pool, salt_of(context, np.int64(first >> REPLICA_SHIFT)) + place)
     return total

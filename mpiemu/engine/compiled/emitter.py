@@ -53,7 +53,7 @@ class Watch(ctypes.Structure):
 
 SYMBOL = "mpiemu_watch"
 watch = Watch()
-watch_lock = threading.Lock()  # kernels run without the GIL, and share the one watch
+watch_lock = threading.RLock()  # kernels run without the GIL, and share the one watch
 
 
 def file_number(filename: str) -> int:

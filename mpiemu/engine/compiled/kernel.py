@@ -12,16 +12,15 @@ from numba.core.errors import NumbaWarning
 
 from mpiemu.engine.backend import NotCompilable, with_line
 from mpiemu.engine.block import SHIFT
-from mpiemu.engine.code_cache import compile_cached, engine_key
+from mpiemu.engine.code_cache import compile_cached, engine_key, machine_address
 from mpiemu.engine.compiled.constants import Constants
-from mpiemu.engine.compiled.digest import digest_endings, row_hasher
+from mpiemu.engine.compiled.digest import digest_endings, row_hasher, salt_of
 from mpiemu.engine.compiled.memory import (
     Buffer,
     buffer_of,
     context_at,
     envelope_at,
     read_int,
-    read_word,
     span_at,
     whole,
 )
@@ -52,7 +51,7 @@ _FRAMING = ("Failed in", "Invalid use of", "During:", "Internal error", "- Resol
 
 
 class Kernel:
-    """One phase, compiled. `run` takes the address of a filled-in context."""
+    """One phase, compiled. The code at `address` takes that of a filled-in context."""
 
     def __init__(self, program: Program, phase: Phase) -> None:
         self.program, self.phase = program, phase
@@ -70,7 +69,8 @@ class Kernel:
     def compile(self) -> None:
         try:
             with warnings.catch_warnings(action="ignore", category=NumbaWarning):
-                self.run: Callable[[int], None] = compile_cached(self.key, self._build, (types.int64,))
+                compile_cached(self.key, self._build, (types.int64,))
+            self.address = machine_address(self.key)
         except Exception as error:  # numba refuses code with errors of many kinds
             raise NotCompilable(_explain(error, self.survey.files)) from None
 
@@ -100,6 +100,7 @@ class Kernel:
             protocol, node = as_self(context.handlers, engine), as_node(engine, engine)
             scratch = buffer_of(engine, Buffer.SCRATCH.value)
             inbox, events, i, digest = context.inbox, context.events, 0, np.uint64(context.digest)
+            salted, round_salt = -1, np.uint64(0)
             while i < events:
                 event = envelope_at(inbox + i * size)
                 address, replica = event.at, event.replica
@@ -111,7 +112,9 @@ class Kernel:
                 context.state = context.states + slot * context.state_size
                 share = replica * context.replica_stride + offset * context.node_stride
                 context.advice = context.advices + share * advice_size
-                salt = read_word(context.salts, replica)
+                if replica != salted:
+                    salted, round_salt = replica, salt_of(context, replica)
+                salt = round_salt
                 while True:  # this processor's turn
                     digest += hash_event(inbox + i * size, context.inbox_pool, salt)
                     salt += GOLDEN
@@ -135,7 +138,7 @@ class Kernel:
                 on_round_end(protocol, node)
             endings = buffer_of(engine, Buffer.ENDINGS.value)
             pool = buffer_of(engine, Buffer.POOL.value)
-            context.digest = digest + digest_endings(endings.start, endings.next, pool.start, context.salts)
+            context.digest = digest + digest_endings(endings.start, endings.next, pool.start, context)
 
         return handle_events
 

@@ -1,4 +1,4 @@
-"""The engine's own loops over rows, which numpy does in several slower passes on the python backend."""
+"""Compiling the engine's own plain loops, and the arrays that they work on."""
 
 import operator
 from collections.abc import Callable
@@ -10,14 +10,13 @@ from llvmlite import ir
 from numba import from_dtype, typeof, types
 from numba.core import cgutils
 from numba.core.datamodel import models
-from numba.extending import lower_builtin, overload, register_jitable, register_model, type_callable
+from numba.extending import lower_builtin, register_model, type_callable
 
 from mpiemu.engine.arrays import copy_words, prefetch
-from mpiemu.engine.block import SHIFT, START, STOP
 from mpiemu.engine.code_cache import compile_cached, engine_key, source_hash
-from mpiemu.engine.digest import REPLICA_SHIFT
+from mpiemu.engine.layout import WORD_BYTES
 
-_AHEAD = 64
+_ROW_WORDS = range(3, 7)  # a copy of so many is spelt out
 
 
 class Loops:
@@ -28,10 +27,7 @@ class Loops:
         self._compiled: dict[Any, Any] = {}
 
     def run(self, loop: Callable[..., Any], *arguments: Any) -> Any:
-        """A loop takes flat arrays. Those it writes to, or that come in a tuple, must be contiguous.
-
-        A class of named tuple must always hold the same types.
-        """
+        """A loop takes integers and flat arrays. Those that it writes to must be contiguous."""
         given = [np.ascontiguousarray(each) if type(each) is np.ndarray else each for each in arguments]
         kinds = loop, *[each.dtype if type(each) is np.ndarray else type(each) for each in given]
         if kinds not in self._compiled:
@@ -54,74 +50,12 @@ class Loops:
 
 
 def _type_of(argument: Any) -> Any:
-    if isinstance(argument, tuple):
-        return types.BaseTuple.from_types([*map(_type_of, argument)], type(argument))
     return Flat(argument.dtype) if type(argument) is np.ndarray else typeof(argument)
 
 
 def _copy_first(words: Any) -> None:
     prefetch(words, 0)
     copy_words(words, 1, words, 0, 1)
-
-
-class RowLoops:
-    """Loops over rows of `size` words, laid end to end. The size is compiled in, so inner loops unroll.
-
-    `rows` and `width` are those of a Block, and `block` is its length.
-    """
-
-    def __init__(self, size: int) -> None:
-        def count(words: Any, starts: Any, rows: Any, width: int, block: int) -> None:
-            shift = rows[SHIFT]
-            for i in range(len(words) // size):
-                prefetch(words, (i + 2 * _AHEAD) * size)
-                starts[_key(words[i * size], rows, width, block, shift)] += 1
-
-        def place(words: Any, starts: Any, rows: Any, width: int, block: int, ordered: Any) -> None:
-            shift = rows[SHIFT]
-            for i in range(len(words) // size):
-                key = _key(words[i * size], rows, width, block, shift)
-                row = np.int64(starts[key])
-                prefetch(words, (i + 2 * _AHEAD) * size)
-                starts[key] = row + 1
-                prefetch(ordered, (row + _AHEAD) * size)  # the processors that follow are likely to come soon
-                for column in range(size):
-                    ordered[row * size + column] = words[i * size + column]
-
-        def sift(words: Any, starts: Any, rows: Any, width: int, block: int, foreign: Any) -> int:
-            """Move the rows of other blocks to `foreign` and close the gaps. Returns how many rows stay.
-
-            If there are `starts`, it does the work of `count` for those, which saves reading them again.
-            """
-            own, start, stop, shift = 0, rows[START], rows[STOP], rows[SHIFT]
-            for i in range(len(words) // size):
-                prefetch(words, (i + 2 * _AHEAD) * size)
-                first_word = words[i * size]
-                at = np.int64(first_word & np.uint64(0xFFFFFFFF))
-                if width:
-                    start, stop = rows[at // width * 3 + START], rows[at // width * 3 + STOP]
-                is_own = (start <= at) & (at < stop)
-                if len(starts):
-                    starts[_key(first_word, rows, width, block, shift) * is_own] += is_own
-                if own < i or not is_own:  # Writing to both is quicker than a branch that cannot be foreseen.
-                    for column in range(size):
-                        word = words[i * size + column]
-                        words[own * size + column] = foreign[(i - own) * size + column] = word
-                own += is_own
-            return own
-
-        self.count, self.place, self.sift = count, place, sift
-
-
-@register_jitable(inline="always")
-def _key(first_word: Any, rows: Any, width: int, block: int, shift: int) -> Any:
-    """`Processors.key` of an event. A plain range has just the one shift."""
-    at = np.int64(first_word & np.uint64(0xFFFFFFFF))
-    return (
-        np.int64(first_word >> REPLICA_SHIFT) * block
-        + at
-        - (rows[at // width * 3 + SHIFT] if width else shift)
-    )
 
 
 class Flat(types.Array):
@@ -134,15 +68,16 @@ class Flat(types.Array):
 register_model(Flat)(models.ArrayModel)
 
 
-def _place(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(array.data, [context.cast(builder, arguments[1], signature.args[1], types.intp)])
+def _item(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
+    """A pointer, from an array and an index."""
+    array = context.make_array(kinds[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [context.cast(builder, arguments[1], kinds[1], types.intp)])
 
 
 @lower_builtin(operator.getitem, Flat, types.Integer)
 def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.unpack_value(
-        builder, signature.args[0].dtype, _place(context, builder, signature, arguments)
+        builder, signature.args[0].dtype, _item(context, builder, signature.args, arguments)
     )
 
 
@@ -150,7 +85,7 @@ def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 def _write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     item = signature.args[0].dtype
     value = context.cast(builder, arguments[2], signature.args[2], item)
-    context.pack_value(builder, item, value, _place(context, builder, signature, arguments))
+    context.pack_value(builder, item, value, _item(context, builder, signature.args, arguments))
 
 
 type_callable(prefetch)(lambda _: lambda table, index: types.void)
@@ -159,7 +94,7 @@ type_callable(prefetch)(lambda _: lambda table, index: types.void)
 @lower_builtin(prefetch, Flat, types.Integer)
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-    address = builder.bitcast(_place(context, builder, signature, arguments), cgutils.voidptr_t)
+    address = builder.bitcast(_item(context, builder, signature.args, arguments), cgutils.voidptr_t)
     for_writing = map(cgutils.int32_t, (1, 3, 1))  # data, into every level of cache
     builder.call(
         cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *for_writing]
@@ -167,10 +102,24 @@ def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     return context.get_dummy_value()
 
 
-@overload(copy_words, inline="always")
-def _copy_words(to: Any, at: Any, source: Any, start: Any, count: Any) -> Any:
-    def copy(to: Any, at: Any, source: Any, start: Any, count: Any) -> None:
-        for i in range(count):
-            to[at + i] = source[start + i]
+type_callable(copy_words)(lambda _: lambda to, at, source, start, count: types.void)
 
-    return copy
+
+@lower_builtin(copy_words, Flat, types.Integer, Flat, types.Integer, types.Integer)
+def _copy_words(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """A row's size is not compiled in, so that an edit of a protocol compiles nothing but its handlers."""
+    ends = [_item(context, builder, signature.args[i : i + 2], arguments[i : i + 2]) for i in (0, 2)]
+    count, done = (
+        context.cast(builder, arguments[4], signature.args[4], types.intp),
+        builder.append_basic_block(),
+    )
+    sizes = {builder.append_basic_block(): size for size in (count, *map(cgutils.intp_t, _ROW_WORDS))}
+    switch = builder.switch(count, next(iter(sizes)))
+    for block, size in sizes.items():
+        if size is not count:
+            switch.add_case(size, block)
+        builder.position_at_end(block)
+        cgutils.raw_memmove(builder, *ends, size, WORD_BYTES)
+        builder.branch(done)
+    builder.position_at_end(done)
+    return context.get_dummy_value()

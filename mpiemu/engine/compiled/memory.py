@@ -34,7 +34,9 @@ BUFFER = np.dtype(_words("start next end"))
 CONTEXT = np.dtype(
     [
         *_words("address replica slot status state advice draws"),  # the processor whose turn it is
-        *_words("round hop_limit inbox inbox_pool events slots random_keys salts queued digest"),  # the round
+        *_words(
+            "round hop_limit inbox inbox_pool events slots random_keys digest_keys queued digest"
+        ),  # the round
         *_words("handlers shape degree all_ports rows width block"),
         *_words("statuses states advices replica_stride node_stride"),
         *_words("state_size state_arrays names name_count radius look grow mistake detail"),

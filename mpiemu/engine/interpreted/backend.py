@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
-from mpiemu.engine.backend import Actions, Backend, Round
+from mpiemu.engine.backend import Backend, Dispatch, Rules
 from mpiemu.engine.digest import Digest
+from mpiemu.engine.interpreted.dispatch import Actions, PythonDispatch, Round
 from mpiemu.engine.interpreted.node import PythonNode
 from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.mail import Mail
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.records import Codec
@@ -26,7 +28,7 @@ _PACKET = int(Event.PACKET)  # a plain integer is quicker to compare with
 
 
 class PythonBackend(Backend):
-    name = "python"
+    name, lets_handlers_keep_messages = "python", True
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -58,7 +60,11 @@ class PythonBackend(Backend):
         node._advice = self.shares[self._share_of(0, address)]
         return cast(Node, node)
 
+    def dispatch(self, mail: Mail, rules: Rules, has_peers: bool) -> Dispatch:
+        return PythonDispatch(self, mail, rules)
+
     def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
+        """Call the hooks on ordered events. In a dense run, slots follow from addresses."""
         processors, handlers, codec = self.processors, self.hooks(round_.phase), self._messages[round_.phase]
         replica, at = inbox.ints("replica"), inbox.ints("at")
         slots = processors.key(replica, at) if slots is None else slots
@@ -109,7 +115,7 @@ class PythonBackend(Backend):
                 if has_round_end:
                     handlers.on_round_end(node)
         except (Exception, SystemExit) as error:
-            raise self.failure(error, node._address, round_) from None
+            raise self.failure(error, node._address, round_.phase, round_.number) from None
         if queued and round_.queued is not None:
             round_.queued[slots] = queued
         actions = self._actions(node, codec)
@@ -154,14 +160,12 @@ class PythonBackend(Backend):
     def digest(self) -> int:
         return sum(digest.total() for digest in self._digests.values()) & WORD
 
+    def run(self, step: Callable[..., Any], *arguments: int) -> Any:
+        return step(*arguments)
+
     def run_loop(self, loop: Callable[..., Any], *arguments: Any) -> Any:
-        return loop(*_with_views(arguments))
-
-
-def _with_views(values: tuple[Any, ...]) -> list[Any]:
-    """Python indexes a memoryview several times faster than an array."""
-    views = [value.data if isinstance(value, np.ndarray) else value for value in values]
-    return [type(view)(*_with_views(view)) if isinstance(view, tuple) else view for view in views]
+        # Python indexes a memoryview several times faster than an array.
+        return loop(*(each.data if isinstance(each, np.ndarray) else each for each in arguments))
 
 
 class _ReadOnlyAdvice:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mpiemu.engine.backend import Round
+from mpiemu.engine.interpreted.dispatch import Round
 from mpiemu.engine.layout import WORD_BYTES, Event
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.reasons import DELIVERED, DOWN_REASONS, HOP_LIMIT, name_code

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from mpiemu.engine.backend import Actions
+from mpiemu.engine.mail import CAME_BY, PRIORITY
 from mpiemu.engine.placement import place
 from mpiemu.engine.program import Program
-from mpiemu.engine.rows import Rows
-from mpiemu.engine.timing.link import FIRST, PRIORITY, LinkQueues, LinkTiming
+from mpiemu.engine.structs import step
+from mpiemu.engine.timing.link import LinkQueues, LinkTiming
 from mpiemu.errors import InputError
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hyperbus import Hyperbus
@@ -21,20 +21,22 @@ class Buses(LinkQueues):
     The lowest priority number wins, and then the pair along the lowest dimensions.
     """
 
-    is_collective = True
-
-    def release(self, actions: Actions) -> Rows:
-        self._advance(actions, lets_go=False)
-        fresh, queues = actions.tickets[:, 2], self._busy_queues(self.busy)
+    def release(self, now: int) -> None:
+        self.backend.run(self._queue_up)
+        fresh, queues = self.mail.ticket_table()[:, CAME_BY], self._busy_queues(self._busy_slots())
         shape: Any = self.processors.shape
         slots, port = np.divmod(queues, self.degree)
         replica, address = self.processors.locate(self.processors.keys_of(slots))
         bus, pair = replica * shape.buses + shape.bus(address, shape.side(port)), shape.pair_id(address, port)
-        best = _best(np.column_stack([bus, self.entries[self.ends[queues, FIRST], PRIORITY], pair]))
+        best = _best(np.column_stack([bus, self.store.note_table()[self._firsts()[queues], PRIORITY], pair]))
         winners = _best(np.concatenate([best, *self._trade(best)]))
         granted = queues[winners[np.searchsorted(winners[:, 0], bus), 2] == pair]
-        self.waited += len(fresh) - int(np.isin(self.ends[granted, FIRST], fresh).sum())
-        return self._pop(granted)
+        self.waited += len(fresh) - int(np.isin(self._firsts()[granted], fresh).sum())
+        self.mail.wire.hold(self._pop(granted))
+
+    @step
+    def _queue_up(self) -> None:
+        self._advance(False)
 
     def _trade(self, requests: Ints) -> list[Ints]:
         shape: Any = self.processors.shape

@@ -5,44 +5,72 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mpiemu.engine.backend import Actions, Backend
-from mpiemu.engine.layout import Layout
+from mpiemu.engine.backend import Backend
+from mpiemu.engine.mail import Mail
 from mpiemu.engine.noise import by_sender
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.structs import Struct, python_step, step
 from mpiemu.formats.options import Options
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.topology import Ints
+from mpiemu.network.topology import Ints, Topology
+
+_ANY_NUMBER = 1 << 31
 
 
-class Links:
-    """One rank's links during one phase. These carry any amount at once."""
+class Links(Struct):
+    """One rank's links during one phase. These carry any amount at once, so the sends are the wire."""
 
-    waiting = 0  # messages that are held; while there are any, no round is skipped
-    waited = 0  # requests for a bus that were not granted at once
-    flits = last_arrival = 0  # counted where a message is more than one flit
-    is_collective = False  # whether every rank must call `release` in every round
+    mail: Mail
+    waiting: int  # messages that are held; while there are any, no round is skipped
+    waited: int  # requests for a bus that were not granted at once
+    flits: int  # these two are counted where a message is more than one flit
+    last_arrival: int
+    are_parallel: bool  # whether two may join the same two processors
 
-    def __init__(self, timing: Any, world: World, backend: Backend, layout: Layout) -> None:
-        self.timing, self.world, self.backend, self.layout = timing, world, backend, layout
+    def __init__(self, timing: Any, world: World, backend: Backend, mail: Mail) -> None:
+        self.timing, self.world, self.backend, self.mail, self.layout = (
+            timing,
+            world,
+            backend,
+            mail,
+            mail.layout,
+        )
         self.processors = backend.processors
+        self.are_parallel = self.processors.shape.has_parallel_links
+
+    @step
+    def arrive(self, now: int) -> None:
+        """Of the mail's arrivals, leave there those that are to be handled now."""
+
+    @step
+    def release(self, now: int) -> None:
+        """Take the round's sends. Put what leaves now on the wire, by sender, port and send order."""
+        # Without parallel links, send order is all that one receiver can tell.
+        if self.are_parallel and self.mail.sent.count > 1:
+            self._order_by_port()
+
+    @python_step
+    def _order_by_port(self) -> None:
+        self.mail.wire.hold(by_sender(self.mail.sent.rows(), self.processors.shape))
+
+    @step
+    def room(self, slot: int) -> int:
+        """How many new packets a processor may take on now."""
+        return _ANY_NUMBER
+
+    def fit(self) -> None:
+        """A sparse run may have met more processors."""
 
     def queue_lengths(self) -> NDArray[np.int32] | None:
-        return None
+        """By slot and port."""
+        queued = np.asarray(self.mail.queued)
+        return queued.reshape(-1, self.processors.shape.degree) if len(queued) else None
 
-    def room(self, slots: Ints) -> Ints:
-        """How many new packets each of these processors may take on now."""
-        return np.full(len(slots), 1 << 31)
-
-    def arrive(self, arriving: list[Rows], round_: int) -> list[Rows]:
-        """Take the messages that have crossed a link. Return those that are to be handled now."""
-        return arriving
-
-    def release(self, actions: Actions) -> Rows:
-        """Take a round's sends. Return what leaves now, by sender, then sender's port, then send order."""
-        shape = self.processors.shape  # without parallel links, send order is all that one receiver can tell
-        return by_sender(actions.sent, shape) if shape.has_parallel_links else actions.sent
+    def held(self) -> Rows | None:
+        """A copy of all that waits, or None if the model cannot tell."""
+        return None if self.waiting else Rows.blank(self.layout)
 
     def remove(self, slots: Ints | None = None) -> Rows:
         """Take out all that waits at these processors, or at any."""
@@ -76,6 +104,10 @@ class Timing:
     def memory(self, packets: int, message_bytes: int) -> float:
         """About how many bytes the links of one trial hold."""
         return 0
+
+    def intake(self, shape: Topology) -> int:
+        """The most that `room` of its links ever gives."""
+        return _ANY_NUMBER
 
     def for_stages(self) -> "Timing":
         """The model under which a job's prologue and epilogue run."""

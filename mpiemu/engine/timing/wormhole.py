@@ -8,24 +8,24 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mpiemu.engine.arrays import grown
-from mpiemu.engine.backend import Actions, Backend
-from mpiemu.engine.layout import Layout
+from mpiemu.engine.backend import Backend
+from mpiemu.engine.batch import Batch
+from mpiemu.engine.mail import Mail
 from mpiemu.engine.placement import place
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.store import Store
+from mpiemu.engine.structs import python_step, step
 from mpiemu.engine.timing import flits
-from mpiemu.engine.timing.flits import BEHIND, BOUND, CHANNEL, LEFT, LINK, LINK_SHIFT
+from mpiemu.engine.timing.flits import BOUND, CHANNEL, CLASS, LEFT, LINK, LINK_SHIFT
 from mpiemu.engine.timing.link import LinkTiming
-from mpiemu.engine.timing.store import Store
-from mpiemu.engine.timing.timing import Links, Timing
+from mpiemu.engine.timing.timing import Timing
 from mpiemu.errors import InputError
 from mpiemu.formats.options import LOAD, Options, option, whole_number
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.topology import Ints
+from mpiemu.network.topology import Ints, Topology
 
 _BYTES_OF_A_CHANNEL, _MOST_CHANNELS = 100, 256
 
@@ -43,102 +43,98 @@ class WormholeOptions(ChannelOptions):
     )
 
 
-class WormholeRouters(Links):
+class WormholeRouters(flits.Routers):
     """For a dense run. `flits` has the stages, and explains the tables."""
 
-    is_collective = True
+    has_peers: bool
+    has_heard: bool  # whether any signal has arrived in this round
 
-    def __init__(self, timing: "WormholeTiming", world: World, backend: Backend, layout: Layout) -> None:
-        super().__init__(timing, world, backend, layout)
-        shape, slots, channels = self.processors.shape, self.processors.capacity, timing.channels
-        degree, links = shape.degree, slots * shape.degree
-        slot, port = np.divmod(np.arange(links), degree)
+    def __init__(self, timing: "WormholeTiming", world: World, backend: Backend, mail: Mail) -> None:
+        super().__init__(timing, world, backend, mail)
+        shape, slots, channels, layout = (
+            self.processors.shape,
+            self.processors.capacity,
+            timing.channels,
+            self.layout,
+        )
+        self.degree, links = shape.degree, slots * shape.degree
+        slot, port = np.divmod(np.arange(links), self.degree)
         replica, address = self.processors.locate(slot)
         beyond = replica * shape.size + shape.neighbor(address, port)
-        far = beyond * degree + shape.arrival_port(address, port)
-        self.store = store = Store(layout)
-        self.routers = flits.Routers(
-            size=layout.words,
-            class_word=layout.word_of(layout.channel_field) if layout.channel_field else 0,
-            degree=degree,
-            channels=channels,
-            buffer=timing.buffer,
-            length=timing.packet_length,
-            class_starts=np.arange(timing.classes + 1) * channels // timing.classes,
-            stored=_flat(store.rows),
-            worms=np.zeros(flits.FIELDS, np.int32),
-            free=store.free_places,
-            far=far,
-            heads=np.zeros(links, np.int32),
-            turn=np.zeros(links, np.int32),
-            queued=np.zeros(links, np.int32),
-            by_sender=np.lexsort((far, slot)),
-            first=np.zeros(links * (channels + 1), np.int32),
-            last=np.zeros(links * (channels + 1), np.int32),
-            credits=np.full(links * channels, timing.buffer, np.int32),
-            owner=np.zeros(links * channels, np.int32),
-            counts=np.zeros(slots * flits.STATES, np.int32),
-            out=np.zeros(links * (channels + 2), np.int64),
-        )
-        self.degree, self.signals, self.signalled, self.round = degree, self.routers.out[:0], 0, 0
+        self.far = far = beyond * self.degree + shape.arrival_port(address, port)
+        self.by_sender = np.lexsort((far, slot))
+        self.store, mail.wire, self.has_peers = Store(layout, flits.FIELDS), Batch(layout), world.size > 1
+        self.class_word = layout.word_of(layout.channel_field) if layout.channel_field else 0
+        self.channels, self.buffer, self.length = channels, timing.buffer, timing.packet_length
+        self.class_starts = np.arange(timing.classes + 1) * channels // timing.classes
+        self.heads, self.turn, mail.queued = np.zeros((3, links), np.int32)
+        self.first, self.last = np.zeros((2, links * (channels + 1)), np.int32)
+        self.credits = np.full(links * channels, timing.buffer, np.int32)
+        self.owner = np.zeros(links * channels, np.int32)
+        self.counts = np.zeros(slots * flits.STATES, np.int32)
+        self.signals = np.zeros(links * (channels + 2), np.int64)
 
-    def queue_lengths(self) -> NDArray[np.int32]:
-        return np.reshape(self.routers.queued, (-1, self.degree))
-
-    def room(self, slots: Ints) -> Ints:
+    @step
+    def room(self, slot: int) -> int:
         """One packet enters at a time."""
-        starting = self.routers.first.reshape(-1, self.degree, self.timing.channels + 1)[slots, :, -1]
-        return np.asarray(~starting.any(axis=1), np.int64)
+        inputs = self.channels + 1
+        for link in range(slot * self.degree, (slot + 1) * self.degree):
+            if self.first[link * inputs + self.channels]:
+                return 0
+        return 1
 
-    def arrive(self, arriving: list[Rows], round_: int) -> list[Rows]:
+    @step
+    def arrive(self, now: int) -> None:
         """A message is handled when its head arrives or, at its destination, when its tail has."""
-        rows = arriving[0] if len(arriving) == 1 else Rows.join(self.layout, arriving)
-        store, run = self.store, self.backend.run_loop
-        slots = self.processors.key(rows.ints("replica"), rows["at"])
-        words = self._make_room(rows)
-        count = run(flits.write_buffers, self.routers, words, slots, self.signals, store.spare)
-        store.spare, self.round = store.spare - len(rows), round_
+        for arrived in self.mail.arrivals():
+            self.start_worms(arrived)
+            arrived.clear()
+        self.has_heard = self.signal_count > 0
+        count = self.write_buffers()
         if count:
-            self.flits, self.last_arrival = self.flits + count, round_
-        handled = np.empty(store.count * self.layout.words, np.int64)
-        count, self.signalled, store.spare = run(flits.request_routes, self.routers, handled, store.spare)
-        return [store.as_rows(handled, count)]
+            self.flits, self.last_arrival = self.flits + count, now
+        self.mail.wire.reserve(self.store.count())
+        self.request_routes(self.mail.wire)
 
-    def release(self, actions: Actions) -> Rows:
-        words = self._make_room(actions.sent)
-        routers, store, run = self.routers, self.store, self.backend.run_loop
-        store.spare = run(flits.record_routes, routers, words, actions.tickets.reshape(-1), store.spare)
-        run(flits.allocate_channels, routers, self.round)
-        leaving = np.empty(min(store.count, len(routers.far)) * routers.size, np.int64)
-        left, sent, store.spare = run(flits.traverse_switches, routers, leaving, self.signalled, store.spare)
+    @step
+    def release(self, now: int) -> None:
+        self.record_routes()
+        if self.store.count():
+            self.allocate_channels(now)
+            self.mail.wire.reserve(self.store.count())
+            self.traverse_switches(self.mail.wire)
         # After a round in which nothing moved or was handled, nothing can: what is left is deadlocked.
-        self.waiting = max(1, store.count) if sent or len(self.signals) else 0
-        self.signals, self.signalled = self._trade(self.routers.out[:sent]), 0
-        return store.as_rows(leaving, left)
+        self.waiting = max(1, self.store.count()) if self.signal_count or self.has_heard else 0
+        if self.has_peers:
+            self._trade()
+
+    def held(self) -> Rows:
+        return self.store.copy(self.store.places())
 
     def remove(self, slots: Ints | None = None) -> Rows:
         """The messages whose heads are here, and that still have a handler ahead of them."""
-        worms, waiting = self.routers.first[self.routers.first != 0], [self.routers.first[:0]]
-        while len(worms):
-            fields = self.routers.worms.reshape(-1, flits.FIELDS)[worms]
-            has_yet_to_leave = (fields[:, LINK] >= 0) & (fields[:, LEFT] == 0)
-            waiting.append(worms[has_yet_to_leave | (fields[:, LINK] == BOUND)])
-            worms = fields[fields[:, BEHIND] != 0, BEHIND]
-        return self.store.rows.take(np.concatenate(waiting))
+        places = self.store.places()
+        worms = self.store.note_table()[places]
+        has_yet_to_leave = (worms[:, LINK] >= 0) & (worms[:, LEFT] == 0)
+        return self.store.copy(places[has_yet_to_leave | (worms[:, LINK] == BOUND)])
 
     def deadlock(self) -> list[dict[str, Any]] | None:
         """A cycle of full buffers, each with the packet at its front. It is empty except on the driver."""
-        channels, waits = self.timing.channels, {}
-        for queue in np.flatnonzero(self.routers.first).tolist():
-            link, number = divmod(queue, channels + 1)
-            worm = self.routers.first[queue]
-            _, _, wanted, kind, channel = self.routers.worms[worm * flits.FIELDS :][: CHANNEL + 1].tolist()
+        channels, worms, messages, waits = (
+            self.channels,
+            self.store.note_table(),
+            self.store.messages.rows(),
+            {},
+        )
+        for queue in np.flatnonzero(self.first).tolist():
+            (link, number), worm = divmod(queue, channels + 1), self.first[queue]
+            wanted, kind, channel = worms[worm, [LINK, CLASS, CHANNEL]].tolist()
             if number < channels and wanted >= 0:
-                ahead = channel % channels if channel >= 0 else int(self.routers.class_starts[kind])
-                packet = int(self.store.rows["source"][worm]), int(self.store.rows["dest"][worm])
+                ahead = channel % channels if channel >= 0 else self.class_starts[kind]
+                packet = int(messages["source"][worm]), int(messages["dest"][worm])
                 slot, port = divmod(link, self.degree)
                 here = int(self.processors.block.address(slot)) * self.degree + port
-                waits[here, number] = (int(self.routers.far[wanted]), ahead), packet
+                waits[here, number] = (self.far[wanted], ahead), packet
         everywhere = {key: value for part in self.world.gather(waits) for key, value in part.items()}
         if not self.world.broadcast(bool(everywhere)):
             return None
@@ -158,20 +154,10 @@ class WormholeRouters(Links):
             cycle.append({**named, "channel": number})
         return cycle
 
-    def _make_room(self, rows: Rows) -> Ints:
-        """For a worm for each row. Returns the words of the rows."""
-        store, rows = self.store, self.store.make_room(rows)
-        if store.free_places is not self.routers.free:  # it has grown
-            worms = grown(self.routers.worms, store.capacity * flits.FIELDS)
-            self.routers = self.routers._replace(
-                stored=_flat(store.rows), worms=worms, free=store.free_places
-            )
-        return _flat(rows)
-
-    def _trade(self, signals: Ints) -> Ints:
-        """Send signals to their ranks. Returns those for this one, with its own numbers for links."""
-        if self.world.size == 1:
-            return signals
+    @python_step
+    def _trade(self) -> None:
+        """Send signals to their ranks. Keep those for this one, with its own numbers for links."""
+        signals = np.asarray(self.signals)[: self.signal_count]
         per_processor = self.degree << LINK_SHIFT
         ranks = place(self.processors.shape, self.world.size).owner(signals // per_processor)
         parcels = {
@@ -184,7 +170,7 @@ class WormholeRouters(Links):
         own: Ints = np.concatenate([signals[ranks == self.world.rank], *arrived])
         address = own // per_processor
         own -= (address - self.processors.block.offset(address)) * per_processor
-        return own
+        np.asarray(self.signals)[: len(own)], self.signal_count = own, len(own)
 
 
 @dataclass
@@ -217,9 +203,8 @@ class WormholeTiming(LinkTiming):
     def memory(self, packets: int, message_bytes: int) -> float:
         return super().memory(packets, message_bytes) + self.ports * self.channels * _BYTES_OF_A_CHANNEL
 
+    def intake(self, shape: Topology) -> int:
+        return 1
+
     def for_stages(self) -> Timing:
         return LinkTiming()  # a stage has no buffer classes to keep it moving
-
-
-def _flat(rows: Rows) -> Ints:
-    return rows.words.reshape(-1).view(np.int64)

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.advice import Advice
-from mpiemu.engine.backend import Actions, Round
 from mpiemu.engine.interpreted.backend import PythonBackend
+from mpiemu.engine.interpreted.dispatch import Actions, Round
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import HOOKS, Phase, Program
 from mpiemu.engine.rows import Rows
@@ -152,12 +152,12 @@ class Reordered(Intercepting):
         sent, timers, endings = (
             np.argsort(owners, kind="stable") for owners in (senders, done.timers["at"], done.endings["at"])
         )
-        return done._replace(
-            sent=done.sent.take(sent),
+        return Actions(
+            sent=replace(done.sent, words=done.sent.words[sent]),
             tickets=done.tickets[sent] if len(done.tickets) else done.tickets,
-            timers=done.timers.take(timers),
+            timers=replace(done.timers, words=done.timers.words[timers]),
             due=done.due[timers],
-            endings=done.endings.take(endings),
+            endings=replace(done.endings, words=done.endings.words[endings]),
         )
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.program import Program
-from mpiemu.engine.rounds import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.network.topology import Ints, Topology
 

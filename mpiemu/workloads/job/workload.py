@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from mpiemu.engine.advice import Answers, ask_for_advice
+from mpiemu.engine.backend import Limits
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.program import Program
 from mpiemu.engine.reasons import RESTART, ROUND_LIMIT, name_code
-from mpiemu.engine.rounds import Limits
 from mpiemu.engine.totals import Totals
 from mpiemu.formats.options import Options
 from mpiemu.model import Protocol, RunOutcome

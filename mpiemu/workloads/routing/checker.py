@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.arrays import occurrences
-from mpiemu.engine.injector import Injector, SteadyInjector
+from mpiemu.engine.injector import Injector
 from mpiemu.engine.layout import ENDING, PATH, Event
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.reasons import DEADLOCK, DELIVERED, UNSENT, name_code
@@ -21,9 +21,8 @@ from mpiemu.workloads.delivery import DELIVERY, ONCE
 from mpiemu.workloads.promises import Columns
 from mpiemu.workloads.routing.findings import HitCounter, RoutingFindings
 from mpiemu.workloads.routing.ledger import MISDELIVERED, Ledger
-from mpiemu.workloads.routing.load import LinkWatch, Load
 from mpiemu.workloads.routing.paths import HopLog, flawed_paths
-from mpiemu.workloads.routing.traffic import Packets, Pair, Pattern, Traffic, senders
+from mpiemu.workloads.routing.traffic import Packets, Pair, Traffic
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Workload
 
@@ -34,53 +33,40 @@ _BATCH = 1 << 15  # packets judged at a time, so that their columns stay in the 
 
 
 class RoutingChecker(Checker[RoutingFindings]):
+    can_wait = True
+
     def __init__(
         self,
         workload: Workload[Any, RoutingFindings],
         machine: Machine,
         trials: Sequence[Trial],
-        traffic: Traffic,
-        load: Load | None,
+        traffic: Traffic | None,
     ) -> None:
+        """Without `traffic`, it has no packets to begin with."""
         super().__init__(workload, machine, trials)
-        self.block, self.load = self.judges.block(self.world.rank), load
-        self.sent = Packets(*np.zeros((4, 0), np.int64))
-        self.births = self.sent.index
+        self.block, sent = self.judges.block(self.world.rank), Packets(*np.zeros((4, 0), np.int64))
+        self.judges_own_block = self.judges is machine.placement
         if trials:
             self.oracle = FaultTable(self.trials.faults.at(0))
-            if load and isinstance(traffic, Pattern):
-                self.sent, self.births = load.packets(traffic, trials, self.oracle, self.block)
-            else:
-                self.sent = traffic.packets(self.trials, self.oracle, self.block)
-        self.ledger = Ledger(self.sent, self.block, len(trials), machine.backend)
+            sent = traffic.packets(self.trials, self.oracle, self.block) if traffic else sent
+        self.ledger = Ledger(sent, self.block, len(trials), machine.backend)
         self.held: dict[int, list[Rows]] = defaultdict(list)  # endings, by the rank that judges their source
-        self.progress = 0, len(self.sent.replica)
+        self.success, self.ceiling = HitCounter(len(trials)), HitCounter(len(trials))
+        self.progress = 0, len(sent.replica)
         self.log = HopLog() if workload.is_single and traffic == Pair() else None
-        self.links = (
-            LinkWatch(self.shape, machine.processors.block, load) if load and workload.is_single else None
-        )
-        self.observers.append(self.links)
+        self.observers.append(self.log)
+
+    @property
+    def sent(self) -> Packets:
+        return self.ledger.sent
 
     def injector(self) -> Injector:
-        machine, sent, is_here = self.machine, self.sent, self.judges is self.machine.placement
-        columns = {"at": sent.source, "kind": Event.PACKET, **sent._asdict()}
-        packets = Rows.blank(machine.program.main.message, len(sent.source), **columns)
-        packets = packets if is_here else self.hand_out(packets)
-        if not self.load:
-            return Injector(packets, machine.processors)
-        births = self.births if is_here else self._hand_out_births()
-        may_die = any(faults.outages for faults in machine.share.faults)
-        return SteadyInjector(packets, machine.processors, births, self.load.until, may_die)
+        packets = self._as_events(self.sent)
+        return Injector(packets if self.judges_own_block else self.hand_out(packets), self.machine.processors)
 
-    def _hand_out_births(self) -> Ints:
-        """From the driver, where that is the only judge."""
-        owners = self.machine.placement.owner(self.sent.source)
-        shares: list[Ints] = [self.births[owners == rank] for rank in range(self.world.size) if self.trials]
-        return self.world.scatter(shares)
-
-    def handling(self, round_: int, events: Rows) -> None:
-        if self.log:
-            self.log.add(round_, events)
+    def _as_events(self, packets: Packets) -> Rows:
+        columns = {"at": packets.source, "kind": Event.PACKET, **packets._asdict()}
+        return Rows.blank(self.machine.program.main.message, len(packets.source), **columns)
 
     def ended(self, endings: Rows) -> None:
         self.progress = self.progress[0] + len(endings), self.progress[1]
@@ -89,23 +75,24 @@ class RoutingChecker(Checker[RoutingFindings]):
                 self.held[rank].append(part)
 
     def judge(self) -> None:
-        if self.links:
-            self.findings.link_messages = self.links.busiest()
-        arrived, self.held = self.trade(ENDING, self.held), {}
-        unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in arrived])
+        unusual = self._enter_held()
         logs = self._trade_logs(self.log) if self.log else None
         if not self.trials:
             return
-        if len(unusual):
-            unusual = self._enter(unusual)
-        if self.load:
-            self.findings.senders = len(senders(self.oracle, self.block)[0])
-        self.success, self.ceiling = HitCounter(len(self.trials)), HitCounter(len(self.trials))
-        for first in range(0, len(self.sent.replica), _BATCH):
-            self._judge(slice(first, first + _BATCH))
+        self._judge_ledger()
         self.findings.success, self.findings.ceiling = self.success.sums(), self.ceiling.sums()
         if logs and len(self.sent.replica):
             self._trace(HopLog.joined(logs), unusual.take(unusual["has_path"] != 0))
+
+    def _enter_held(self) -> Rows:
+        """Trade them, and return the unusual ones."""
+        arrived, self.held = self.trade(ENDING, self.held), defaultdict(list)
+        unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in arrived])
+        return self._enter(unusual) if len(unusual) else unusual
+
+    def _judge_ledger(self) -> None:
+        for first in range(0, len(self.sent.replica), _BATCH):
+            self._judge(slice(first, first + _BATCH))
 
     def _trade_logs(self, log: HopLog) -> list[HopLog]:
         """Every judge gets those of all ranks."""
@@ -133,7 +120,7 @@ class RoutingChecker(Checker[RoutingFindings]):
         self._note_packets(REAL_PATH, packets[is_flawed], lambda _: "reported a path that does not")
         endings["reason"][is_astray | is_flawed] = name_code(MISDELIVERED)
         repeats = self.ledger.enter(endings)
-        self.findings.duplicates = len(repeats)
+        self.findings.duplicates += len(repeats)
         blamed = [i for i in repeats.tolist() if not self._dest_restarts(i)]
         self._note_packets(ONCE, np.array(blamed, np.int64), lambda _: "was delivered again")
         return endings
@@ -164,11 +151,7 @@ class RoutingChecker(Checker[RoutingFindings]):
             "round": fates["round"],
         }
         self._tally(columns, reason)
-        if load := self.load:
-            load.tally(self.findings, self.births[batch], fates["round"], delivered, unsent, ~unsent & ~stuck)
-        elif self.workload.timing.has_queues:
-            self.findings.latencies += occurrences(fates["round"][delivered])
-        measured = load.is_measured(self.births[batch]) if load else None
+        measured = self._time(batch, delivered, unsent, stuck)
         self.success.add(replica, delivered, measured)
         # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
         self._hold_to_promise(columns, ~(unsent | stuck), batch.start)
@@ -177,11 +160,17 @@ class RoutingChecker(Checker[RoutingFindings]):
             self.ceiling.add(replica, connected, measured)
         if self.workload.keeps_packets:
             trial = self.trials.numbers[replica]
-            created = self.births[batch] if load else np.zeros_like(replica)
+            created = self.ledger.births[batch]
             ending = fates["round"], reason, fates["hops"], fates["walk"]
             self.findings.packets.append(
                 np.column_stack([trial, source, index, dest, columns["distance"], created, *ending])
             )
+
+    def _time(self, batch: slice, delivered: Flags, unsent: Flags, stuck: Flags) -> Flags | None:
+        """Tally latencies. Returns the packets that count towards success, or None for all."""
+        if self.workload.timing.has_queues:
+            self.findings.latencies += occurrences(self.ledger.fates["round"][batch][delivered])
+        return None
 
     def _tally(self, columns: Columns, reason: Any) -> None:
         findings = self.findings

@@ -1,6 +1,7 @@
 """The fate of each packet that a rank judges: its first delivery, or else its last loss."""
 
 from collections.abc import MutableSequence, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mpiemu.engine.block import SHIFT, START, STOP, Block
 from mpiemu.engine.layout import ENDING, PATH
 from mpiemu.engine.reasons import DELIVERED, name_code
 from mpiemu.engine.rows import Rows
-from mpiemu.network.topology import Ints
+from mpiemu.network.topology import Flags, Ints
 from mpiemu.workloads.routing.traffic import Packets
 
 # The reasons that the checker gives: a handler did nothing with the packet, or delivered it wrongly.
@@ -25,20 +26,26 @@ Fates = NDArray[np.void]
 _ENDING_CELLS, _FATE_CELLS = ENDING.dtype.itemsize // 4, FATE.itemsize // 4
 _AT, _PORT_AND_REPLICA, _HOPS, _SOURCE, _DEST, _INDEX, _ROUND, _REASON = range(8)
 _UNUSUAL, _IGNORED = -1, -2
-_AHEAD = 24
+_AHEAD, _INDEX_BITS = 24, 31
 
 
 class Ledger:
+    """Of packets that are all known from the start, each source's numbered from 0."""
+
     def __init__(self, sent: Packets, block: Block, replicas: int, backend: Backend) -> None:
-        self.block, self.backend = block, backend
-        self.fates: Fates = np.zeros(len(sent.replica), FATE)
-        self.fates["at"], self.fates["reason"] = -1, name_code(VANISHED)
-        self._firsts = np.flatnonzero(sent.index == 0)
-        self._senders = self._key(sent.replica[self._firsts], sent.source[self._firsts])
+        self.sent, self.block, self.replicas, self.backend = sent, block, replicas, backend
+        self.fates, self._codes = _open_fates(len(sent.index)), np.zeros(0, np.int64)
+        self.births: Ints = np.broadcast_to(np.int64(0), len(sent.index))
+        firsts = np.flatnonzero(sent.index == 0)
+        self._index(self._key(sent.replica[firsts], sent.source[firsts]), firsts)
+
+    def _index(self, senders: Ints, firsts: Ints) -> None:
+        """A packet's place is its index, counted from its sender's number in `firsts`."""
+        self._senders, self._firsts, keys = senders, firsts, self.replicas * len(self.block)
         self._first_by_key: Ints | None = None
-        if 0 < replicas * len(block) <= 4 * len(self.fates):  # with fewer packets, the table would cost more
-            self._first_by_key = np.zeros(replicas * len(block), np.int64)
-            self._first_by_key[self._senders] = self._firsts
+        if 0 < keys <= 4 * len(self.fates):  # with fewer packets, the table would cost more
+            self._first_by_key = np.zeros(keys, np.int64)
+            self._first_by_key[senders] = firsts
 
     def enter_usual(self, endings: Rows) -> Rows:
         """Enter the endings that need no further thought, as nearly all do. Returns the rest."""
@@ -46,7 +53,7 @@ class Ledger:
             return endings.take((endings["index"] >= 0) | (endings["reason"] == DELIVERED))
         rest, block = np.empty(len(endings), np.int64), self.block
         cells, fates = endings.words.view(np.int32).ravel(), self.fates.view(np.int32)
-        tables = cells, fates, self._first_by_key, block.rows.ravel(), rest
+        tables = cells, fates, self._first_by_key, self._codes, block.rows.ravel(), rest
         return endings.take(rest[: self.backend.run_loop(_enter_usual, *tables, block.width, len(block))])
 
     def packet_of(self, endings: Rows) -> Any:
@@ -74,10 +81,61 @@ class Ledger:
         return replica * len(self.block) + self.block.offset(source)
 
 
+class RollingLedger(Ledger):
+    """Of steady traffic: packets are added as they are drawn, and taken out once they have been judged."""
+
+    def take(self, chosen: Flags) -> "RollingLedger":
+        rows = np.flatnonzero(chosen)
+        return self._with(self.sent.take(rows), self.births[rows], self.fates.take(rows))
+
+    def extended(self, drawn: Sequence[tuple[Packets, Ints]]) -> "RollingLedger":
+        """With these packets too, each part with its rounds of birth."""
+        sent = Packets.joined([self.sent, *(packets for packets, _ in drawn)])
+        births = np.concatenate([self.births, *(rounds for _, rounds in drawn)])
+        fates = _open_fates(len(births))
+        fates[: len(self.fates)] = self.fates
+        order = self._code(sent).argsort(kind="stable")
+        return self._with(sent.take(order), births[order], fates.take(order))
+
+    def reopened(self, endings: Rows) -> "RollingLedger":
+        """A packet that ends again after it was judged had been delivered. It comes back as born before 0."""
+        packets = Packets.of(endings).take(endings["index"] >= 0)
+        codes, examples = np.unique(self._code(packets), return_index=True)
+        late = packets.take(examples[~np.isin(codes, self._codes)])
+        ledger = self.extended([(late, np.full(len(late.index), -1))])
+        ledger.fates[ledger.births < 0] = (0, 0, 0, -1, DELIVERED)
+        return ledger
+
+    def are_among(self, packets: Packets) -> Flags:
+        return np.isin(self._codes, self._code(packets))
+
+    def packet_of(self, endings: Rows) -> Any:
+        return np.searchsorted(self._codes, self._code(Packets.of(endings)))
+
+    def _code(self, packets: Packets) -> Any:
+        return self._key(packets.replica, packets.source) << _INDEX_BITS | packets.index
+
+    def _with(self, sent: Packets, births: Ints, fates: Fates) -> "RollingLedger":
+        """Judged packets leave gaps. `enter_usual` finds those after the last gap, and checks their codes."""
+        ledger = copy(self)
+        ledger.sent, ledger.births, ledger.fates, ledger._codes = sent, births, fates, self._code(sent)
+        senders = ledger._codes >> _INDEX_BITS
+        lasts = np.flatnonzero(np.diff(senders, append=-1))
+        ledger._index(senders[lasts], lasts - sent.index[lasts])
+        return ledger
+
+
+def _open_fates(count: int) -> Fates:
+    fates = np.zeros(count, FATE)
+    fates["at"], fates["reason"] = -1, name_code(VANISHED)
+    return fates
+
+
 def _enter_usual(
     endings: Sequence[int],
     fates: MutableSequence[int],
     first_by_key: Sequence[int],
+    codes: Sequence[int],
     rows: Sequence[int],
     rest: MutableSequence[int],
     width: int,
@@ -96,7 +154,12 @@ def _enter_usual(
         if index < 0:
             rest[i] = _UNUSUAL if reason == DELIVERED else _IGNORED
         elif rows[row + START] <= source < rows[row + STOP] and not port and not is_astray:
-            rest[i] = (first_by_key[replica * block + source - rows[row + SHIFT]] + index) * _FATE_CELLS
+            key = replica * block + source - rows[row + SHIFT]
+            place = first_by_key[key] + index
+            is_there = not len(codes) or (
+                0 <= place < len(codes) and codes[place] == key << _INDEX_BITS | index
+            )
+            rest[i] = place * _FATE_CELLS if is_there else _UNUSUAL
         else:
             rest[i] = _UNUSUAL
     left = 0

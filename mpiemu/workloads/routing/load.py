@@ -1,7 +1,6 @@
 """Steady traffic, and what is measured under it: load, latency and the busiest links."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
 from typing import Any
@@ -9,19 +8,13 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.arrays import occurrences
-from mpiemu.engine.block import Block
-from mpiemu.engine.rounds import Observer
-from mpiemu.engine.rows import Rows
-from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.faults import falls
-from mpiemu.network.hashing import draw, threshold
+from mpiemu.engine.observer import Meter
+from mpiemu.engine.processors import Processors
+from mpiemu.engine.structs import Table, step
 from mpiemu.network.topology import Ints, Topology
 from mpiemu.workloads.routing.findings import RoutingFindings
-from mpiemu.workloads.routing.traffic import Packets, Pattern, senders, traffic_keys
-from mpiemu.workloads.trials import Trial
 
 _BUSIEST = 5
-_BIRTHS = 1 << 32  # past every address, whose streams draw destinations
 
 
 @dataclass(frozen=True)
@@ -37,26 +30,6 @@ class Load:
 
     def is_measured(self, rounds: Any) -> Any:
         return (rounds >= self.warmup) & (rounds < self.warmup + self.measure)
-
-    def packets(
-        self, pattern: Pattern, trials: Sequence[Trial], oracle: FaultTable, block: Block
-    ) -> tuple[Packets, Ints]:
-        """With their rounds of creation: the rate's whole part in each round, and one more by chance."""
-        replica, source = senders(oracle, block)
-        keys = draw(draw(traffic_keys(trials), _BIRTHS)[replica], source.view("u8"))
-        whole, part = divmod(self.packets_per_round, 1)
-        rounds, chance = np.arange(self.until, dtype="u8"), np.uint64(threshold(part))
-        found, step = [np.zeros(0, np.int64)], max(1, (1 << 18) // self.until)
-        for first in range(0, len(keys), step):
-            counts = int(whole) + falls(keys[first : first + step, None], rounds, chance)
-            created = np.flatnonzero(counts)
-            found.append(np.repeat(created, counts.ravel()[created]) + first * self.until)
-        sender, birth = np.divmod(np.concatenate(found), self.until)
-        index = np.arange(len(sender)) - np.searchsorted(sender, np.arange(len(keys)))[sender]
-        dest = pattern.dests(trials, oracle, replica[sender], source[sender], index)
-        has_dest = dest >= 0  # for all of a source's packets, or none
-        sender = sender[has_dest]
-        return Packets(replica[sender], source[sender], dest[has_dest], index[has_dest]), birth[has_dest]
 
     def tally(
         self, findings: RoutingFindings, births: Ints, ends: Any, delivered: Any, unsent: Any, has_left: Any
@@ -86,21 +59,32 @@ class Load:
         }
 
 
-class LinkWatch(Observer):
-    """Counts the messages that arrive over each of a rank's links during the window."""
+class LinkMeter(Meter):
+    """Counts the messages that are handled from each of a rank's links during the window."""
 
-    def __init__(self, shape: Topology, block: Block, load: Load) -> None:
-        self.shape, self.block, self.load = shape, block, load
-        self.counts = np.zeros(len(block) * shape.degree, np.int64)
+    start: int
+    stop: int
+    degree: int
+    counts: Table
 
-    def handling(self, round_: int, events: Rows) -> None:
-        if self.load.is_measured(round_):
-            links = self.block.offset(events.ints("at")) * self.shape.degree + events["port"]
-            np.add.at(self.counts, links[events.is_arrival], 1)
+    def __init__(self, processors: Processors, load: Load) -> None:
+        self.block, self.degree = processors.block, processors.shape.degree
+        self.start, self.stop = load.warmup, load.warmup + load.measure
+        self.counts = np.zeros(len(self.block) * self.degree, np.int64)
+
+    @step
+    def read(self, now: int) -> None:
+        mail, counts, degree = self.mail, self.counts, self.degree
+        words, size = mail.inbox.words, mail.inbox.size
+        for row in range(0, mail.inbox.count * size if self.start <= now < self.stop else 0, size):
+            port = words[row] >> 32 & 0xFFFF
+            if port < degree:  # other events have a negative kind there
+                counts[mail.key_of(words[row]) * degree + port] += 1
 
     def busiest(self) -> Counter[tuple[int, int]]:
         """By receiver and port."""
-        links = np.argsort(-self.counts, kind="stable")[:_BUSIEST]
-        offsets, ports = np.divmod(links, self.shape.degree)
+        counts = np.asarray(self.counts)
+        links = np.argsort(-counts, kind="stable")[:_BUSIEST]
+        offsets, ports = np.divmod(links, self.degree)
         ends = zip(self.block.address(offsets).tolist(), ports.tolist(), strict=True)
-        return Counter(dict(zip(ends, self.counts[links].tolist(), strict=True)))
+        return Counter(dict(zip(ends, counts[links].tolist(), strict=True)))

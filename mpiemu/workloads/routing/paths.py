@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mpiemu.engine.layout import PATH
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import PortStatus
@@ -12,7 +13,7 @@ from mpiemu.network.topology import CHUNK, Flags, Topology
 
 
 @dataclass
-class HopLog:
+class HopLog(Observer):
     """Every arrival of a single packet and its copies: round, processor, hops so far and port."""
 
     arrivals: list[tuple[int, int, int, int]] = field(default_factory=list)
@@ -21,7 +22,7 @@ class HopLog:
     def joined(cls, logs: list["HopLog"]) -> "HopLog":
         return cls(sorted(arrival for log in logs for arrival in log.arrivals))
 
-    def add(self, round_: int, events: Rows) -> None:
+    def handling(self, round_: int, events: Rows) -> None:
         columns = zip(*(events[name].tolist() for name in ("at", "hops", "port", "index")), strict=True)
         self.arrivals += [
             (round_, at, hops, port) for at, hops, port, index in columns if min(port, index) >= 0

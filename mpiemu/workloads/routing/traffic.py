@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpiemu.engine.block import Block
+from mpiemu.engine.rows import Rows
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.hashing import Purpose, streams
 from mpiemu.network.topology import Ints, Topology, chunks
@@ -23,6 +24,17 @@ class Packets(NamedTuple):
     source: Ints
     dest: Ints
     index: Ints  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Packets":
+        return cls(*map(rows.ints, cls._fields))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Packets"]) -> "Packets":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, chosen: Any) -> "Packets":
+        return Packets(*(column[chosen] for column in self))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import count, islice
+from math import ceil
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,11 +24,13 @@ from mpiemu.report.rates import Rate, TrialSums
 from mpiemu.workloads.delivery import DeliveryOptions, SourceOptions
 from mpiemu.workloads.findings import Violation
 from mpiemu.workloads.result import RunResult, by_name
+from mpiemu.workloads.routing.births import packets_ahead
 from mpiemu.workloads.routing.checker import RoutingChecker
 from mpiemu.workloads.routing.findings import RoutingFindings
 from mpiemu.workloads.routing.load import Load
 from mpiemu.workloads.routing.patterns import load_traffic
 from mpiemu.workloads.routing.result import Latency, RoutingResult
+from mpiemu.workloads.routing.steady import SteadyChecker
 from mpiemu.workloads.routing.traffic import MAX_PACKETS, Pair, Pattern, Traffic
 from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Workload
@@ -62,10 +65,14 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         self.traffic = self._traffic()
         self.load = self._load()
         self.is_dense, self.packets = self.traffic.is_from_everyone, self.traffic.expected(self.shape)
-        if self.load:
-            self.packets = int(self.packets * self.load.packets_per_round * self.load.until) + 1
-        self.hops = self.packets * (self.shape.diameter / 2 + 1)
-        self.rounds = self.packets * (1 + timing.packet_length) + (self.load.until if self.load else 0)
+        in_all = self.packets
+        if self.load:  # only those near the present round are held
+            sources, in_all = in_all, int(in_all * self.load.packets_per_round * self.load.until) + 1
+            self.packets = min(
+                in_all, sources * ceil(2 * (packets_ahead(sources) + self.load.packets_per_round))
+            )
+        self.hops = in_all * (self.shape.diameter / 2 + 1)
+        self.rounds = in_all * (1 + timing.packet_length) + (self.load.until if self.load else 0)
 
     @classmethod
     def usual_timing(cls, options: RoutingOptions, program: Program) -> str:
@@ -91,7 +98,9 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         return faults.trials(numbers, sources, dests)
 
     def checker(self, machine: Machine, trials: Sequence[Trial]) -> RoutingChecker:
-        return RoutingChecker(self, machine, trials, self.traffic, self.load)
+        if self.load and isinstance(self.traffic, Pattern):
+            return SteadyChecker(self, machine, trials, self.traffic, self.load)
+        return RoutingChecker(self, machine, trials, self.traffic)
 
     def result(self, shared: RunResult, findings: RoutingFindings, trial: Trial | None) -> RoutingResult:
         name, delivered = self.shape.format_address, findings.delivered

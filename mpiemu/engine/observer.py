@@ -1,0 +1,51 @@
+"""How checkers and the recorder watch a phase from outside."""
+
+from mpiemu.engine.mail import Mail
+from mpiemu.engine.rows import Rows
+from mpiemu.engine.structs import Struct, step
+from mpiemu.engine.timing.timing import Links
+
+
+class Meter(Struct):
+    """Counts something inside the round loop, at the loop's own speed. This one counts nothing."""
+
+    mail: Mail  # the loop sets these two
+    links: Links
+
+    @step
+    def read(self, now: int) -> None:
+        """In every busy round, once the inbox is in order, and before the handlers run."""
+
+
+class Observer:
+    """Each method that a subclass has costs a call into Python in every round that concerns it.
+
+    The rows are only lent: copy what has to last.
+    """
+
+    can_wait = False  # whether `ended` may be given the endings of many rounds together, and late
+    meter: Meter | None = None  # at most one observer of a phase has one
+
+    def handling(self, round_: int, events: Rows) -> None:
+        pass
+
+    def ended(self, endings: Rows) -> None:
+        pass
+
+    def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
+        """Unlike the others, this is called on every rank in every busy round, so it may use the world."""
+
+
+class Observers:
+    """Those of one phase, by what they want to be told."""
+
+    def __init__(self, *given: Observer | None) -> None:
+        observers = [observer for observer in given if observer]
+
+        def having(method: str) -> list[Observer]:
+            return [
+                each for each in observers if getattr(type(each), method) is not getattr(Observer, method)
+            ]
+
+        self.of_events, self.of_endings, self.of_rounds = map(having, ("handling", "ended", "round_ended"))
+        (self.meter,) = [observer.meter for observer in observers if observer.meter] or [Meter()]

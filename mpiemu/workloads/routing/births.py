@@ -1,0 +1,83 @@
+"""Drawing steady traffic a stretch at a time. A packet depends only on the seed, its source and its round."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+
+from mpiemu.engine.arrays import places_in_groups
+from mpiemu.engine.block import Block
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import falls
+from mpiemu.network.hashing import draw, threshold
+from mpiemu.network.topology import Flags, Ints
+from mpiemu.workloads.routing.load import Load
+from mpiemu.workloads.routing.traffic import Packets, Pattern, senders, traffic_keys
+from mpiemu.workloads.trials import Trial
+
+_BIRTHS = 1 << 32  # past every address, whose streams draw destinations
+_PACKETS_AHEAD, _LEAST_FROM_EACH = 1 << 16, 32
+_DRAWS_AT_ONCE = 1 << 18
+
+
+def packets_ahead(sources: int) -> int:
+    """About how many packets of each source are drawn before they are born."""
+    return max(_LEAST_FROM_EACH, _PACKETS_AHEAD // max(1, sources))
+
+
+class Births:
+    """Each sender has its own place in time, so one that cannot get rid of its packets draws no more."""
+
+    def __init__(
+        self,
+        load: Load,
+        pattern: Pattern,
+        trials: Sequence[Trial],
+        oracle: FaultTable,
+        block: Block,
+        intake: int,
+    ) -> None:
+        self.load, self.pattern, self.trials, self.oracle = load, pattern, trials, oracle
+        self.replica, self.source = senders(oracle, block)
+        self.keys = draw(draw(traffic_keys(trials), _BIRTHS)[self.replica], self.source.view("u8"))
+        # By sender: the packets that have been drawn, the last one's round, and the first round not drawn.
+        self.drawn, self.latest, self.reached = np.zeros((3, len(self.keys)), np.int64)
+        ahead = packets_ahead(len(self.keys))
+        self.span, self.plenty = (
+            min(ceil(ahead / load.packets_per_round), load.until),
+            max(2 * ahead, 4 * intake),
+        )
+
+    @property
+    def is_complete(self) -> Flags:
+        return self.reached >= self.load.until
+
+    def more(self, now: int, entered: Ints) -> list[tuple[Packets, Ints]]:
+        """Packets with their rounds, until each sender has plenty waiting, or one that is still far off."""
+        rounds, found = min(self.span // 2 + 1, _DRAWS_AT_ONCE), list[tuple[Packets, Ints]]()
+        while True:
+            is_short = (self.latest < now + self.span) & (self.drawn - entered < self.plenty)
+            if not len(short := np.flatnonzero(is_short & ~self.is_complete)):
+                return found
+            for first in range(0, len(short), _DRAWS_AT_ONCE // rounds):
+                found.append(self._draw(short[first : first + _DRAWS_AT_ONCE // rounds], rounds))
+
+    def _draw(self, chosen: Ints, rounds: int) -> tuple[Packets, Ints]:
+        """The rate's whole part in each round, and one more by chance."""
+        whole, part = divmod(self.load.packets_per_round, 1)
+        when = self.reached[chosen, None] + np.arange(rounds)
+        counts = int(whole) + falls(self.keys[chosen, None], when.view("u8"), np.uint64(threshold(part)))
+        created = np.flatnonzero(counts * (when < self.load.until))
+        created = np.repeat(created, counts.ravel()[created])
+        sender, birth = chosen[created // rounds], when.ravel()[created]
+        index = self.drawn[sender] + places_in_groups(np.diff(sender, prepend=-1) != 0)
+        replica, source = self.replica[sender], self.source[sender]
+        dest = self.pattern.dests(self.trials, self.oracle, replica, source, index)
+        is_last, has_dest = (
+            np.diff(sender, append=-1) != 0,
+            dest >= 0,
+        )  # for all of a source's packets, or none
+        self.drawn[sender[is_last]], self.latest[sender[is_last]] = index[is_last] + 1, birth[is_last]
+        self.reached[chosen] += rounds
+        self.reached[sender[~has_dest]] = self.load.until
+        return Packets(replica, source, dest, index).take(has_dest), birth[has_dest]

@@ -1,0 +1,111 @@
+"""Judging steady traffic as it flows, so that only the packets near the present round are kept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mpiemu.engine.injector import Injector, UnderWay
+from mpiemu.engine.machine import Machine
+from mpiemu.engine.reasons import DELIVERED
+from mpiemu.engine.rows import Rows
+from mpiemu.engine.steady_injector import SteadyInjector, Stock
+from mpiemu.network.topology import Flags, Ints
+from mpiemu.workloads.routing.births import Births
+from mpiemu.workloads.routing.checker import RoutingChecker
+from mpiemu.workloads.routing.findings import RoutingFindings
+from mpiemu.workloads.routing.ledger import RollingLedger
+from mpiemu.workloads.routing.load import LinkMeter, Load
+from mpiemu.workloads.routing.traffic import Packets, Pattern
+from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.workload import Workload
+
+
+class SteadyChecker(RoutingChecker):
+    """Whenever the injector wants more packets, it first judges those whose fate can no longer change."""
+
+    ledger: RollingLedger
+
+    def __init__(
+        self,
+        workload: Workload[Any, RoutingFindings],
+        machine: Machine,
+        trials: Sequence[Trial],
+        pattern: Pattern,
+        load: Load,
+    ) -> None:
+        super().__init__(workload, machine, trials, None)
+        self.load, self.intake = load, workload.timing.intake(self.shape)
+        self.ledger = RollingLedger(self.ledger.sent, self.block, len(trials), machine.backend)
+        self.meter = self.links = LinkMeter(machine.processors, load) if workload.is_single else None
+        if trials:
+            self.births = Births(load, pattern, self.trials, self.oracle, self.block, self.intake)
+            self.findings.senders = len(self.births.keys)
+            self.progress = 0, round(self.findings.senders * load.packets_per_round * load.until)
+
+    def injector(self) -> Injector:
+        first = self._stock(0, np.zeros(self.findings.senders, np.int64))
+        return SteadyInjector(self.world, self.machine.processors, self, first, self.load.until, self.intake)
+
+    def supply(self, now: int, heads: Rows, under_way: UnderWay) -> Stock:
+        self._enter_held()
+        waiting, copies = self._at_judges(heads), self._at_judges(under_way())
+        if not self.trials:
+            return self._stock(now, np.zeros(0, np.int64))
+        assert waiting is not None
+        ledger, entered = self.ledger, self.births.drawn.copy()
+        entered[self._sender_of(waiting)] = waiting.index
+        is_final = ledger.fates["reason"] == DELIVERED
+        if copies is not None:  # a packet that has no copy left cannot arrive any more
+            has_entered = ledger.sent.index < entered[self._sender_of(ledger.sent)]
+            is_final |= has_entered & ~ledger.are_among(copies)
+        self.ledger = ledger.take(is_final)
+        self._judge_ledger()
+        self.ledger = ledger.take(~is_final)
+        return self._stock(now, entered)
+
+    def judge(self) -> None:
+        if self.links:
+            self.findings.link_messages = self.links.busiest()
+        super().judge()
+
+    def _enter(self, endings: Rows) -> Rows:
+        self.ledger = self.ledger.reopened(endings)
+        entered = super()._enter(endings)
+        self.ledger = self.ledger.take(self.ledger.births >= 0)
+        return entered
+
+    def _time(self, batch: slice, delivered: Flags, unsent: Flags, stuck: Flags) -> Flags | None:
+        births, ends = self.ledger.births[batch], self.ledger.fates["round"][batch]
+        self.load.tally(self.findings, births, ends, delivered, unsent, ~unsent & ~stuck)
+        return np.asarray(self.load.is_measured(births))
+
+    def _stock(self, now: int, entered: Ints) -> Stock:
+        """Draw further packets, and hand each rank those of its sources that have yet to enter."""
+        shares: list[Any] = []
+        if self.trials:
+            self.ledger = ledger = self.ledger.extended(self.births.more(now, entered))
+            sender = self._sender_of(ledger.sent)
+            waiting = np.flatnonzero(ledger.sent.index >= entered[sender])
+            columns = *ledger.sent, ledger.births, self.births.is_complete[sender]
+            owners = self.machine.placement.owner(ledger.sent.source[waiting])
+            ranks = [self.world.rank] if self.judges_own_block else range(self.world.size)
+            shares = [
+                [column[chosen] for column in columns] for chosen in (waiting[owners == r] for r in ranks)
+            ]
+        *packets, births, is_complete = shares[0] if self.judges_own_block else self.world.scatter(shares)
+        return Stock(self._as_events(Packets(*packets)), births, is_complete)
+
+    def _at_judges(self, rows: Rows | None) -> Packets | None:
+        """Of all ranks' rows, the packets that this rank judges. None if any rank has None."""
+        shares: list[Any] = [None] * self.world.size
+        if rows is not None:
+            packets = Packets.of(rows).take(rows["index"] >= 0)
+            owners = self.judges.owner(packets.source)
+            shares = [packets.take(owners == rank) for rank in range(self.world.size)]
+        parts = self.world.all_to_all(shares)
+        return None if any(part is None for part in parts) else Packets.joined(parts)
+
+    def _sender_of(self, packets: Packets) -> Ints:
+        size, births = self.shape.size, self.births
+        return np.searchsorted(births.replica * size + births.source, packets.replica * size + packets.source)
