@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiemu.engine.rounds import Observer
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.model.case import Arrivals
 from mpiemu.mpi.world import World

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from mpiemu.engine.advice import Answers
+from mpiemu.engine.backend import Limits
 from mpiemu.engine.program import HOOKS, Program
-from mpiemu.engine.rounds import Limits
 from mpiemu.engine.totals import Totals
 from mpiemu.workloads.job.checker import JobFindings
 from mpiemu.workloads.job.reach import Reach

@@ -52,13 +52,13 @@ class JobChecker(Checker[JobFindings]):
         protocol, self.replicas = machine.program.protocol, machine.processors.replicas
         self.is_read = self.promise.exists or (workload.is_single and overrides(protocol, "report"))
         is_alone, counts_rounds = self.replicas == 1, reads_rounds and workload.timing.has_one_round_hops
-        self.busy = BusyRounds() if self.is_read and is_alone else None
+        self.meter = self.busy = BusyRounds() if self.is_read and is_alone else None
         self.rounds = (
             ReplicaRounds(self.replicas) if self.is_read and counts_rounds and not is_alone else None
         )
         # The log grows with the messages, so a job has to ask for it.
         self.log = ArrivalLog() if self.is_read and protocol.logs_arrivals else None
-        self.observers += self.busy, self.rounds, self.log
+        self.observers += self.rounds, self.log
 
     def check_agreement(self, setup: Setup) -> None:
         super().check_agreement(setup)

@@ -76,10 +76,10 @@ class LinkMeter(Meter):
     def read(self, now: int) -> None:
         mail, counts, degree = self.mail, self.counts, self.degree
         words, size = mail.inbox.words, mail.inbox.size
-        for row in range(0, mail.inbox.count * size if self.start <= now < self.stop else 0, size):
-            port = words[row] >> 32 & 0xFFFF
+        for row in range(mail.inbox.count if self.start <= now < self.stop else 0):
+            port = words[row * size] >> 32 & 0xFFFF
             if port < degree:  # other events have a negative kind there
-                counts[mail.key_of(words[row]) * degree + port] += 1
+                counts[mail.key_of(words[row * size]) * degree + port] += 1
 
     def busiest(self) -> Counter[tuple[int, int]]:
         """By receiver and port."""
