@@ -23,8 +23,8 @@ class Processors:
         self.faults = self.noticed = FaultTable(FaultBatch.of(faults).at(0))
         self.conditions = faults[0].conditions
         self.shape = self.faults.shape
-        self._index = SlotIndex()
-        self.keys = np.zeros(0, np.int64) if dense else self._index.keys  # by slot, if sparse
+        self.index = SlotIndex()
+        self.keys = np.zeros(0, np.int64) if dense else self.index.keys  # by slot, if sparse
         self.capacity = self.replicas * len(block) if dense else len(self.keys)
         self.status = np.zeros((self.capacity, self.shape.degree), np.uint8)
         if dense:
@@ -45,9 +45,9 @@ class Processors:
     def slots_of(self, keys: Ints) -> Ints:
         if self.dense:
             return keys
-        known, slots = len(self._index), self._index.enter(keys)
-        if len(self._index) > known:
-            self.keys, new = self._index.keys, slice(known, len(self._index))
+        known, slots = len(self.index), self.index.enter(keys)
+        if len(self.index) > known:
+            self.keys, new = self.index.keys, slice(known, len(self.index))
             self.capacity, self.status = len(self.keys), grown(self.status, len(self.keys))
             self.status[new] = self.noticed.port_status(*self.locate(self.keys[new]))
         return slots

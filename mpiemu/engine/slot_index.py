@@ -1,72 +1,67 @@
-"""Slots for the processors of a sparse run: a hash table that takes whole arrays of keys."""
+"""Slots for the processors of a sparse run: a hash table in flat arrays, for either backend to search."""
+
+from collections.abc import Callable, MutableSequence, Sequence
+from typing import Any
 
 import numpy as np
 
 from mpiemu.engine.arrays import grown
-from mpiemu.network.hashing import GOLDEN
 from mpiemu.network.topology import Ints
 
 _EMPTY = -1
-_SPARSENESS = 4  # places for each slot; the emptier the table, the fewer passes a search takes
+_PRIME, _GOLDEN = (1 << 31) - 1, 0x9E3779B1  # small enough for their product to fit in 64 bits
 
 
 class SlotIndex:
-    """Numbers keys from 0, in the order in which they are first met. It probes linearly."""
+    """Numbers keys from 0, in the order in which they are first met."""
 
     def __init__(self) -> None:
-        self.keys, self._count = np.zeros(0, np.int64), 0  # by slot, with room to spare
-        self._make_room(16)
+        self.run_loop: Callable[..., Any] = _in_python  # until it is given a backend's
+        self.keys, self._count = np.zeros(16, np.int64), 0  # by slot, with room to spare
+        self._table = np.full(2 * len(self.keys), _EMPTY, np.int32)
 
     def __len__(self) -> int:
         return self._count
 
     def enter(self, keys: Ints) -> Ints:
         """The slot of each key. They may repeat, and come in any order."""
-        slots = self._find(keys)
-        if len(unknown := np.flatnonzero(slots == _EMPTY)):
-            new, places = _distinct(keys[unknown])
-            slots[unknown], first = self._count + places, self._count
-            if first + len(new) > len(self.keys):
-                self._make_room(2 * (first + len(new)))
-            self._count += len(new)
-            self.keys[first : self._count] = new
-            self._store(np.arange(first, self._count))
+        keys, slots = np.ascontiguousarray(keys, np.int64), np.empty(len(keys), np.int64)
+        while (count := self.run_loop(_enter, keys, slots, self._table, self.keys, self._count)) < 0:
+            self._grow()
+        self._count = count
         return slots
 
-    def _find(self, keys: Ints) -> Ints:
-        places = self._home(keys)
-        slots = self._table[places].astype(np.int64)
-        open_ = np.flatnonzero((slots != _EMPTY) & (self.keys[slots] != keys))
-        while len(open_):
-            places[open_] = further = places[open_] + 1 & len(self._table) - 1
-            slots[open_] = found = self._table[further]
-            open_ = open_[(found != _EMPTY) & (self.keys[found] != keys[open_])]
-        return slots
-
-    def _store(self, slots: Ints) -> None:
-        """Of several that find the same place empty, one gets it, and the others go on."""
-        table, places = self._table, self._home(self.keys[slots])
-        while len(slots):
-            held = table[places]
-            table[places] = np.where(held == _EMPTY, slots, held)
-            left = np.flatnonzero(table[places] != slots)
-            slots, places = slots[left], places[left] + 1 & len(table) - 1
-
-    def _make_room(self, slots: int) -> None:
-        self._bits = (_SPARSENESS * slots - 1).bit_length()
-        self._table = np.full(1 << self._bits, _EMPTY, np.int32)
-        self.keys = grown(self.keys, slots)
-        self._store(np.arange(self._count))
-
-    def _home(self, keys: Ints) -> Ints:
-        """Fibonacci hashing."""
-        return (keys.astype(np.uint64) * np.uint64(GOLDEN) >> np.uint64(64 - self._bits)).view(np.int64)
+    def _grow(self) -> None:
+        known, self._count = self.keys, 0
+        self.keys = grown(known, 4 * len(known))
+        self._table = np.full(2 * len(self.keys), _EMPTY, np.int32)
+        self.enter(known)
 
 
-def _distinct(keys: Ints) -> tuple[Ints, Ints]:
-    """The keys in the order of their first appearance, and each one's place among them."""
-    if (keys[1:] > keys[:-1]).all():  # as in most rounds
-        return keys, np.arange(len(keys))
-    distinct, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    order = firsts.argsort()
-    return distinct[order], order.argsort()[places]
+def _in_python(loop: Callable[..., Any], *arguments: Any) -> Any:
+    return loop(*(each.data if isinstance(each, np.ndarray) else each for each in arguments))
+
+
+def _enter(
+    keys: Sequence[int],
+    slots: MutableSequence[int],
+    table: MutableSequence[int],
+    known: MutableSequence[int],
+    count: int,
+) -> int:
+    """Fibonacci hashing with linear probing. Returns how many keys are known now, or -1 once it is full."""
+    places = len(table)
+    for i, key in enumerate(keys):
+        place = (key % _PRIME * _GOLDEN >> 1 & _PRIME) * places >> 31
+        slot = table[place]
+        while slot != _EMPTY and known[slot] != key:
+            place = place + 1 & places - 1
+            slot = table[place]
+        if slot == _EMPTY:
+            if count == len(known):
+                return -1
+            slot = table[place] = count
+            known[slot] = key
+            count += 1
+        slots[i] = slot
+    return count

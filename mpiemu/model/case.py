@@ -1,6 +1,6 @@
 """The view from outside, which advice, promises and reports get, and handlers never do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -27,7 +27,7 @@ class Case:
         has_one_round_hops: bool = True,
     ) -> None:
         self.shape: Any = faults.shape
-        self.faults = faults.at(0)
+        self.faults = faults.at(0) if faults.outages else faults
         self.timing = timing
         self.is_all_port = is_all_port  # whether every link carries a message in a round, whatever others do
         self.has_one_round_hops = has_one_round_hops  # whether a message that has left arrives in the next
@@ -38,7 +38,7 @@ class Case:
         self.delay = conditions.delay
         self.detect_after = conditions.detect_after
         self.has_timed_faults = bool(faults.outages)
-        self.has_one_way_faults = not faults.is_two_way
+        self.has_one_way_faults = faults.may_have_dead_arcs and not faults.is_two_way
         # Whether every fault lasts for the whole run, every dead link is dead both ways, and no link
         # loses or delays messages.
         self.has_plain_faults = not (self.has_timed_faults or self.has_one_way_faults or conditions.is_noisy)
@@ -94,7 +94,10 @@ class Case:
 
     def has_at_most(self, faults: int) -> bool:
         """Whether the faults are plain, and dead processors and links together are no more than this."""
-        beyond = islice(chain(self.dead_nodes(), self.dead_links()), faults, None)
+        dead: Iterable[Any] = self.faults.nodes
+        if self.faults.node_rate or self.faults.may_have_dead_arcs:
+            dead = chain(self.dead_nodes(), self.dead_links())
+        beyond = islice(dead, faults, None)
         return self.has_plain_faults and next(beyond, None) is None
 
     def random_inputs(self, count: int) -> Ints:

@@ -31,16 +31,25 @@ def is_connected(faults: FaultSet, source: int, dest: int) -> bool:
 
 
 def _search(faults: FaultSet, start: int, goal: int, seen: set[int], backwards: bool) -> Iterator[int]:
-    shape = faults.shape
-    frontier = [(0, start)]
+    shape, may_be_cut = faults.shape, faults.may_have_dead_arcs
+    frontier, closed = [(0, start)], {start}  # those that were seen, and those that cannot be entered at all
+
+    def is_cut(address: int, port: int) -> bool:
+        return faults.arc_is_dead(*(faults.reverse(address, port) if backwards else (address, port)))
+
     while frontier:
         _, here = heappop(frontier)
         yield here
         for port in shape.ports(here):
             there = int(shape.neighbor(here, port))
-            if there in seen or not faults.is_healthy(there) or (there != goal and shape.is_barrier(there)):
+            if there in closed:
                 continue
-            if not faults.arc_is_dead(*(faults.reverse(here, port) if backwards else (here, port))):
+            if not faults.is_healthy(there) or (
+                shape.has_barriers and there != goal and shape.is_barrier(there)
+            ):
+                closed.add(there)
+            elif not (may_be_cut and is_cut(here, port)):
+                closed.add(there)
                 seen.add(there)
                 heappush(frontier, (int(shape.distance(there, goal)), there))
 

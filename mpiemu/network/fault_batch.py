@@ -1,15 +1,12 @@
 """The fault sets of many trials: one by one for hooks, and as columns for `FaultTable`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from itertools import repeat
-from typing import Any, overload
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import overload
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mpiemu.network.faults import Arc, FaultSet
+from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import Purpose, Words, streams, threshold
 from mpiemu.network.topology import Ints, Topology
 
@@ -110,42 +107,22 @@ class DrawnFaults(FaultBatch):
 
     def __iter__(self) -> Iterator[FaultSet]:
         """They are not kept: the garbage collector would spend more on them than it takes to make them."""
-        return self._make(slice(None))
+        return map(self.make, range(len(self)))
 
     def _one(self, replica: int) -> FaultSet:
         if replica not in self._read:
-            (self._read[replica],) = self._make(slice(replica, replica + 1))
+            self._read[replica] = self.make(replica)
         return self._read[replica]
 
-    def _make(self, rows: slice) -> Iterator[FaultSet]:
-        """Without the constructor of a frozen class, which would take several times as long."""
-        common, seeds = self.common, self.seeds[rows].tolist()
-        nodes: Iterable[frozenset[int]] = repeat(common.nodes)
-        arcs: Iterable[frozenset[Arc]] = repeat(common.arcs)
-        if self.nodes.size:  # by way of a set, as in `draw_faults`, so that they iterate in the same order
-            nodes = map(common.nodes.union, map(iter, map(set, _tuples(self.nodes[rows]))))
+    def make(self, replica: int) -> FaultSet:
+        common, arcs = self.common, self.common.arcs
+        # By way of a set, as in `draw_faults`, so that a hook meets them in the same order.
+        nodes = common.nodes.union(iter(set(self.nodes[replica].tolist())))
         if self.arcs.size:
-            senders, ports = map(_tuples, np.divmod(self.arcs[rows], self.shape.degree))
-            arcs = map(common.arcs.union, map(zip, senders, ports))
-        shared, node_hashes = self._shared, self._node_hashes
-        hashes = repeat(None) if node_hashes is None else _tuples(node_hashes.T[rows])
-        for seed, spared, dead, cut, node_hash in zip(
-            seeds, _tuples(self.ends[rows]), nodes, arcs, hashes, strict=False
-        ):
-            faults, own = object.__new__(FaultSet), shared.copy()
-            own["seed"], own["spared"], own["nodes"], own["arcs"] = seed, spared, dead, cut
-            if node_hash:
-                own["node_hash"] = node_hash
-            object.__setattr__(faults, "__dict__", own)
-            yield faults
-
-    @cached_property
-    def _shared(self) -> dict[str, Any]:
-        return {each.name: getattr(self.common, each.name) for each in fields(FaultSet)}
-
-    @cached_property
-    def _node_hashes(self) -> Words | None:
-        return self._hashes(Purpose.NODE_FAULT, self.common.node_rate)
+            arcs = arcs.union(divmod(arc, self.shape.degree) for arc in self.arcs[replica].tolist())
+        seed, spared = self.seeds.item(replica), tuple(self.ends[replica].tolist())
+        rates = common.node_rate, common.link_rate
+        return FaultSet(common.shape, nodes, arcs, common.outages, *rates, seed, spared, common.conditions)
 
     @property
     def shape(self) -> Topology:
@@ -154,6 +131,10 @@ class DrawnFaults(FaultBatch):
     @property
     def has_outages(self) -> bool:
         return bool(self.common.outages)
+
+    @property
+    def may_have_dead_arcs(self) -> bool:
+        return self.common.may_have_dead_arcs or bool(self.arcs.size)
 
     def _settled(self, settle: Callable[[FaultSet], FaultSet]) -> FaultBatch:
         return replace(self, common=settle(self.common)) if self.has_outages else self
@@ -167,7 +148,7 @@ class DrawnFaults(FaultBatch):
         )
 
     def node_hashes(self) -> Words | None:
-        return self._node_hashes
+        return self._hashes(Purpose.NODE_FAULT, self.common.node_rate)
 
     def link_hashes(self) -> Words | None:
         return self._hashes(Purpose.LINK_FAULT, self.common.link_rate)
@@ -183,8 +164,3 @@ class DrawnFaults(FaultBatch):
         if not rate:
             return None
         return np.stack([streams(self.seeds, purpose), np.full(len(self), threshold(rate), np.uint64)])
-
-
-def _tuples(table: NDArray[Any]) -> Iterable[tuple[int, ...]]:
-    """Its rows, each made as it is read."""
-    return zip(*table.T.tolist(), strict=True) if table.size else repeat((), len(table))

@@ -22,22 +22,24 @@ class FaultTable:
         self.shape = batch.shape
         self._nodes, self._arcs = _Keys(batch.node_keys()), _Keys(batch.arc_keys())
         self._node_hash, self._link_hash = batch.node_hashes(), batch.link_hashes()
+        self.may_have_dead_arcs = bool(len(self._arcs)) or self._link_hash is not None  # for the whole run
         if self._node_hash is not None:
             self._spared = batch.spared()
 
     def is_healthy(self, replica: Any, address: Ints) -> Flags:
-        if not len(self._nodes) and self._node_hash is None:
-            return np.ones(address.shape, bool)
-        dead = self._nodes.hold(replica * self.shape.size + address)
-        if self._node_hash is not None:
-            key, limit = self._node_hash
-            spared = (address == self._spared[0][replica]) | (address == self._spared[1][replica])
-            dead |= (
-                falls(key[replica], address.view("u8"), limit[replica])
-                & ~spared
-                & (address >= self.shape.fallible.start)
-            )
+        if self._node_hash is None:
+            return ~self._is_stored(replica, address) if len(self._nodes) else np.ones(address.shape, bool)
+        (key, limit), (one, other) = self._node_hash, self._spared
+        dead: Flags = falls(key[replica], address.view("u8"), limit[replica])
+        dead &= (address != one[replica]) & (address != other[replica])
+        if first := self.shape.fallible.start:
+            dead &= address >= first
+        if len(self._nodes):
+            dead |= self._is_stored(replica, address)
         return ~dead
+
+    def _is_stored(self, replica: Any, address: Ints) -> Flags:
+        return self._nodes.hold(replica * self.shape.size + address)
 
     def arc_is_dead(self, replica: Any, address: Ints, port: Ints) -> Flags:
         dead = self._arcs.hold((replica * self.shape.size + address) * self.shape.degree + port)
@@ -52,7 +54,7 @@ class FaultTable:
         # Worked out with a row for each port, as numpy is slow on many short rows.
         shape, port = self.shape, np.arange(self.shape.degree)[:, None]
         status = np.zeros((shape.degree, len(address)), np.uint8)
-        if len(self._arcs) or self._link_hash is not None:
+        if self.may_have_dead_arcs:
             status[self.arc_is_dead(replica, address, port)] = PortStatus.LINK_DEAD
         if len(self._nodes) or self._node_hash is not None:
             is_dead = ~self.is_healthy(replica, shape.neighbor(address, port))

@@ -89,10 +89,10 @@ class FaultSet:
     def is_healthy(self, address: int) -> bool:
         if address in self.nodes:
             return False
-        if not self.node_rate or address in self.spared or address < self.shape.fallible.start:
+        if not self.node_rate or address in self.spared:
             return True
         key, limit = self.node_hash
-        return not falls(key, int(address), limit)
+        return not falls(key, int(address), limit) or bool(address < self.shape.fallible.start)
 
     def arc_is_dead(self, address: int, port: int) -> bool:
         if (address, port) in self.arcs:
@@ -144,15 +144,11 @@ class FaultSet:
 
     @property
     def is_two_way(self) -> bool:
-        if not self.may_have_dead_arcs:
-            return True
         is_drawn_one_way = self.link_rate and self.shape.links_fail_one_way
         return not is_drawn_one_way and all(self.reverse(*arc) in self.arcs for arc in self.arcs)
 
     def at(self, round_: int) -> "FaultSet":
         """What is dead in one round."""
-        if not self.outages:
-            return self
         return self._with([outage for outage in self.outages if outage.start <= round_ < outage.end])
 
     def at_any_time(self, until: int = NEVER) -> "FaultSet":

@@ -14,6 +14,7 @@ from mpiemu.engine.totals import Totals
 from mpiemu.errors import InputError
 from mpiemu.formats.options import Options, SomeOptions
 from mpiemu.model import Case, Protocol
+from mpiemu.model.drawn_case import each_case
 from mpiemu.model.misuse import running
 from mpiemu.mpi.world import Progress, World
 from mpiemu.network.faults import FaultSet
@@ -104,10 +105,8 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
 
     def each_case(self, trials: Trials) -> Iterator[Case]:
         """`case` for each trial, as it is read."""
-        timing = self.timing
-        name, is_all_port, has_one_round_hops = timing.name, timing.is_all_port, timing.has_one_round_hops
-        for faults, seed in zip(trials.faults, trials.seeds.tolist(), strict=True):
-            yield Case(faults, name, seed, is_all_port, has_one_round_hops)
+        timing, seeds = self.timing, trials.seeds.tolist()
+        return each_case(trials.faults, timing.name, seeds, timing.is_all_port, timing.has_one_round_hops)
 
     def inputs(self, advice: Answers) -> set[str]:
         """The fields of the advice that count as input. Where there are packets, those are the only input."""

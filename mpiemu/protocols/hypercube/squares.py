@@ -71,7 +71,7 @@ def plan_partition(network: Case, repair: bool, start: int = NO_PAIR) -> int:
     """The canonical partition, found centrally: the first valid pair of all, or from `start` on."""
     pair, dead = start or first_pair(network.shape.dimensions), [*islice(network.dead_nodes(), _FEW)]
     if len(dead) < _FEW and not network.has_dead_links:  # each has to lie in a square of its own
-        while pair != NO_PAIR and len({address & ~pair for address in dead}) < len(dead):
+        while pair != NO_PAIR and len({address | pair for address in dead}) < len(dead):
             pair = next_pair(pair)
         return pair
     faults = [*islice(_counted(dead, network.dead_links(), network, repair), _FEW)]

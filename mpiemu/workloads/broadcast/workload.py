@@ -72,7 +72,11 @@ class BroadcastWorkload(Workload[DeliveryOptions, BroadcastFindings]):
         trials = faults.trials(numbers, self.source)
         if self.source != EVERYONE:
             return trials
-        return replace(trials, sources=np.array([*map(_first_healthy, trials.faults.at(0))]))
+        at_start, sources = trials.faults.at(0), np.zeros(len(trials), np.int64)
+        is_healthy = FaultTable(at_start).is_healthy(np.arange(len(trials)), sources)
+        for replica in np.flatnonzero(~is_healthy).tolist():
+            sources[replica] = _first_healthy(at_start[replica])
+        return replace(trials, sources=sources)
 
     def checker(self, machine: Machine, trials: Sequence[Trial]) -> BroadcastChecker:
         return BroadcastChecker(self, machine, trials)

@@ -8,8 +8,9 @@ from mpiemu.engine.layout import PATH
 from mpiemu.engine.observer import Observer
 from mpiemu.engine.rows import Rows
 from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.faults import PortStatus
-from mpiemu.network.topology import CHUNK, Flags, Topology
+from mpiemu.network.topology import Flags, Ints, Topology
+
+_STEPS = 1 << 12  # checked at a time, so that the table of their ports stays in the processor's cache
 
 
 @dataclass
@@ -47,16 +48,21 @@ def flawed_paths(reports: Rows, oracle: FaultTable) -> Flags:
     is_last = places == lengths[row] - 1
     wrong = (here < 0) | (here >= shape.size)
     wrong |= ((places == 0) & (here != reports["source"][row])) | (is_last & (here != reports["dest"][row]))
-    steps = np.flatnonzero(~is_last & ~wrong)
-    for start in range(0, len(steps), CHUNK):
-        step = steps[start : start + CHUNK]
-        leads_on = (
-            shape.neighbor(*np.broadcast_arrays(here[step, None], np.arange(shape.degree)))
-            == here[step + 1, None]
-        )
-        is_up = oracle.port_status(reports.ints("replica")[row[step]], here[step]) == PortStatus.UP
-        is_barred = shape.is_barrier(here[step]) & (here[step] != reports["source"][row[step]])
-        wrong[step] = is_barred | ~(leads_on & is_up).any(axis=1)
+    steps, replica = np.flatnonzero(~is_last & ~wrong), reports.ints("replica")
+    for start in range(0, len(steps), _STEPS):
+        step = steps[start : start + _STEPS]
+        wrong[step] = ~_is_open(oracle, replica[row[step]], here[step], here[step + 1])
+        if shape.has_barriers:
+            wrong[step] |= shape.is_barrier(here[step]) & (here[step] != reports["source"][row[step]])
     flawed: Flags = lengths == 0
     flawed[row[wrong]] = True
     return flawed
+
+
+def _is_open(oracle: FaultTable, replica: Ints, here: Ints, there: Ints) -> Flags:
+    """Whether a port that is up leads from each processor to the next."""
+    shape, port = oracle.shape, np.arange(oracle.shape.degree)[:, None]
+    leads_on = (shape.neighbor(here, port) == there) & shape.has_port(here, port)
+    if oracle.may_have_dead_arcs:
+        leads_on &= ~oracle.arc_is_dead(replica, here, port)
+    return np.asarray(leads_on.any(axis=0) & oracle.is_healthy(replica, there))
