@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
@@ -44,6 +44,8 @@ class Rules:
 
 class Dispatch(Struct):
     """The steps of a round that each backend takes in its own way."""
+
+    adds_to_actions: ClassVar[bool] = False  # whether `handle` may be called for a round in several parts
 
     mail: Mail
 

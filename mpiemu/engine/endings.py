@@ -13,6 +13,7 @@ from mpiemu.engine.structs import Struct, python_step
 from mpiemu.network.topology import Topology
 
 _MOST_LOGGED = 1 << 12
+_MOST_AT_ONCE = 1 << 18  # so that what observers make of them stays small
 
 
 class Endings(Struct):
@@ -60,8 +61,9 @@ class Endings(Struct):
             self.lose(rows, reason, now)
 
     def _pass_on(self, endings: Rows) -> None:
-        reasons = endings["reason"]
-        if reasons.any():
-            self.lost.update(occurrences(reasons[reasons != DELIVERED]))
-        for observer in self.observers:
-            observer.ended(endings)
+        for first in range(0, len(endings), _MOST_AT_ONCE):
+            part = Rows(ENDING, endings.words[first : first + _MOST_AT_ONCE], endings.pool)
+            if (reasons := part["reason"]).any():
+                self.lost.update(occurrences(reasons[reasons != DELIVERED]))
+            for observer in self.observers:
+                observer.ended(part)

@@ -73,9 +73,11 @@ class Machine:
 
     def distinct_values(self, field: str) -> set[tuple[int, Any]]:
         """Each replica with each value that a state field has on a healthy processor."""
-        keys = self.processors.healthy_keys()
-        replica = self.processors.locate(keys)[0]
-        values = self.backend.state_column(self.processors.slots_of(keys), field)
-        is_new = np.ones(len(keys), bool)
-        is_new[1:] = (replica[1:] != replica[:-1]) | (values[1:] != values[:-1])
-        return set(zip(replica[is_new].tolist(), values[is_new].tolist(), strict=True))
+        found = set[tuple[int, Any]]()
+        for keys in self.processors.healthy_stretches():
+            replica = keys // len(self.processors.block)
+            values = self.backend.state_column(self.processors.slots_of(keys), field)
+            is_new = np.ones(len(keys), bool)
+            is_new[1:] = (replica[1:] != replica[:-1]) | (values[1:] != values[:-1])
+            found.update(zip(replica[is_new].tolist(), values[is_new].tolist(), strict=True))
+        return found

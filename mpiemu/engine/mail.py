@@ -7,7 +7,7 @@ import numpy as np
 from mpiemu.engine.batch import LOW_HALF, Batch, Pool
 from mpiemu.engine.block import SHIFT
 from mpiemu.engine.digest import REPLICA_SHIFT
-from mpiemu.engine.layout import ENDING, Layout
+from mpiemu.engine.layout import ENDING, Event, Layout
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.structs import Struct, Table, Table32
@@ -43,7 +43,7 @@ class Mail(Struct):
     block_size: int
 
     def __init__(self, layout: Layout, processors: Processors) -> None:
-        self.layout, block, pool = layout, processors.block, Pool()
+        self.layout, self.processors, block, pool = layout, processors, processors.block, Pool()
         self.notices, self.from_below, self.from_above = Batch(layout), Batch(layout), Batch(layout)
         self.packets, self.alarms, self.inbox = Batch(layout), Batch(layout), Batch(layout)
         self.sent, self.timers, self.endings = Batch(layout, pool), Batch(layout, pool), Batch(ENDING, pool)
@@ -77,6 +77,10 @@ class Mail(Struct):
         self.timers.count = self.endings.count = 0
 
     # For Python steps.
+
+    def starts(self, keys: Ints) -> Rows:
+        replica, address = self.processors.locate(keys)
+        return Rows.blank(self.layout, len(keys), at=address, replica=replica, kind=Event.START, index=-1)
 
     def take_arrivals(self) -> Rows:
         arrivals = Rows.join(self.layout, rows_of(self.arrivals()))

@@ -16,7 +16,6 @@ from mpiemu.engine.structs import Struct, python_step
 from mpiemu.engine.timers import Timers
 from mpiemu.engine.timing.timing import Links
 from mpiemu.network.faults import PortStatus
-from mpiemu.network.topology import CHUNK, Ints
 
 
 class Mishaps(Struct):
@@ -76,13 +75,6 @@ class Mishaps(Struct):
             tickets[: len(kept)] = tickets[kept]
         sent.words[: len(kept)], mail.sent.count = sent.words[kept], len(kept)
 
-    def starts(self, keys: Ints) -> Rows:
-        rows = Rows.blank(self.phase.message, len(keys), kind=Event.START, index=-1)
-        for first in range(0, len(keys), CHUNK):  # so that no further column is as long as they are
-            part = slice(first, first + CHUNK)
-            rows["replica"][part], rows["at"][part] = self.processors.locate(keys[part])
-        return rows
-
     def _apply_outages(self, now: int) -> None:
         changes, hooks = self.outages.advance(), self.phase.hooks
         self.links.fit()
@@ -92,8 +84,8 @@ class Mishaps(Struct):
             self.backend.reset_states(slots)
             self.endings.lose_at_senders(self.links.remove(slots), reason, now)
             self.endings.lose(self.timers.remove(self.outages.are_at_the_dead), reason, now)
-        notices = [self.starts(changes.revived)] if "on_start" in hooks else []
+        notices = [self.mail.starts(changes.revived)] if "on_start" in hooks else []
         if "on_port_change" in hooks:
-            notices.append(self.starts(changes.noticing))
+            notices.append(self.mail.starts(changes.noticing))
             notices[-1]["kind"][:], notices[-1]["index"][:] = Event.PORT_CHANGE, changes.ports
         self.mail.notices.hold(Rows.join(self.phase.message, notices))

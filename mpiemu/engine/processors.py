@@ -1,6 +1,6 @@
 """What a rank knows of its own processors: a slot for each, with the status of its ports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from mpiemu.engine.slot_index import SlotIndex
 from mpiemu.network.fault_batch import FaultBatch
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.topology import Ints, chunks
+from mpiemu.network.topology import CHUNK, Ints, chunks
 
 
 class Processors:
@@ -56,8 +56,14 @@ class Processors:
         return self.noticed.replicas[replica].is_healthy(address)
 
     def healthy_keys(self) -> Ints:
-        everyone = chunks(range(self.replicas * len(self.block)))
-        return np.concatenate([keys[self.faults.is_healthy(*self.locate(keys))] for keys in everyone])
+        return np.concatenate([*self.healthy_stretches()])
+
+    def healthy_stretches(self, length: int = CHUNK) -> Iterator[Ints]:
+        """The same a part at a time, which takes no memory to speak of."""
+        everyone = self.replicas * len(self.block)
+        for start in range(0, everyone, length):
+            keys = np.arange(start, min(start + length, everyone))
+            yield keys[self.faults.is_healthy(*self.locate(keys))]
 
     def _fill_status(self) -> None:
         touched = self.faults.touched()

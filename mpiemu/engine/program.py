@@ -140,6 +140,12 @@ class Program:
     def visits_everyone(self) -> bool:
         return any(overrides(handlers, "on_start") for handlers in self.handlers.values())
 
+    @property
+    def uses_every_link(self) -> bool:
+        """For estimates: whoever starts everywhere is taken to, but for a set-up that says otherwise."""
+        starting = (handlers for handlers in self.handlers.values() if overrides(handlers, "on_start"))
+        return not all(isinstance(handlers, Setup) and handlers.is_quiet for handlers in starting)
+
     @cached_property
     def phases(self) -> list[Phase]:
         return [self._phase(name, handlers) for name, handlers in self.handlers.items()]

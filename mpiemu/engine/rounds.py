@@ -82,17 +82,30 @@ class Rounds(Struct):
 
     def run(self) -> Totals:
         self._name_round(0)
-        if "on_start" in self.phase.hooks:
-            self.mail.notices.hold(self.mishaps.starts(self.processors.healthy_keys()))
+        self._start()
         was_cut_short = self.backend.run(self.advance) != NEVER
         self._report()
         return self._finish(was_cut_short)
+
+    def _start(self) -> None:
+        """Fill the inbox for round 0. Starts alone, or packets alone, are in order already."""
+        mail, run, has_starts = self.mail, self.backend.run, "on_start" in self.phase.hooks
+        if self.injector.next_round == 0:
+            run(self.injector.inject, 0)
+        if has_starts and (mail.packets.count or self.shows_events or not self.dispatch.adds_to_actions):
+            mail.notices.hold(mail.starts(self.processors.healthy_keys()))
+            run(self._gather)
+        elif has_starts:  # all at once, they could take more memory than anything that follows
+            for keys in self.processors.healthy_stretches():
+                run(self.dispatch.handle, 0)
+                mail.inbox.hold(mail.starts(keys))
+        else:
+            mail.inbox, mail.packets = mail.packets, mail.inbox
 
     @step
     def advance(self) -> int:
         """Returns the next busy round: NEVER, unless the limit has ended the phase."""
         while True:
-            self._gather()
             self._handle()
             self.links.release(self.now)
             if self.links.waiting + self.timers.store.count() > self.most_waiting:
@@ -108,7 +121,9 @@ class Rounds(Struct):
             if self.work > _WORK_BETWEEN_REPORTS:
                 self._report()
             self.now = upcoming
+            self._gather()
 
+    @step
     def _gather(self) -> None:
         """The round's events, in the inbox."""
         mail, mishaps, now = self.mail, self.mishaps, self.now
@@ -125,7 +140,7 @@ class Rounds(Struct):
         if self.timers.next_round <= now:
             self.timers.fire(now)
         mail.inbox.clear()
-        if mail.count_events() and (now or not self._take_as_they_are()):
+        if mail.count_events():
             self.dispatch.order()
         mail.clear()
 
@@ -147,15 +162,6 @@ class Rounds(Struct):
         if self.mail.wire.count or self.links.waiting:
             return self.now + 1
         return min(self.timers.next_round, self.mishaps.next_round, self.injector.next_round)
-
-    @python_step
-    def _take_as_they_are(self) -> bool:
-        """In round 0, starts alone or packets alone are in order already. Returns whether that is so."""
-        first, *others = (batch for batch in self.mail.events() if batch.count)
-        if not others:
-            self.mail.inbox.hold(first.rows())
-            first.hold(Rows.blank(self.phase.message))
-        return not others
 
     @python_step
     def _look_at_inbox(self) -> None:

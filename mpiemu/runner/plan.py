@@ -70,9 +70,9 @@ def make_plan(
     timing = workload.timing
 
     # A set-up or a job is taken to use every link a few times.
-    arcs = shape.size * shape.degree if program.visits_everyone else 0
+    arcs = shape.size * shape.degree if program.uses_every_link else 0
     dense = timing.is_dense or workload.is_dense or program.visits_everyone
-    events = (workload.hops + 3 * arcs) * timing.events_per_hop
+    events = (workload.hops + max(3 * arcs, shape.size * program.visits_everyone)) * timing.events_per_hop
     at_once = workload.packets + arcs + (shape.size if dense else 0)  # events in the busiest round
     _require_room(program, workload, at_once, ranks if is_single else 1)
 

@@ -13,7 +13,7 @@ from mpiemu.engine.compiled.memory import Buffer, buffer_of, context_at, record_
 from mpiemu.engine.compiled.sorting import Sorting
 from mpiemu.engine.compiled.steps import call_kernel, start_of
 from mpiemu.engine.layout import WORD_BYTES
-from mpiemu.engine.mail import Mail
+from mpiemu.engine.mail import TICKET, Mail
 from mpiemu.engine.structs import Table, python_step, step
 from mpiemu.model.misuse import Mistake, Misuse
 
@@ -22,6 +22,8 @@ _UNLIMITED = 1 << 59
 
 
 class CompiledDispatch(Sorting):
+    adds_to_actions = True
+
     kernel: int  # these three are addresses
     context: int
     watch: int
@@ -57,26 +59,30 @@ class CompiledDispatch(Sorting):
         context.inbox, context.inbox_pool = start_of(mail.inbox.words), start_of(mail.inbox.pool.words)
         context.slots = start_of(mail.slots) if len(mail.slots) else 0
         context.queued = start_of(mail.queued) if len(mail.queued) else 0
-        self._lend(Buffer.SENT.value, mail.sent.words, self.most_words)
-        self._lend(Buffer.TICKETS.value, mail.tickets, _UNLIMITED)
-        self._lend(Buffer.TIMERS.value, mail.timers.words, self.most_words)
-        self._lend(Buffer.DUE.value, mail.due, _UNLIMITED)
-        self._lend(Buffer.ENDINGS.value, mail.endings.words, _UNLIMITED)
-        self._lend(Buffer.POOL.value, mail.sent.pool.words, _UNLIMITED)
+        sent, timers, endings, pool = mail.sent, mail.timers, mail.endings, mail.sent.pool
+        tickets = TICKET * sent.count if len(mail.queued) else 0
+        self._lend(Buffer.SENT.value, sent.words, sent.count * sent.size, self.most_words)
+        self._lend(Buffer.TICKETS.value, mail.tickets, tickets, _UNLIMITED)
+        self._lend(Buffer.TIMERS.value, timers.words, timers.count * timers.size, self.most_words)
+        self._lend(Buffer.DUE.value, mail.due, timers.count, _UNLIMITED)
+        self._lend(Buffer.ENDINGS.value, endings.words, endings.count * endings.size, _UNLIMITED)
+        self._lend(Buffer.POOL.value, pool.words, pool.used, _UNLIMITED)
         context.mistake = watch.error_site = watch.trip_site = 0
         watch.halts, watch.escapes, self.is_handling = self.halts, self.escapes, True
         call_kernel(self.kernel, self.context)
         self.escapes, self.is_handling = watch.escapes, False
-        mail.sent.count = self._used(Buffer.SENT.value) // mail.sent.size
-        mail.timers.count = self._used(Buffer.DUE.value)
-        mail.endings.count = self._used(Buffer.ENDINGS.value) // mail.endings.size
-        mail.sent.pool.used = self._used(Buffer.POOL.value)
+        sent.count, timers.count = self._used(Buffer.SENT.value) // sent.size, self._used(Buffer.DUE.value)
+        endings.count, pool.used = (
+            self._used(Buffer.ENDINGS.value) // endings.size,
+            self._used(Buffer.POOL.value),
+        )
         if watch.trip_site:
             self._note_trip()
 
-    def _lend(self, buffer: int, table: Table, most: int) -> None:
+    def _lend(self, buffer: int, table: Table, used: int, most: int) -> None:
         cursors = buffer_of(self.context, buffer)
-        cursors.start = cursors.next = start_of(table)
+        cursors.start = start_of(table)
+        cursors.next = cursors.start + used * WORD_BYTES
         cursors.end = cursors.start + min(len(table), most) * WORD_BYTES
 
     def _used(self, buffer: int) -> int:

@@ -100,6 +100,8 @@ class Kernel:
             protocol, node = as_self(context.handlers, engine), as_node(engine, engine)
             scratch = buffer_of(engine, Buffer.SCRATCH.value)
             inbox, events, i, digest = context.inbox, context.events, 0, np.uint64(context.digest)
+            endings, pool = buffer_of(engine, Buffer.ENDINGS.value), buffer_of(engine, Buffer.POOL.value)
+            earlier = endings.next - endings.start
             salted, round_salt = -1, np.uint64(0)
             while i < events:
                 event = envelope_at(inbox + i * size)
@@ -136,9 +138,9 @@ class Kernel:
                     if i == events or event.at != address or event.replica != replica:
                         break
                 on_round_end(protocol, node)
-            endings = buffer_of(engine, Buffer.ENDINGS.value)
-            pool = buffer_of(engine, Buffer.POOL.value)
-            context.digest = digest + digest_endings(endings.start, endings.next, pool.start, context)
+            context.digest = digest + digest_endings(
+                endings.start + earlier, endings.next, pool.start, context
+            )
 
         return handle_events
 

@@ -19,6 +19,7 @@ class Vetoes(Setup):
 
     agrees_on = ("partition",)
     forgets = ("vetoes", "told")
+    is_quiet = True  # unless two faults clash
 
     class Header:
         report: int
