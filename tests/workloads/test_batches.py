@@ -180,15 +180,15 @@ def test_reported_paths_are_judged_as_networkx_would(plan):
 @pytest.mark.parametrize("repair", [True, False])
 def test_the_planned_partition_is_the_first_without_a_clash(repair):
     rng, found = random.Random(repair), set()
-    for seed in range(150):
+    for seed in range(300):
         nodes, links = Amount(rng.randrange(6)), Amount(rng.choice([0, 1, 3]))
-        case = Case(draw_faults(FaultSet(Hypercube(4)), nodes, links, seed))
-        pair = first_pair(4)
+        case = Case(draw_faults(FaultSet(Hypercube(5)), nodes, links, seed))
+        pair = first_pair(5)
         while pair != NO_PAIR and find_clash(case, pair, repair):
             pair = next_pair(pair)
         assert plan_partition(case, repair) == pair
         found.add(pair)
-    assert len(found) == 7
+    assert len(found) > 7 and NO_PAIR in found
 
 
 def test_a_partition_is_planned_without_listing_a_large_cubes_faults():

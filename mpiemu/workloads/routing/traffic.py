@@ -58,7 +58,9 @@ class Traffic(ABC):
         return Packets(replica, source, dest, serial - np.maximum.accumulate(serial * starts))
 
     def _repeated(self, *columns: Ints) -> tuple[Ints, Ints, Ints]:
-        replica, source, dest = (np.repeat(column, self.each) for column in columns)
+        replica, source, dest = (
+            columns if self.each == 1 else (column.repeat(self.each) for column in columns)
+        )
         return replica, source, dest
 
 
@@ -106,8 +108,9 @@ class AllPairs(Traffic):
         replica, source = senders(oracle, block)
         everyone = np.arange(len(oracle.shape.endpoints))
         healthy = oracle.is_healthy(*np.broadcast_arrays(np.arange(len(trials))[:, None], everyone.copy()))
-        row, dest = np.nonzero(healthy[replica] & (everyone != source[:, None]))
-        return self._repeated(replica[row], source[row], dest)
+        is_pair = healthy[replica] & (everyone != source[:, None])
+        counts, dest = healthy.sum(axis=1)[replica] - 1, np.broadcast_to(everyone, is_pair.shape)[is_pair]
+        return self._repeated(replica.repeat(counts), source.repeat(counts), dest)
 
 
 @dataclass(frozen=True)
