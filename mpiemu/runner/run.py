@@ -1,5 +1,6 @@
 """`run`: what happens in this case? Options become a plan, the plan an emulation, and that a result."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,9 @@ from mpiemu.runner.shared_options import RankOptions
 from mpiemu.runner.storage.single_run import RunStore
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.result import RunResult
+from mpiemu.workloads.trials import Trial
+
+_WORTH_ARRAYS = 16  # fewer trials are quicker to draw one by one
 
 
 class RunOptions(RankOptions, OutputOptions, EmulationOptions):
@@ -91,8 +95,14 @@ def _deal_trials(emulator: Emulator) -> Findings:
     start, own, findings = perf_counter(), range(world.rank, plan.trials, world.size), plan.workload.finds()
     for first in range(0, len(own), plan.batch):
         emulator.progress("trials", first * world.size, plan.trials)
-        findings += alone.run(plan.workload.trials(plan.faults, own[first : first + plan.batch]))
+        findings += alone.run(_draw(plan, own[first : first + plan.batch]))
     compiling = findings.totals.compiling
     total: Findings = sum(world.gather(findings), plan.workload.finds())
     total.totals = replace(total.totals, seconds=perf_counter() - start - compiling, compiling=compiling)
     return total
+
+
+def _draw(plan: Plan, numbers: range) -> Sequence[Trial]:
+    if len(numbers) < _WORTH_ARRAYS:
+        return [*map(plan.trial, numbers)]
+    return plan.workload.trials(plan.faults, numbers)
