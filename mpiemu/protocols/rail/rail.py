@@ -55,7 +55,7 @@ class Rail(Emulator):
 
     class Advice:
         place: int = -1  # a processor's own: its virtual number, if it is a host,
-        line: list[int]  # the port that follows its line each way,
+        line = array(int, "ways")  # the port that follows its line each way,
         next_host: list[int]  # under wormhole timing, the host to which that leads,
         inward: list[int]  # and the routes of the words that it sends in RACE
         outward: list[int]
@@ -115,7 +115,7 @@ class Rail(Emulator):
             inputs[holder].append(word)
         return {
             "place": each({host: place for place, host in enumerate(subarray.hosts.tolist())}),
-            "line": each(subarray.line_ports.tolist()),
+            "line": each(subarray.line_ports),
             "next_host": each({} if keeps_time else _next_hosts(subarray)),
             "inward": each(moving.inward.orders),
             "outward": each(moving.outward.orders),

@@ -74,4 +74,5 @@ class Emulator(Cet, Transport):
                 self.compact(node, phase)
             else:
                 self.hold_own_words(node, phase, node.round)
-        self.accept_early(node)
+        if state.early_words:
+            self.accept_early(node)

@@ -43,7 +43,7 @@ class Set(WordPassing):
             return self.end_steps(node, phase)
 
         dimension = timetable.dimension[phase]
-        length, position = self.fitted.sides[dimension], self.fitted.coordinate(place, dimension)
+        length, position = self.fitted.sides[dimension], timetable.position[dimension, place]
         lower = position - 1 if position > 0 else length - 1
         higher = position + 1 if position < length - 1 else 0
         first = timetable.first_size[phase] + 2 * length * state.step  # then by position and side
@@ -55,7 +55,8 @@ class Set(WordPassing):
             size = timetable.sizes[first + 2 * position + side]
             if size:
                 self.send_words(node, work, 2 * dimension + side, size)
-        self.accept_early(node)
+        if state.early_words:
+            self.accept_early(node)
 
     def send_words(self, node: Node, work: Words, way: int, size: int) -> None:
         """Have the program fill this step's message for one neighbour, and send it word by word."""

@@ -19,7 +19,7 @@ class Transport(WordPassing):
         dimension = timetable.dimension[phase]
         words = timetable.words[phase]
         source = timetable.source[phase]
-        first = timetable.target[phase] + words * self.fitted.coordinate(node.advice.place, dimension)
+        first = timetable.target[phase] + words * timetable.position[dimension, node.advice.place]
         state.awaited = words * (self.fitted.sides[dimension] - 1)
         own = state.memory[source : source + words].copy()
         message = node.new_message()
@@ -35,7 +35,7 @@ class Transport(WordPassing):
     def pass_along(self, node: Node, message: Message) -> None:
         """Send a gathered word on, unless the line ends here."""
         dimension = message.way >> 1
-        position = self.fitted.coordinate(node.advice.place, dimension) + direction(message.way)
+        position = self.timetable.position[dimension, node.advice.place] + direction(message.way)
         if 0 <= position < self.fitted.sides[dimension]:
             self.forward(node, message)
 
@@ -61,12 +61,12 @@ class Transport(WordPassing):
 
     def steer(self, node: Node, message: Message) -> None:
         """At a host, a routed word arrives, goes straight on, or turns into its next leg."""
-        program, place = self.fitted, node.advice.place
+        position, place = self.timetable.position, node.advice.place
         if place == message.place:
             return self.accept(node, message.phase, 0, HOME, message.offset, message.word)
         while True:
             dimension = (message.way & WAY_MASK) >> 1
-            ahead = program.coordinate(message.place, dimension) - program.coordinate(place, dimension)
+            ahead = position[dimension, message.place] - position[dimension, place]
             if ahead:
                 break
             message.way >>= WAY_BITS
@@ -74,7 +74,7 @@ class Transport(WordPassing):
         if self.discipline == PHASE_SYNC:
             # It waits for its run to start, and then the word with the farthest to go is first.
             phase_start = message.tag >> TIME_SHIFT
-            to_go = ahead * direction(message.way) % program.sides[dimension]
+            to_go = ahead * direction(message.way) % self.fitted.sides[dimension]
             message.tag = (phase_start + 1) * ONE_ROUND - to_go
             wait = phase_start + self.timetable.run_starts[message.step] - node.round
             if wait > 0:

@@ -83,10 +83,9 @@ class WordPassing(Protocol):
     def accept_early(self, node: Node) -> None:
         """Offer the early words again. Those that are still early go back on the list."""
         early, words = node.state.early, node.state.early_words
-        if words:
-            facts, values = early[:], words[:]
-            early.clear()
-            words.clear()
-            for i in range(len(values)):
-                at = 4 * i
-                self.accept(node, facts[at], facts[at + 1], facts[at + 2], facts[at + 3], values[i])
+        facts, values = early[:], words[:]
+        early.clear()
+        words.clear()
+        for i in range(len(values)):
+            at = 4 * i
+            self.accept(node, facts[at], facts[at + 1], facts[at + 2], facts[at + 3], values[i])

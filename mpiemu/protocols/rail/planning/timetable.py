@@ -101,6 +101,8 @@ class Timetable:
                 self.first_place[number] = bounds.add(first_move + starts)
                 awaited.add(np.bincount(phase.targets // memory, minlength=program.places + 1))
 
+        places = np.arange(program.places)  # a table is quicker than two divisions in each step
+        self.position = np.array([program.coordinate(places, axis) for axis in range(program.dimensions)])
         self.compaction = self.words * self.wave  # by phase: the rounds that CET gives all words to move
         self.durations = durations.joined()  # by step
         self.sizes = sizes.joined()  # by step, line position and side

@@ -20,18 +20,22 @@ class Sort(ArrayProgram):
         self.block = block = self.most_per_place(count)
         along = self.order_of_phases(0)
         self.along = np.array(along, np.int64)
+        self.is_backwards = self.backward_lines()
         phases = [self.transpositions(dimension) for dimension in along]
         outputs = np.add.outer(self.snake() * block, np.arange(block)).ravel()[:count]
         return Design(block, phases, self.spread(count, block), outputs, fill=np.inf)
 
+    def backward_lines(self) -> Any:
+        """By dimension and place. A line runs backwards if the coordinates before it have an odd sum."""
+        positions = np.indices(self.sides.tolist()).reshape(self.dimensions, self.places)
+        return (positions.cumsum(axis=0) - positions) % 2 == 1
+
     def snake(self) -> Ints:
-        """The places in sorted order. A line runs backwards if the coordinates before it have an odd sum."""
+        """The places in sorted order."""
         rank = np.zeros(self.places, np.int64)
-        sum_before = np.zeros(self.places, np.int64)
         for dimension, side in enumerate(self.sides.tolist()):
             position = self.coordinate(np.arange(self.places), dimension)
-            rank = rank * side + np.where(sum_before % 2, side - 1 - position, position)
-            sum_before += position
+            rank = rank * side + np.where(self.is_backwards[dimension], side - 1 - position, position)
         return np.argsort(rank)
 
     def order_of_phases(self, dimension: int) -> list[int]:
@@ -58,14 +62,14 @@ class Sort(ArrayProgram):
             memory.sort()
 
     def receive(self, work: Words, place: int, phase: int, step: int, below: Words, above: Words) -> None:
+        is_backwards = self.is_backwards[self.along[phase], place]
+        if len(above):
+            self.merge(work, above, not is_backwards)
+        elif len(below):
+            self.merge(work, below, bool(is_backwards))
+
+    def merge(self, work: Words, other: Words, keeps_low: bool) -> None:
         """Merge the two sorted blocks, and keep the lower or the upper half."""
-        keeps_low = len(above) > 0
-        other = above if keeps_low else below
-        if len(other) == 0:
-            return
-        for dimension in range(self.along[phase]):
-            if self.coordinate(place, dimension) % 2 == 1:  # the snake runs backwards
-                keeps_low = not keeps_low
         block = self.block
         for k in range(block):  # its own words wait in the scratch space
             work[block + k] = work[k]
