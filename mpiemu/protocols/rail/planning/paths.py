@@ -1,7 +1,8 @@
 """Shortest healthy paths in a faulty array."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -17,10 +18,11 @@ class Paths:
         self.shape = shape = case.shape
         everyone = np.arange(shape.size)[:, None]
         neighbors = shape.neighbor(everyone, np.arange(shape.degree))
-        rows = np.where(Health.of(case).ports, neighbors, -1).tolist()
+        self.neighbors = rows = np.where(Health.of(case).ports, neighbors, -1).tolist()
         self.links = [[(port, there) for port, there in enumerate(row) if there >= 0] for row in rows]
         self.coordinates = everyone // shape.strides % shape.sides
         self._points = self.coordinates.tolist()
+        self._gaps = [_gaps_along(side, shape.wraps) for side in shape.sides.tolist()]
         self._known: dict[tuple[int, int], list[int]] = {}
 
     def nearest_first(self, start: int) -> Iterator[int]:
@@ -40,27 +42,34 @@ class Paths:
         return self._known[start, goal]
 
     def _search(self, start: int, goal: int) -> list[int]:
-        gaps = []  # by dimension and coordinate, the hops to the goal's coordinate
-        for side, to in zip(self.shape.sides, self._points[goal], strict=True):
-            gap = abs(np.arange(side) - to)
-            gaps.append((np.minimum(gap, side - gap) if self.shape.wraps else gap).tolist())
-
-        def distance(address: int) -> int:
-            return int(sum(map(list.__getitem__, gaps, self._points[address])))
-
+        points, links = self._points, self.links
+        gaps = [gaps_to(to) for gaps_to, to in zip(self._gaps, points[goal], strict=True)]
+        least = sum(map(list.__getitem__, gaps, points[start]))
         hopeless: dict[int, int] = {}  # the most hops with which a search from here has failed
-        for length in count(distance(start)):
-            ports, stack = [], [(start, iter(self.links[start]))]
+        for length in count(least):
+            ports, stack = [], [(start, least, iter(links[start]))]
             while stack:
-                left = length - len(stack)
-                for port, there in stack[-1][1]:
-                    if hopeless.get(there, -1) < left and distance(there) <= left:
+                (here, distance, onward), left = stack[-1], length - len(stack)
+                for port, there in onward:
+                    axis = port >> 1
+                    to_go = distance - gaps[axis][points[here][axis]] + gaps[axis][points[there][axis]]
+                    if to_go <= left and hopeless.get(there, -1) < left:
                         ports.append(port)
                         if there == goal:
                             return ports
-                        stack.append((there, iter(self.links[there])))
+                        stack.append((there, to_go, iter(links[there])))
                         break
                 else:
                     hopeless[stack.pop()[0]] = left + 1
                     del ports[-1:]
         raise AssertionError("count() does not end")
+
+
+def _gaps_along(side: int, wraps: bool) -> Callable[[int], list[int]]:
+    """For a coordinate, the hops to it from each of that dimension."""
+
+    @cache
+    def gaps(to: int) -> list[int]:
+        return [min(abs(at - to), side - abs(at - to)) if wraps else abs(at - to) for at in range(side)]
+
+    return gaps

@@ -43,15 +43,15 @@ class Transfer:
     def predicted_rounds(self) -> int:
         """The longest path, or the busiest link."""
         pairs = Counter(zip(self.senders.tolist(), self.receivers.tolist(), strict=True))
-        loads: Counter[tuple[int, int]] = Counter()
-        longest = 0
+        neighbors, degree = self.paths.neighbors, self.paths.shape.degree
+        loads, longest = [0] * (len(neighbors) * degree), 0
         for (here, receiver), words in pairs.items():
             ports = self.paths.ports(here, receiver)
             longest = max(longest, len(ports) + words - 1 if ports else 0)
             for port in ports:
-                loads[here, port] += words
-                here = dict(self.paths.links[here])[port]
-        return max(longest, *loads.values(), 0)
+                loads[here * degree + port] += words
+                here = neighbors[here][port]
+        return max(longest, *loads)
 
 
 class Redistribution:
