@@ -92,9 +92,9 @@ class Program:
             raise InputError(f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}.")
         self._common: Mapping[str, Any] | None = None
         self._instances = instances or _Instances(kind, name, settings)
-        self.protocol = self._instances.prepared(shape)
+        self.protocol = self.instance()
         if not instances:
-            self._handlers = self._instances.prepared(shape)
+            self._handlers = self.instance()
         for attribute, value in (attributes or {}).items():
             setattr(self.protocol, attribute, value)
 
@@ -110,6 +110,10 @@ class Program:
         shape = shape or self.shape
         return Program(self.kind, self.name, self.settings, shape, self._load, attributes, self._instances)
 
+    def instance(self) -> Protocol:
+        """Another like `protocol`, as it was before `advise`."""
+        return self._instances.prepared(self.shape)
+
     def configure(self, common: Mapping[str, Any]) -> None:
         self._common = common
         self._configure(self.protocol)
@@ -124,7 +128,7 @@ class Program:
     @cached_property
     def _handlers(self) -> Protocol:
         """They run on an instance of their own, so `advise` cannot leave anything in it for them."""
-        self._configure(handlers := self._instances.prepared(self.shape))
+        self._configure(handlers := self.instance())
         return handlers
 
     def lay_out(self) -> list[Layout]:

@@ -13,6 +13,7 @@ from mpiemu.engine.timing.timing import Timing
 from mpiemu.errors import InputError, choice
 from mpiemu.formats.fault_text import format_faults
 from mpiemu.formats.options import MOST, Options, option_name
+from mpiemu.model.protocol import overrides
 from mpiemu.mpi.resources import require_memory
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
@@ -24,6 +25,7 @@ from mpiemu.workloads.workload import Workload
 
 _BYTES_OF_A_RANK = 40e6
 _BATCH_EVENTS = 1 << 17  # trials are run side by side until a round has about this many events
+_PLANNED_AT_ONCE = 128  # trials of a job that plans each one, which is slow enough to want progress shown
 _MESSAGES_OF_A_SEARCH = 1 << 28
 
 
@@ -79,6 +81,8 @@ def make_plan(
     batch = max(1, min(_BATCH_EVENTS // max(1, at_once), MAX_REPLICAS // 16))
     if options.message_limit or not (workload.can_batch and timing.can_batch):
         batch = 1  # a message limit that the user gives is meant for one trial
+    elif overrides(program.protocol, "configure"):
+        batch = min(batch, _PLANNED_AT_ONCE)
     held = max(1 << 22, 8 * batch * max(at_once, shape.size * shape.degree if dense else 0))
     limits = _limits(options, program, workload, held)
     if is_search:  # it has no options for these, and its batches can be far larger than a run's

@@ -7,7 +7,7 @@ that is watched. At the first sign of a difference, the batch is given up and wh
 
 import pickle
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -16,22 +16,24 @@ from mpiemu.engine.advice import Answers, ask_for_advice, encode_advice
 from mpiemu.engine.program import HOOKS, Program
 from mpiemu.engine.totals import Totals
 from mpiemu.errors import MpiemuError
-from mpiemu.model import Case, RunOutcome
+from mpiemu.model import Protocol, RunOutcome
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.job.backends import Backends
 from mpiemu.workloads.job.checker import JobFindings
 from mpiemu.workloads.job.inputs import common_advice, input_names, require_room
-from mpiemu.workloads.job.outcomes import Unbatchable, outcomes, set_reference, was_missed
+from mpiemu.workloads.job.outcomes import Outcomes, Unbatchable, was_missed
 from mpiemu.workloads.job.reach import Reach, global_generators, restore
 from mpiemu.workloads.promises import Promise
-from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.trials import Trial, Trials
 from mpiemu.workloads.workload import Emulator, Workload
 
 # Advice and what a job keeps for `check` can be of any size, but the time to make them bounds it.
 _SECONDS_OF_ADVISING = 0.1
 _STATE_WORDS_AT_ONCE = 1 << 21
+
+_Finished = Iterator[tuple[Protocol, RunOutcome]]  # for each trial, its instance of the job and its outcome
 
 
 @dataclass(slots=True)
@@ -39,11 +41,11 @@ class _Run:
     """A trial or its fault-free run, advised and configured."""
 
     trial: Trial
-    case: Case
     program: Program
     advice: Answers
     group: Hashable  # the same for those whose handlers are configured alike
-    outcome: RunOutcome = field(init=False)
+    reference: "_Run | None" = None
+    outcomes: Outcomes = field(init=False)  # of all that ran beside it
 
 
 class Batch:
@@ -64,7 +66,7 @@ class Batch:
     def run(self, trials: Sequence[Trial]) -> int:
         """Enter the first so many trials in the findings, and return their number. 0 if it was given up."""
         try:
-            return self._run(trials)
+            return self._run(Trials.of(trials))
         except (Unbatchable, MpiemuError):  # one by one, an error is that of the first trial to have one
             for reach in self._watched:
                 reach.restore()
@@ -72,23 +74,39 @@ class Batch:
             self.findings = JobFindings(Totals(compiling=self.findings.totals.compiling))
             return 0
 
-    def _run(self, trials: Sequence[Trial]) -> int:
-        fresh, runs = self._fresh(), list[_Run]()
-        deadline = perf_counter() + _SECONDS_OF_ADVISING
+    def _run(self, trials: Trials) -> int:
+        fresh = self._fresh()
+        is_fitted = self._is_advised or self._is_configured or overrides(fresh.protocol, "reference")
+        count, finished = (self._run_fitted if is_fitted else self._run_alike)(fresh, trials)
+        if (promise := Promise(fresh)).exists:
+            for number, (instance, outcome) in zip(trials.numbers.tolist(), finished, strict=False):
+                promise.protocol = instance
+                self.findings.judge(promise, outcome, number, is_single=False)
+                self._require(not was_missed(outcome) and self._reach.is_unchanged())
+            self._require_no_draws()
+        return count
+
+    def _run_alike(self, fresh: Program, trials: Trials) -> tuple[int, _Finished]:
+        """Nothing is asked of such a job before a trial runs, so its instance need only be made after."""
+        if len(trials) > (most := self._most_at_once(fresh)):
+            trials = Trials.of(trials[:most])
+        findings, outcomes = self._side_by_side(fresh, trials, [])
+        self.findings += findings
+        return len(trials), (
+            (fresh.instance(), outcomes.next(case)) for case in self.workload.each_case(trials)
+        )
+
+    def _run_fitted(self, fresh: Program, trials: Trials) -> tuple[int, _Finished]:
+        runs, deadline = list[_Run](), perf_counter() + _SECONDS_OF_ADVISING
         for trial in trials:
             runs.append(self._advise(fresh.again(), trial))
             if perf_counter() > deadline:
                 break
-        self.findings += replace(self._emulate(runs), by_replica={})
+        self.findings += self._emulate(runs)
         if overrides(fresh.protocol, "reference"):
-            self._run_references(runs)
-        if (promise := Promise(fresh)).exists:
-            for run in runs:
-                promise.protocol = run.program.protocol
-                self.findings.judge(promise, run.outcome, run.trial.number, is_single=False)
-                self._require(not was_missed(run.outcome) and self._reach.is_unchanged())
-            self._require_no_draws()
-        return len(runs)
+            references = [*filter(None, map(self._advise_reference, runs))]
+            self.findings.totals += cost_of(self._emulate(references).totals)
+        return len(runs), ((run.program.protocol, self._outcome(run)) for run in runs)
 
     def _fresh(self) -> Program:
         """The job from its file run afresh, which has to come out as it did before."""
@@ -103,66 +121,70 @@ class Batch:
         return fresh
 
     def _advise(self, program: Program, trial: Trial) -> _Run:
-        case = self.workload.case(trial)
-        advice = ask_for_advice(program, [case]) if self._is_advised else []
-        group: Hashable = frozenset(input_names(advice)) if advice else None
+        advice = ask_for_advice(program, [self.workload.case(trial)])
+        group: Hashable = frozenset(input_names(advice))
         if self._is_configured:
             program.configure(common := common_advice(advice))
             group = group, _as_key(common)
         self._require(self._reach.is_unchanged())
-        # `check` gets a case of its own, as `advise` may have left something in this one.
-        return _Run(trial, self.workload.case(trial) if advice else case, program, advice, group)
+        return _Run(trial, program, advice, group)
 
-    def _run_references(self, runs: Sequence[_Run]) -> None:
-        references: list[tuple[_Run, _Run]] = []
-        for run in runs:
-            with running(run.program.name, "reference"):
-                wanted = run.program.protocol.reference()
-            self._require(self._reach.is_unchanged())
-            if wanted and (shape := wanted[0]):
-                program = run.program.again(shape, wanted[1])
-                reference = self._advise(program, replace(run.trial, faults=FaultSet(shape)))
-                reference.group = reference.group, shape is self.planned.shape or _as_key(shape)
-                references.append((run, reference))
-        self.findings.totals += cost_of(self._emulate(reference for _, reference in references).totals)
-        for run, reference in references:
-            set_reference(run.outcome, reference.outcome)
+    def _advise_reference(self, run: _Run) -> _Run | None:
+        with running(run.program.name, "reference"):
+            wanted = run.program.protocol.reference()
+        self._require(self._reach.is_unchanged())
+        if wanted and (shape := wanted[0]):
+            fault_free = replace(run.trial, faults=FaultSet(shape))
+            run.reference = reference = self._advise(run.program.again(shape, wanted[1]), fault_free)
+            reference.group = reference.group, shape is self.planned.shape or _as_key(shape)
+        return run.reference
 
-    def _emulate(self, runs: Iterable[_Run]) -> JobFindings:
-        """Give each run its outcome."""
-        self._require_no_draws()
+    def _outcome(self, run: _Run) -> RunOutcome:
+        return run.outcomes.next(
+            self.workload.case(run.trial), run.reference and self._outcome(run.reference)
+        )
+
+    def _emulate(self, runs: Sequence[_Run]) -> JobFindings:
         groups: dict[Hashable, list[_Run]] = defaultdict(list)
         for run in runs:
             groups[run.group].append(run)
-        findings = JobFindings()
+        total = JobFindings()
         for group in groups.values():
-            size = max(1, _STATE_WORDS_AT_ONCE // require_room(group[0].program, self.emulator.world))
-            for start in range(0, len(group), size):
-                findings += self._side_by_side(group[start : start + size])
-        return findings
+            most = self._most_at_once(program := group[0].program)
+            for start in range(0, len(group), most):
+                part = group[start : start + most]
+                trials, advice = [run.trial for run in part], [each for run in part for each in run.advice]
+                findings, outcomes = self._side_by_side(program, trials, advice)
+                total += findings
+                for run in part:
+                    run.outcomes = outcomes
+        return total
 
-    def _side_by_side(self, runs: Sequence[_Run]) -> JobFindings:
-        program, advice = runs[0].program, [answer for run in runs for answer in run.advice]
+    def _most_at_once(self, program: Program) -> int:
+        return max(1, _STATE_WORDS_AT_ONCE // require_room(program, self.emulator.world))
+
+    def _side_by_side(
+        self, program: Program, trials: Sequence[Trial], advice: Answers
+    ) -> tuple[JobFindings, Outcomes]:
+        self._require_no_draws()
         loaded = self.backends.load(self.emulator, program)
-        self.findings.totals.compiling += loaded.choice.compiling
+        self.findings.totals.compiling += loaded.choice.compiling  # even if the batch is given up
         # The limit of one trial, so that none passes in company that would fail alone.
         limits = self.emulator.limits.with_room_for(2 * program.state.words * program.shape.size)
-        findings = self.backends.emulate(loaded, [run.trial for run in runs], advice, limits)
+        findings = self.backends.emulate(loaded, trials, advice, limits)
         totals = findings.totals
-        if len(runs) > 1:
+        if len(trials) > 1:
             self._require(not totals.notes)  # each trial would have a note of its own
             self._require(
                 not (totals.was_cut_short and "epilogue" in program.handlers)
-            )  # which some would run
-            if "python" in loaded.choice.backends:
-                self._require(loaded.reach.contents is not None and loaded.reach.is_unchanged())
+            )  # some would reach it
             totals.advice_bits, totals.input_bits = _most_bits(program, advice, totals)
+            if "python" in loaded.choice.backends:  # whose handlers may have written to what they share
+                self._require(loaded.reach.contents is not None and loaded.reach.is_unchanged())
         self._require(self._reach.is_unchanged())
         self._require_no_draws()
-        for run, outcome in zip(runs, outcomes(findings, [run.case for run in runs]), strict=True):
-            run.outcome = outcome
-        findings.totals += replace(loaded.choice, compiling=0.0)
-        return findings
+        entered = replace(findings, totals=totals + replace(loaded.choice, compiling=0.0), by_replica={})
+        return entered, Outcomes(findings, len(trials))
 
     def _require_no_draws(self) -> None:
         self._require(not any(place.differs(place.original) for place in self._generators))

@@ -1,6 +1,6 @@
 """Gathering what a job is judged by: the state that it leaves behind, and what crossed the links."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,13 +20,13 @@ from mpiemu.workloads.workload import Workload
 
 @dataclass
 class JobFindings(Findings):
-    by_replica: dict[str, list[Any]] = joined(first, dict)  # those fields of RunOutcome that were gathered
+    by_replica: dict[str, Iterable[Any]] = joined(first, dict)  # the fields of RunOutcome that were gathered
     busy_rounds: int = 0  # these two of a single trial
     restarts: int = 0
 
     def outcome(self, case: Case) -> RunOutcome:
         """Of a trial that ran by itself."""
-        gathered = {name: values[0] for name, values in self.by_replica.items()}
+        gathered = {name: value for name, (value,) in self.by_replica.items()}
         return replace(
             super().outcome(case), **gathered, busy_rounds=self.busy_rounds, restarts=self.restarts
         )
@@ -74,9 +74,10 @@ class JobChecker(Checker[JobFindings]):
         if not self.is_read:
             return
         gathered = self.findings.by_replica
-        gathered["states"], *others = self.world.gather(final_states(self.machine)) or [[]]
-        for (states,) in others:  # a trial that is spread over ranks runs by itself
-            gathered["states"][0].update(states)
+        gathered["states"] = states = final_states(self.machine)
+        if self.replicas == 1:  # which may be spread over the ranks
+            parts = self.world.gather(next(states))
+            gathered["states"] = [{address: state for part in parts for address, state in part.items()}]
         if self.busy:
             self.findings.busy_rounds = self.busy.count(self.world)
         if self.rounds:

@@ -1,7 +1,8 @@
 """Each trial's own outcome, from the findings of trials that ran side by side."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from mpiemu.model import Case, RunOutcome
@@ -24,31 +25,36 @@ class _Outcome(RunOutcome):
     rounds = busy_rounds = stage_rounds = figures = bus_conflicts = _Summed()  # type: ignore[assignment]
 
 
-def outcomes(findings: JobFindings, cases: Sequence[Case]) -> list[RunOutcome]:
-    if len(cases) == 1:
-        return [findings.outcome(cases[0])]
-    totals, columns = findings.totals, {"case": cases, **findings.by_replica}
-    # What is nothing for the batch is nothing for each of its trials.
-    for name, total, nothing in (
-        ("agreed", "agreed" in columns, dict),
-        ("stage_rounds", +totals.stage_rounds, Counter),
-        ("figures", totals.figures(), dict),
-        ("bus_conflicts", findings.bus_conflicts, int),
-    ):
-        if not total:
-            columns[name] = [nothing() for _ in cases]
-    made: list[RunOutcome] = [object.__new__(_Outcome) for _ in cases]
-    fields = [*map(vars, made)]
-    for name, values in columns.items():
-        for own, value in zip(fields, values, strict=True):
-            own[name] = value
-    return made
+class Outcomes:
+    """They are made as they are judged. If all were kept, the garbage collector would cost as much again."""
 
+    def __init__(self, findings: JobFindings, replicas: int) -> None:
+        self._alone = findings if replicas == 1 else None
+        totals, columns = findings.totals, dict[str, Iterable[Any]](findings.by_replica)
+        # What is nothing for the batch is nothing for each of its trials.
+        for name, total, nothing in (
+            ("agreed", "agreed" in columns, dict),
+            ("stage_rounds", +totals.stage_rounds, _no_rounds),
+            ("figures", totals.figures(), dict),
+            ("bus_conflicts", findings.bus_conflicts, int),
+        ):
+            if not total:
+                columns[name] = iter(nothing, None)
+        self._names, self._rows = [*columns], zip(*columns.values(), strict=False)
 
-def set_reference(outcome: RunOutcome, reference: RunOutcome) -> None:
-    vars(outcome)["reference"] = reference
+    def next(self, case: Case, reference: RunOutcome | None = None) -> RunOutcome:
+        """Replica after replica."""
+        if self._alone:
+            return replace(self._alone.outcome(case), reference=reference)
+        outcome = object.__new__(_Outcome)
+        vars(outcome).update(zip(self._names, next(self._rows), strict=True), case=case, reference=reference)
+        return outcome
 
 
 def was_missed(outcome: RunOutcome | None) -> bool:
     """Whether something was asked of it, or of its reference, that it cannot tell."""
     return outcome is not None and ("_was_missed" in vars(outcome) or was_missed(outcome.reference))
+
+
+def _no_rounds() -> Counter[str]:
+    return Counter.__new__(Counter)  # as its __init__ takes longer than many a check

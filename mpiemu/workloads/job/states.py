@@ -1,6 +1,6 @@
 """The states that a job leaves behind, as `check` and `report` are given them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from operator import attrgetter
@@ -14,9 +14,11 @@ from mpiemu.engine.machine import Machine
 from mpiemu.model.fields import Field, Kind
 from mpiemu.network.topology import Ints
 
+States = dict[int, SimpleNamespace]  # by address
 
-def final_states(machine: Machine) -> list[dict[int, Any]]:
-    """For each replica, the state of each of this rank's healthy processors, by address."""
+
+def final_states(machine: Machine) -> Iterator[States]:
+    """Of this rank's healthy processors, for each replica. The machine is read now, and is free after."""
     processors, backend, fields = machine.processors, machine.backend, machine.program.state.fields
     keys = processors.healthy_keys()
     slots, (replicas, addresses) = processors.slots_of(keys), processors.locate(keys)
@@ -25,11 +27,9 @@ def final_states(machine: Machine) -> list[dict[int, Any]]:
     else:  # a field holds whatever a handler has put there, which an array would convert
         objects = backend.states(slots)
         columns = [[*map(attrgetter(field.name), objects)] for field in fields]
-    states = map(_constructor(*(field.name for field in fields)), keys.tolist(), *columns)
-    pairs = zip(addresses.tolist(), states, strict=True)
-    return [
-        dict(islice(pairs, count)) for count in np.bincount(replicas, minlength=processors.replicas).tolist()
-    ]
+    rows, as_states = zip(addresses.tolist(), *columns, strict=True), _reader(*(f.name for f in fields))
+    counts = np.bincount(replicas, minlength=processors.replicas).tolist()
+    return (as_states(islice(rows, count)) for count in counts)
 
 
 def _column(backend: Backend, slots: Ints, field: Field) -> Sequence[Any]:
@@ -44,7 +44,8 @@ def _column(backend: Backend, slots: Ints, field: Field) -> Sequence[Any]:
 
 
 @cache
-def _constructor(*names: str) -> Callable[..., SimpleNamespace]:
+def _reader(*names: str) -> Callable[[Iterator[tuple[Any, ...]]], States]:
     """With the fields spelt out, as `dataclasses` does it, since it runs for each processor of each trial."""
     keywords = ", ".join(f"{name}={name}" for name in names)
-    return eval(f"lambda _key, {', '.join(names)}: _new({keywords})", {"_new": SimpleNamespace})  # type: ignore[no-any-return]
+    source = f"lambda _rows: {{_at: _new({keywords}) for _at, {', '.join(names)} in _rows}}"
+    return eval(source, {"_new": SimpleNamespace})  # type: ignore[no-any-return]

@@ -22,7 +22,7 @@ from mpiemu.workloads.job.batch import Batch, cost_of
 from mpiemu.workloads.job.checker import JobChecker, JobFindings
 from mpiemu.workloads.job.inputs import common_advice, depends_on_faults, input_names, require_room
 from mpiemu.workloads.promises import Promise
-from mpiemu.workloads.trials import Trial
+from mpiemu.workloads.trials import FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Emulator, Workload
 
 
@@ -42,6 +42,9 @@ class JobWorkload(Workload[Options, JobFindings]):
 
     def message_bytes(self, program: Program) -> int:
         return 64  # a guess, as its fields get their sizes from the advice
+
+    def trials(self, faults: FaultModel, numbers: range) -> Trials:
+        return faults.trials(numbers)
 
     def inputs(self, advice: Answers) -> set[str]:
         return input_names(advice)
@@ -66,7 +69,7 @@ class JobWorkload(Workload[Options, JobFindings]):
         while done < len(trials) and self._may_batch(emulator, trials[done]):
             batch = Batch(self, emulator, self._backends)
             self._reads_rounds = batch.reads_rounds
-            count = batch.run(trials[done:])
+            count = batch.run(trials[done:] if done else trials)
             findings, done = findings + batch.findings, done + count
             if not count:
                 break
