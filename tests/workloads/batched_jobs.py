@@ -203,6 +203,15 @@ class Seeded(Fitted):
         return {**super().advise(network), "lag": GENERATOR.randrange(3)}
 
 
+class Drawing(Fitted):
+    def advise(self, network):
+        return {**super().advise(network), "lag": random.randrange(3)}
+
+
+class DrawingTwice(Drawing, Compared):
+    """For its fault-free run too."""
+
+
 class Iterating(Wave):
     def read(self, outcome):
         return next(SERIAL)
@@ -216,6 +225,13 @@ class Stashing(Wave):
 
     def read(self, outcome):
         return KEPT["dead"]
+
+
+class Tipped(Stashing):
+    """Its handlers read what `advise` has stashed, as they should not."""
+
+    def pause(self, node):
+        return 5 * KEPT["dead"]
 
 
 class Remembering(Wave):

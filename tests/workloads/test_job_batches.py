@@ -11,6 +11,7 @@ from support import command, comparable
 
 import mpiemu
 from mpiemu import ProtocolError
+from mpiemu.model.loading import load_class
 from mpiemu.runner import emulation
 from mpiemu.tools.verify import search
 from mpiemu.workloads.job import backends, batch
@@ -23,7 +24,7 @@ CLASSES = runpy.run_path(str(JOBS))
 USUAL = {"topology": "mesh:3x3", "node_faults": 2, "trials": 12, "backend": "python"}
 
 
-def observe(job, is_batched=True, tool=mpiemu.run, **options):
+def observe(job, is_batched=True, tool=mpiemu.run, as_class=False, **options):
     """The result, what each trial's `check` has read, and how many trials ran together each time."""
     read, sizes = {}, []
     objection, emulate = Promise.objection, backends.Backends.emulate
@@ -43,7 +44,10 @@ def observe(job, is_batched=True, tool=mpiemu.run, **options):
         if not is_batched:
             patch.setattr(JobWorkload, "can_batch", False)
             patch.setattr(backends, "_MOST_KEPT", 0)
-        result = tool(f"{JOBS}:{job}" if job in CLASSES else job, **options)
+        if job in CLASSES:
+            job = load_class(f"{JOBS}:{job}", object, {}, "job")[0] if as_class else f"{JOBS}:{job}"
+        random.seed(1)
+        result = tool(job, **options)
     return SimpleNamespace(seen=(comparable(result), read), sizes=sizes)
 
 
@@ -66,20 +70,22 @@ def both_ways(job, **options):
         ("Advised", {}),
         ("Compared", {}),
         ("Constant", {}),
+        *((job, {}) for job in ("Seeded", "Drawing", "Stashing", "Tipped", "Remembering", "OnItsClass")),
         ("subcube-jobs", {"topology": "hypercube:3", "node_faults": 1}),
     ],
 )
 def test_trials_run_together_and_find_what_they_would_alone(job, options):
     together, alone = both_ways(job, **options)
     assert together.seen == alone.seen
-    assert len(together.sizes) < len(alone.sizes) == sum(together.sizes)
+    assert len(together.sizes) < len(alone.sizes)
 
 
 @pytest.mark.parametrize(
     ("job", "options"),
     [
-        *((job, {}) for job in ("Counted", "Careless", "StageTimed", "Seeded", "Iterating", "Stashing")),
-        *((job, {}) for job in ("Remembering", "OnItsClass", "Reseeding", "Leaky")),
+        *((job, {}) for job in ("Counted", "Careless", "StageTimed", "Iterating", "DrawingTwice")),
+        *((job, {}) for job in ("Reseeding", "Leaky")),
+        *((job, {"as_class": True}) for job in ("Seeded", "Stashing", "Remembering", "OnItsClass")),
         ("Conflicts", {"topology": "hyperbus:3", "timing": "bus"}),
         ("Staged", {"round_limit": 11}),
         ("Restarted", {"faults": "(1,1)@4"}),
@@ -103,6 +109,7 @@ def test_trials_that_a_batch_would_change_run_one_by_one(job, options):
         ("Reseeding", batch, "global_generators", list),
         ("Careless", batch, "was_missed", lambda _: False),
         ("Fitted", batch, "_as_key", lambda _: 0),
+        ("Tipped", batch, "likeness", lambda *_: (None, "alike")),
         ("Advised", batch, "_most_bits", lambda _, __, totals: (totals.advice_bits, totals.input_bits)),
     ],
 )
@@ -135,6 +142,16 @@ def test_an_error_is_that_of_the_first_trial_to_have_one():
     assert messages == {"Crashing, in advise", "Crashing, in check"}
 
 
+def test_a_file_that_changes_one_that_it_imports_does_so_once_for_each_trial(tmp_path, monkeypatch):
+    (tmp_path / "job_tally.py").write_text("loads = 0")
+    counting = "import job_tally\njob_tally.loads += 1\nWave.read = lambda *_: job_tally.loads\n"
+    (job := tmp_path / "counting.py").write_text(JOBS.read_text() + counting)
+    monkeypatch.syspath_prepend(tmp_path)
+    _, read = observe(f"{job}:Wave", **USUAL).seen
+    loads = [int(text.rpartition(" ")[2].rstrip(")")) for text in read.values()]
+    assert loads == [*range(2, 2 + USUAL["trials"])]  # the first is the plan's
+
+
 def test_a_batch_that_is_given_up_leaves_no_trace():
     log = []
 
@@ -148,12 +165,17 @@ def test_a_batch_that_is_given_up_leaves_no_trace():
 
     logs = []
     for is_batched in (True, False):
-        random.seed(1)
         observe(Logging, is_batched, **USUAL)
         logs.append(log.copy())
         log.clear()
     assert logs[0] == logs[1]
     assert len(logs[0]) > USUAL["trials"]
+
+
+def test_a_file_that_seeds_the_shared_generator_starts_each_trial_from_there(tmp_path):
+    (job := tmp_path / "seeding.py").write_text(f"{JOBS.read_text()}\nrandom.seed(7)\n")
+    together, alone = both_ways(f"{job}:Drawing")
+    assert (together.seen, together.sizes) == (alone.seen, [USUAL["trials"]])
 
 
 def test_a_file_that_comes_out_differently_each_time_is_run_each_time(tmp_path):

@@ -7,6 +7,7 @@ from mpiemu.engine.advice import Answers
 from mpiemu.engine.backend import Limits
 from mpiemu.engine.program import HOOKS, Program
 from mpiemu.engine.totals import Totals
+from mpiemu.network.topology import Topology
 from mpiemu.workloads.job.checker import JobFindings
 from mpiemu.workloads.job.reach import Reach
 from mpiemu.workloads.trials import Trial
@@ -34,10 +35,7 @@ class Backends:
         self._kept: dict[Hashable, Loaded] = {}
 
     def load(self, emulator: Emulator, program: Program) -> Loaded:
-        reach = Reach(
-            [*program.handlers.values(), program.shape], emulator.program.shape, _READ_BY_THE_ENGINE
-        )
-        key = reach.contents and (reach.contents, _declared(program))
+        reach, key = likeness(program, emulator.program.shape)
         emulator = emulator.unrecorded()  # a copy, which will hold the backend
         if (kept := self._kept.pop(key, None)) is None:
             return Loaded(emulator, emulator.load(program), reach, key)
@@ -56,6 +54,12 @@ class Backends:
             if len(self._kept) > _MOST_KEPT:
                 del self._kept[next(iter(self._kept))]
         return findings
+
+
+def likeness(program: Program, planned: Topology) -> tuple[Reach, Hashable | None]:
+    """What its handlers reach, and a key that is equal only for programs that run alike, if there is one."""
+    reach = Reach([*program.handlers.values(), program.shape], planned, _READ_BY_THE_ENGINE)
+    return reach, reach.contents and (reach.contents, _declared(program))
 
 
 def _declared(program: Program) -> Hashable:

@@ -1,13 +1,14 @@
 """Trials of a job side by side, with the very findings that they would have one by one.
 
-One by one, each trial starts from the job's file run afresh. A batch runs the file once, and gives each
-trial a new instance. That is the same as long as nothing else that the job can reach changes, so all of
-that is watched. At the first sign of a difference, the batch is given up and what it changed is put back.
+One by one, each trial starts from the job's file run afresh, and ends before the next begins. In a batch,
+all are advised, then all run, and then all are judged. That comes to the same as long as nothing changes
+that one trial shares with another, so all of that is watched. At the first sign of a difference, the batch
+is given up and what it changed is put back.
 """
 
 import pickle
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -20,7 +21,7 @@ from mpiemu.model import Protocol, RunOutcome
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.network.faults import FaultSet
-from mpiemu.workloads.job.backends import Backends
+from mpiemu.workloads.job.backends import Backends, likeness
 from mpiemu.workloads.job.checker import JobFindings
 from mpiemu.workloads.job.inputs import common_advice, input_names, require_room
 from mpiemu.workloads.job.outcomes import Outcomes, Unbatchable, was_missed
@@ -49,14 +50,16 @@ class _Run:
 
 
 class Batch:
-    def __init__(self, workload: Workload[Any, JobFindings], emulator: Emulator, backends: Backends) -> None:
+    def __init__(
+        self, workload: Workload[Any, JobFindings], emulator: Emulator, backends: Backends, reruns_file: bool
+    ) -> None:
+        """With `reruns_file`, each trial has its own globals to change, and may draw in `advise`."""
         self.workload, self.emulator, self.backends = workload, emulator, backends
+        self.reruns_file = reruns_file
         self.planned, self.findings = emulator.program, JobFindings()
         protocol = self.planned.protocol
-        self._is_advised, self._is_configured = (
-            overrides(protocol, hook) for hook in ("advise", "configure")
-        )
-        self._generators = global_generators()
+        self._is_configured, self._is_compared = (overrides(protocol, h) for h in ("configure", "reference"))
+        self._generators = self._advised_generators = global_generators()  # at the start, and after `advise`
         self._watched = [Reach([self.planned.kind], self.planned.shape)]
 
     @property
@@ -68,7 +71,7 @@ class Batch:
         try:
             return self._run(Trials.of(trials))
         except (Unbatchable, MpiemuError):  # one by one, an error is that of the first trial to have one
-            for reach in self._watched:
+            for reach in reversed(self._watched):
                 reach.restore()
             restore(self._generators)
             self.findings = JobFindings(Totals(compiling=self.findings.totals.compiling))
@@ -76,13 +79,14 @@ class Batch:
 
     def _run(self, trials: Trials) -> int:
         fresh = self._fresh()
-        is_fitted = self._is_advised or self._is_configured or overrides(fresh.protocol, "reference")
+        is_advised = overrides(fresh.protocol, "advise")
+        is_fitted = is_advised or self._is_configured or self._is_compared or self.reruns_file
         count, finished = (self._run_fitted if is_fitted else self._run_alike)(fresh, trials)
         if (promise := Promise(fresh)).exists:
             for number, (instance, outcome) in zip(trials.numbers.tolist(), finished, strict=False):
                 promise.protocol = instance
                 self.findings.judge(promise, outcome, number, is_single=False)
-                self._require(not was_missed(outcome) and self._reach.is_unchanged())
+                self._require(not was_missed(outcome) and self._shared.is_unchanged())
             self._require_no_draws()
         return count
 
@@ -92,57 +96,67 @@ class Batch:
             trials = Trials.of(trials[:most])
         findings, outcomes = self._side_by_side(fresh, trials, [])
         self.findings += findings
-        return len(trials), (
-            (fresh.instance(), outcomes.next(case)) for case in self.workload.each_case(trials)
-        )
+        cases = self.workload.each_case(trials)
+        return len(trials), ((fresh.instance(), outcomes.next(case)) for case in cases)
 
     def _run_fitted(self, fresh: Program, trials: Trials) -> tuple[int, _Finished]:
         runs, deadline = list[_Run](), perf_counter() + _SECONDS_OF_ADVISING
         for trial in trials:
-            runs.append(self._advise(fresh.again(), trial))
+            runs.append(self._advise(fresh, trial))
             if perf_counter() > deadline:
                 break
-        self.findings += self._emulate(runs)
-        if overrides(fresh.protocol, "reference"):
+        if self.reruns_file:  # so far, all has happened in the same order as it would one by one
+            self._advised_generators = global_generators()
+        findings = self._emulate(runs)
+        if self._is_compared:
             references = [*filter(None, map(self._advise_reference, runs))]
-            self.findings.totals += cost_of(self._emulate(references).totals)
+            findings.totals += cost_of(self._emulate(references).totals)
+        self.findings += findings
         return len(runs), ((run.program.protocol, self._outcome(run)) for run in runs)
 
     def _fresh(self) -> Program:
-        """The job from its file run afresh, which has to come out as it did before."""
+        """The job from its file run afresh. From here on, `_shared` is all that its trials have in common."""
         planned, before = self.planned, self._watched[0]
         self._require(before.contents is not None)
         fresh = planned.anew()
-        self._reach = before if fresh.kind is planned.kind else Reach([fresh.kind], planned.shape)
-        self._watched.append(self._reach)
-        self._require(self._reach.contents == before.contents and before.is_unchanged())
-        prepared = [Reach(each.handlers.values(), planned.shape, HOOKS).contents for each in (planned, fresh)]
-        self._require(prepared[0] is not None and prepared[0] == prepared[1])
+        self._shared = before if fresh.kind is planned.kind else Reach([fresh.kind], planned.shape)
+        self._watched.append(self._shared)
+        self._require(self._shared.contents is not None and before.is_unchanged())
+        if self.reruns_file:
+            self._shared.narrow_to(before)
+            restore(self._generators)
+        else:  # it has to come out the same each time
+            prepared = [Reach(each.handlers.values(), planned.shape, HOOKS) for each in (planned, fresh)]
+            self._require(self._shared.contents == before.contents)
+            self._require(prepared[0].contents is not None and prepared[0].contents == prepared[1].contents)
         return fresh
 
-    def _advise(self, program: Program, trial: Trial) -> _Run:
+    def _advise(self, parent: Program, trial: Trial, attributes: Mapping[str, Any] | None = None) -> _Run:
+        shape, planned = trial.faults.shape, self.planned.shape
+        program = (parent.anew if self.reruns_file else parent.again)(shape, attributes)
         advice = ask_for_advice(program, [self.workload.case(trial)])
-        group: Hashable = frozenset(input_names(advice))
-        if self._is_configured:
-            program.configure(common := common_advice(advice))
-            group = group, _as_key(common)
-        self._require(self._reach.is_unchanged())
-        return _Run(trial, program, advice, group)
+        program.configure(common := common_advice(advice))
+        self._require(self._shared.is_unchanged())
+        if self.reruns_file:
+            handlers = likeness(program, planned)[1] or object()
+        else:
+            handlers = shape is planned or _as_key(shape), self._is_configured and _as_key(common)
+        return _Run(trial, program, advice, (handlers, frozenset(input_names(advice))))
 
     def _advise_reference(self, run: _Run) -> _Run | None:
         with running(run.program.name, "reference"):
             wanted = run.program.protocol.reference()
-        self._require(self._reach.is_unchanged())
-        if wanted and (shape := wanted[0]):
-            fault_free = replace(run.trial, faults=FaultSet(shape))
-            run.reference = reference = self._advise(run.program.again(shape, wanted[1]), fault_free)
-            reference.group = reference.group, shape is self.planned.shape or _as_key(shape)
+        self._require(self._shared.is_unchanged())
+        if wanted and wanted[0]:
+            fault_free = replace(run.trial, faults=FaultSet(wanted[0]))
+            run.reference = self._advise(run.program, fault_free, wanted[1])
+        if self.reruns_file:  # what it draws would depend on the trials that were advised since its own
+            self._require_no_draws()
         return run.reference
 
     def _outcome(self, run: _Run) -> RunOutcome:
-        return run.outcomes.next(
-            self.workload.case(run.trial), run.reference and self._outcome(run.reference)
-        )
+        reference = self._outcome(run.reference) if run.reference else None
+        return run.outcomes.next(self.workload.case(run.trial), reference)
 
     def _emulate(self, runs: Sequence[_Run]) -> JobFindings:
         groups: dict[Hashable, list[_Run]] = defaultdict(list)
@@ -175,19 +189,18 @@ class Batch:
         totals = findings.totals
         if len(trials) > 1:
             self._require(not totals.notes)  # each trial would have a note of its own
-            self._require(
-                not (totals.was_cut_short and "epilogue" in program.handlers)
-            )  # some would reach it
+            # The round limit skips the epilogue, also for the trials that had finished.
+            self._require(not (totals.was_cut_short and "epilogue" in program.handlers))
             totals.advice_bits, totals.input_bits = _most_bits(program, advice, totals)
             if "python" in loaded.choice.backends:  # whose handlers may have written to what they share
                 self._require(loaded.reach.contents is not None and loaded.reach.is_unchanged())
-        self._require(self._reach.is_unchanged())
+        self._require(self._shared.is_unchanged())
         self._require_no_draws()
         entered = replace(findings, totals=totals + replace(loaded.choice, compiling=0.0), by_replica={})
         return entered, Outcomes(findings, len(trials))
 
     def _require_no_draws(self) -> None:
-        self._require(not any(place.differs(place.original) for place in self._generators))
+        self._require(not any(place.differs(place.original) for place in self._advised_generators))
 
     @staticmethod
     def _require(condition: bool) -> None:

@@ -14,6 +14,8 @@ from mpiemu.model.fields import Each
 from mpiemu.mpi.resources import require_memory
 from mpiemu.mpi.world import World
 
+_WORDS_THAT_FIT = 1 << 20  # in the room that any plan requires; asking costs more than a small trial
+
 
 def input_names(advice: Answers) -> set[str]:
     return {
@@ -28,9 +30,10 @@ def common_advice(advice: Answers) -> dict[str, Any]:
 def require_room(program: Program, world: World) -> int:
     """For the state of one trial, which the advice has sized. Returns its words."""
     held = program.state.words * program.shape.size
-    world.on_driver(
-        lambda: require_memory(16 * held / world.size, f"The state of {program.name}", "Use less data.")
-    )
+    if held > _WORDS_THAT_FIT:
+        world.on_driver(
+            lambda: require_memory(16 * held / world.size, f"The state of {program.name}", "Use less data.")
+        )
     return held
 
 

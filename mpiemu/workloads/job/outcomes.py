@@ -22,7 +22,7 @@ class _Summed:
 
 
 class _Outcome(RunOutcome):
-    rounds = busy_rounds = stage_rounds = figures = bus_conflicts = _Summed()  # type: ignore[assignment]
+    rounds = busy_rounds = stage_rounds = figures = bus_conflicts = _Summed()
 
 
 class Outcomes:

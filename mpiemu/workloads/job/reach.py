@@ -66,7 +66,7 @@ class Reach:
     def __init__(self, roots: Iterable[Any], shape: Topology, names: Iterable[str] | None = None) -> None:
         """With `names`, objects are entered only by those and by the names that reached code uses."""
         self.names, self._takes_all = set(names or ()), names is None
-        self._shape, self._tokens, self._size = shape, list[Hashable](), 0
+        self._shape, self._tokens, self._size = shape, list[Any](), 0
         self._seen: dict[int, tuple[int, Any]] = {}  # the values are kept so that their ids last
         self._unnamed: list[tuple[int, str, Any]] = []
         self._places: dict[int, Place] = {}
@@ -92,6 +92,11 @@ class Reach:
             return True
         suspects = self._others if is_equal else self._places.values()
         return not any(place.differs(place.original) for place in suspects)
+
+    def narrow_to(self, other: "Reach") -> None:
+        """From now on, watch only the very objects that both lead to."""
+        self._places = {key: place for key, place in self._places.items() if key in other._places}
+        self._watch_quickly()
 
     def restore(self) -> None:
         restore(self._places.values())
@@ -176,7 +181,7 @@ class Reach:
     def _members(self, owner: Any, is_by_name: bool) -> list[Any]:
         self._places[id(owner)] = Namespace(owner, "", "")
         is_later = is_by_name and (isinstance(owner, ModuleType) or not self._takes_all)
-        members, number = [], self._seen[id(owner)][0]
+        members, number = list[Any](), self._seen[id(owner)][0]
         for name, member in vars(owner).items():
             if name.startswith("__") and not isinstance(member, FunctionType):
                 continue  # Python's own

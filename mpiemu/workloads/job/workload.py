@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
@@ -26,13 +27,21 @@ from mpiemu.workloads.trials import FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Emulator, Workload
 
 
+class _Way(IntEnum):
+    """In which many trials are run, from the quickest to the one that always works."""
+
+    ONE_FILE = 0
+    FILE_FOR_EACH = 1
+    ALONE = 2
+
+
 class JobWorkload(Workload[Options, JobFindings]):
     """Only the driver has the trial, and gets the findings."""
 
     name, protocols, description = "job", Protocol, "has no workload"
     finds = JobFindings
     usual_packet_length, events_per_trial = 1, 1e6
-    _is_unbatchable = False  # once a batch has been given up, so would the later ones be
+    _way = _Way.ONE_FILE  # once a batch has been given up, so would the later ones be
     _reads_rounds = False
 
     @cached_property
@@ -66,21 +75,20 @@ class JobWorkload(Workload[Options, JobFindings]):
         if len(trials) < 2:
             return self._run_alone(emulator, trials[0] if trials else None)
         findings, done = JobFindings(), 0
-        while done < len(trials) and self._may_batch(emulator, trials[done]):
-            batch = Batch(self, emulator, self._backends)
+        way = self._way if self._may_batch(emulator, trials[0]) else _Way.ALONE
+        while done < len(trials) and way < _Way.ALONE:
+            batch = Batch(self, emulator, self._backends, reruns_file=way == _Way.FILE_FOR_EACH)
             self._reads_rounds = batch.reads_rounds
             count = batch.run(trials[done:] if done else trials)
-            findings, done = findings + batch.findings, done + count
-            if not count:
-                break
+            findings, done, way = findings + batch.findings, done + count, way if count else _Way(way + 1)
         findings = sum((self._run_alone(emulator, trial) for trial in trials[done:]), findings)
-        self._is_unbatchable = done < len(trials)  # but not if it was for an error in one of the trials
+        self._way = way  # but not if an error in one of the trials was the reason
         return findings
 
     def _may_batch(self, emulator: Emulator, trial: Trial) -> bool:
         """Timed faults are listed, so all trials have the same. A user's message limit is for one trial."""
         restarts = trial.faults.outages and overrides(emulator.program.protocol, "restart")
-        return self.timing.can_batch and emulator.limits.may_grow and not (restarts or self._is_unbatchable)
+        return self.timing.can_batch and emulator.limits.may_grow and not restarts
 
     def _run_alone(self, emulator: Emulator, trial: Trial | None) -> JobFindings:
         program, advice, findings = self._run_to_the_end(emulator, trial)
