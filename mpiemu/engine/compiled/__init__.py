@@ -6,4 +6,6 @@ are `views`: bare addresses into memory that `backend` owns, so nothing is count
 
 `guards` watch protocol code for results that may not be Python's. `kinds` tells them which types Python
 would have, `arithmetic` and `calls` hold their rules, and `emitter` writes them out.
+
+`runtime` and `scan` make the lists and sets that handlers build for themselves quicker than numba's own.
 """

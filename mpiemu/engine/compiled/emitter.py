@@ -3,7 +3,7 @@
 import ctypes
 import threading
 import zlib
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
@@ -145,12 +145,12 @@ class Emitter:
     def has_escaped(self, escapes: Escape) -> Condition:
         if not escapes:
             return True
-        seen = self.builder.and_(self.builder.load(self._word("escapes")), I64(int(escapes)))
+        seen = self.builder.and_(self.builder.load(_word(self.builder, "escapes")), I64(int(escapes)))
         return self.builder.icmp_unsigned("==", seen, I64(int(escapes)))
 
     def escape(self, escapes: Escape) -> None:
         if escapes:
-            word = self._word("escapes")
+            word = _word(self.builder, "escapes")
             self.builder.store(self.builder.or_(self.builder.load(word), I64(int(escapes))), word)
 
     def only_if(self, condition: Condition) -> AbstractContextManager[Any]:
@@ -161,24 +161,42 @@ class Emitter:
         if any(condition is False for condition in conditions):
             return
         builder, bits = self.builder, [condition for condition in conditions if condition is not True]
-        with builder.if_then(reduce(builder.and_, bits, cgutils.true_bit), likely=False):
-            is_first = self.note_site("trip_site")
-            self._store_if(is_first, "cause", [*Cause].index(cause))
-            with builder.if_then(cgutils.is_not_null(builder, builder.load(self._word("halts")))):
+        with ExitStack() as nested:
+            for bit in bits or [cgutils.true_bit]:  # the first is the rare one, and spares testing the rest
+                nested.enter_context(builder.if_then(bit, likely=False))
+            halts = self._note("trip_site", [*Cause].index(cause))
+            with builder.if_then(cgutils.is_not_null(builder, halts)):
                 self.context.call_conv.return_user_exc(builder, Halt)
 
-    def note_site(self, name: str) -> Condition:
-        """Write this line into a word of the watch, if that is empty. Returns whether it was."""
+    def note_error(self) -> None:
+        self._note("error_site", 0)
+
+    def _note(self, name: str, cause: int) -> Any:
         where = self.lowering.loc
-        is_empty = cgutils.is_null(self.builder, self.builder.load(self._word(name)))
-        self._store_if(is_empty, name, file_number(where.filename) << 32 | where.line)
-        return is_empty
+        site = file_number(where.filename) << 32 | where.line
+        return self.builder.call(_noting(self.builder.module, name), [I64(site), I64(cause)])
 
-    def _store_if(self, condition: Condition, name: str, number: int) -> None:
-        word = self._word(name)
-        self.builder.store(self.builder.select(condition, I64(number), self.builder.load(word)), word)
 
-    def _word(self, name: str) -> Any:
-        module, names = self.builder.module, [field[0] for field in Watch._fields_]
-        words = module.globals.get(SYMBOL) or ir.GlobalVariable(module, ir.ArrayType(I64, len(names)), SYMBOL)
-        return cgutils.gep_inbounds(self.builder, words, 0, names.index(name))
+def _noting(module: Any, name: str) -> Any:
+    """A function that writes a site into a word of the watch, if that is empty, and returns `halts`.
+
+    Kept out of line, it leaves guarded functions small enough for LLVM to inline them.
+    """
+    function = cgutils.get_or_insert_function(module, ir.FunctionType(I64, [I64, I64]), f"mpiemu_note_{name}")
+    if function.is_declaration:
+        function.linkage = "linkonce_odr"
+        for attribute in ("cold", "noinline", "nounwind"):
+            function.attributes.add(attribute)
+        builder, (site, cause) = ir.IRBuilder(function.append_basic_block()), function.args
+        with builder.if_then(cgutils.is_null(builder, builder.load(_word(builder, name)))):
+            builder.store(site, _word(builder, name))
+            if name == "trip_site":
+                builder.store(cause, _word(builder, "cause"))
+        builder.ret(builder.load(_word(builder, "halts")))
+    return function
+
+
+def _word(builder: Any, name: str) -> Any:
+    module, names = builder.module, [field[0] for field in Watch._fields_]
+    words = module.globals.get(SYMBOL) or ir.GlobalVariable(module, ir.ArrayType(I64, len(names)), SYMBOL)
+    return cgutils.gep_inbounds(builder, words, 0, names.index(name))

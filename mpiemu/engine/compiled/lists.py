@@ -184,6 +184,11 @@ def _length(builder: Any, items: Any) -> Any:
     return builder.sext(builder.load(length), I64)
 
 
+def items_of(builder: Any, items: Any) -> tuple[Any, Any]:
+    """Their address, and how many they are."""
+    return load_int(builder, builder.extract_value(items, 0)), _length(builder, items)
+
+
 @lower_builtin(bool, ListView)
 def _is_true(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`a and b` asks for this without going through the overload above."""

@@ -1,6 +1,7 @@
 """numba's pipeline for protocol code. It adds guards, the line of an error, and checks on fields."""
 
 import ctypes
+import operator
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,8 @@ from numba.core.compiler_machinery import register_pass
 from mpiemu.engine.compiled.emitter import SYMBOL, Cause, watch, watch_lock
 from mpiemu.engine.compiled.guards import Guards
 from mpiemu.engine.compiled.memory import fits
+from mpiemu.engine.compiled.runtime import use_quick_runtime
+from mpiemu.engine.compiled.scan import can_scan, scan
 from mpiemu.engine.compiled.views import Number, View
 from mpiemu.model.misuse import is_protocol_code
 from mpiemu.network import hashing
@@ -37,11 +40,22 @@ class _Lower(lowering.Lower):
             for block in (first, *blocks[earlier:]):
                 if isinstance(block.terminator, ir.Ret) and is_protocol_code(instruction.loc.filename):
                     with self.builder.goto_block(block):
-                        self._guards.note_site("error_site")
+                        self._guards.note_error()
 
     def pre_lower(self) -> None:
         super().pre_lower()
         self._guards = Guards(self)
+
+    def lower(self) -> None:
+        use_quick_runtime(self.library)
+        super().lower()
+
+    def lower_binop(self, result: Any, expression: Any, function: Any) -> Any:
+        names = expression.lhs.name, expression.rhs.name
+        if function is operator.contains and can_scan(*map(self.typeof, names)):
+            found = scan(self.context, self.builder, self.typeof(names[0]), *map(self.loadvar, names))
+            return self.context.cast(self.builder, found, types.boolean, result)
+        return super().lower_binop(result, expression, function)
 
     def _guard(self, write: Callable[[Any], None], instruction: Any) -> None:
         try:

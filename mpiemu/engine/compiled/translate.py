@@ -1,8 +1,9 @@
 """Turning what the survey found, and the layouts, into numba's functions and types."""
 
 import builtins
+import dis
 from itertools import count
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ from mpiemu.network.topology import count_ones
 _REPLACED = {count_ones.__code__: inlined(lambda bits: bits.bit_count())}
 setattr(_REPLACED[count_ones.__code__], TRUSTED, True)
 _serial = count()
+_MOST_INLINED = 40  # bytecode instructions
 
 
 class Translator:
@@ -51,7 +53,7 @@ class Translator:
         cells = {name: CellType(None) for name in code.co_freevars}
         copy = FunctionType(code, scope, code.co_name, routine.defaults, tuple(cells.values()))
         copy.__qualname__ = f"{code.co_name}_{len(self._made)}_{self.key}"
-        options = {**INTERNAL, "forceinline": inline}
+        options = {**INTERNAL, "forceinline": inline or _is_small(code)}
         self._made[routine] = njit(copy, boundscheck=True, pipeline_class=Pipeline, **options)
         setattr(self._made[routine], TRUSTED, True)
         for name, value in routine.scope.items():
@@ -108,7 +110,7 @@ class Translator:
         if offset is not None and isinstance(value, Numbers):
             return Part(offset, list_view(value.items.dtype, None))
         if offset is not None:
-            return Number(offset, from_dtype(stored_type(value)), is_cut=is_long(value))
+            return Number(offset, from_dtype(stored_type(value)), is_cut=is_long(value), is_constant=True)
         if isinstance(value, Bound):
             function = self.function(value.routine)
             return Property(function) if value.is_property else Method(name, function)
@@ -116,3 +118,9 @@ class Translator:
             return Part(self.constants.starts[value] - self.constants.starts[holder], self.object_view(value))
         value = self._value(value)
         return Known(value) if value is None or isinstance(value, str | tuple | Dispatcher) else None
+
+
+def _is_small(code: CodeType) -> bool:
+    """LLVM cannot tell, as it counts the guards too, and so would call `neighbor` and its like."""
+    names = [instruction.opname for instruction in dis.get_instructions(code)]
+    return len(names) <= _MOST_INLINED and not any("BACKWARD" in name for name in names)

@@ -61,6 +61,7 @@ class Number(Member):
     stored: Any
     is_writable: bool = False
     is_cut: bool = False  # an integer of which only the low 64 bits are stored
+    is_constant: bool = False  # for as long as a kernel runs, so that LLVM need not read it twice
 
     def type(self, typing: Any, owner: View) -> Any:
         return types.int64 if isinstance(self.stored, types.Integer) else self.stored
@@ -70,7 +71,10 @@ class Number(Member):
         return pointer(builder, builder.extract_value(view, 0), stored, self.offset)
 
     def load(self, context: Any, builder: Any, owner: View, view: Any) -> Any:
-        value = context.unpack_value(builder, self.stored, self.place(context, builder, view))
+        stored = builder.load(self.place(context, builder, view))
+        if self.is_constant:
+            stored.set_metadata("invariant.load", builder.module.add_metadata([]))
+        value = context.data_model_manager[self.stored].from_data(builder, stored)
         return context.cast(builder, value, self.stored, self.type(None, owner))
 
 
