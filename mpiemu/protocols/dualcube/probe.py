@@ -3,7 +3,14 @@
 from typing import Any
 
 from mpiemu import Case, InputError, Message, Node, PacketOutcome, Routing
-from mpiemu.protocols.dualcube.subcube_search import FAILED, FOUND, SubcubeSearch, new_tree, tree_path
+from mpiemu.protocols.dualcube.subcube_search import (
+    FAILED,
+    FOUND,
+    SubcubeSearch,
+    first_hop,
+    is_queued,
+    new_tree,
+)
 
 
 class DualCubeAdaptive(Routing):
@@ -38,9 +45,9 @@ class DualCubeAdaptive(Routing):
     def on_message(self, node: Node, message: Message) -> None:
         if node.address not in message.visited:
             self.write_notebook(node, message)
-        known, dead = self.read_notebook(node, message)
+        dead = self.read_notebook(node, message)
         path = [message.source]
-        waypoint = self.search.route((known, dead), path, message.dest)
+        waypoint = self.search.route((message.visited, dead), path, message.dest)
         if waypoint == FAILED:
             return node.drop(message, "no-route")
         if waypoint == FOUND:
@@ -58,36 +65,34 @@ class DualCubeAdaptive(Routing):
     def write_notebook(self, node: Node, message: Message) -> None:
         ports_up = 0
         for port in node.ports:
-            if node.is_up(port):
-                ports_up |= 1 << port
+            ports_up |= int(node.is_up(port)) << port
         message.visited.append(node.address)
         message.ports_up.append(ports_up)
 
-    def read_notebook(self, node: Node, message: Message) -> tuple[set[int], set[int]]:
-        """The nodes whose status is known, and the dead among them."""
-        known = {message.source}
-        dead = {-1}  # numba needs an item to know what a set holds
+    def read_notebook(self, node: Node, message: Message) -> list[int]:
+        """The nodes that are known to be dead. Compiled, a short list is far quicker than a set."""
+        dead = []
         for i, visited in enumerate(message.visited):
-            for port in node.ports:
-                neighbor = node.shape.neighbor(visited, port)
-                known.add(neighbor)
-                if not message.ports_up[i] & (1 << port):
-                    dead.add(neighbor)
-        return known, dead
+            ports_down = message.ports_up[i] ^ (1 << node.shape.degree) - 1
+            while ports_down:
+                port = ports_down.bit_length() - 1
+                ports_down ^= 1 << port
+                dead.append(node.shape.neighbor(visited, port))
+        return dead
 
-    def next_hop(self, node: Node, message: Message, dead: set[int], waypoint: int) -> int:
+    def next_hop(self, node: Node, message: Message, dead: list[int], waypoint: int) -> int:
         """The first hop of a shortest way to the waypoint through visited nodes; -1 if there is none."""
+        if node.distance(node.address, waypoint) == 1:
+            return waypoint
         tree = new_tree(node.address)
-        seen = {node.address}
         i = 0
         while i < len(tree):
             here, _ = tree[i]
+            if node.distance(here, waypoint) == 1:
+                return first_hop(tree, i)
             for port in self.port_order:
                 there = node.shape.neighbor(here, port)
-                if there == waypoint:
-                    return waypoint if i == 0 else tree_path(tree, i)[0]
-                if there not in seen and there not in dead and there in message.visited:
-                    seen.add(there)
+                if there in message.visited and there not in dead and not is_queued(tree, there):
                     tree.append((there, i))
             i += 1
         return -1

@@ -4,13 +4,15 @@ The search takes every node that it has not heard of for healthy, and stops as s
 relies on one. A plain hypercube is a single cluster.
 """
 
+from collections.abc import Container
 from typing import Any
 
 # A search gives one of these, or else the waypoint: the last node before the first unknown one.
 FOUND, FAILED = -1, -2
 UNAIMED = -1
 
-Knowledge = tuple[set[int], set[int]]  # the nodes whose status is known, and the dead among them
+# The nodes that have been visited, so that the status of all their neighbours is known, and the dead ones.
+Knowledge = tuple[Container[int], Container[int]]
 Tree = list[tuple[int, int]]  # nodes in breadth-first order, each with its parent's place in the list
 
 
@@ -19,7 +21,7 @@ class SubcubeSearch:
 
     def __init__(self, shape: Any, k: int, adaptive: bool, aim: bool) -> None:
         self.shape = shape
-        self.m = shape.cluster_dimensions
+        self.m: int = shape.cluster_dimensions
         self.k = k
         self.adaptive = adaptive
         self.aim = aim
@@ -51,18 +53,52 @@ class SubcubeSearch:
             if bit < lowest_staged:
                 break
             free ^= 1 << bit
-            port = self.shape.cluster_port(bit)
-            sweep = new_tree(path[-1])
-            i = self.next_exit(knowledge, sweep, 0, port, aim, free)
-            result = self.leave(knowledge, path, sweep, i, port)
+            result = self.stage(knowledge, path, bit, aim, free)
             if result != FOUND:
                 return result
+        return self.finish(knowledge, path, goal, aim, free)
+
+    def stage(self, knowledge: Knowledge, path: list[int], bit: int, aim: int, free: int) -> int:
+        """Flip a bit, at the nearest node of the subcube where that does not lead to a dead one."""
+        there = self.across(path[-1], 1 << bit)
+        if there not in knowledge[1]:
+            return self.advance(knowledge, path, there)
+        sweep, port = new_tree(path[-1]), self.shape.cluster_port(bit)
+        return self.leave(knowledge, path, sweep, self.next_exit(knowledge, sweep, 0, port, aim, free), port)
+
+    def finish(self, knowledge: Knowledge, path: list[int], goal: int, aim: int, free: int) -> int:
+        """To a node id in the same subcube. Mostly it is plain what a sweep would find, and none is made."""
+        here = there = path[-1]
+        while there >= 0:
+            here, there = there, self.nearer(knowledge, there, goal)
+        hops_left = int(self.shape.node_id(here) ^ goal).bit_count()
+        if hops_left == 1:  # so the goal is dead
+            return FAILED
+        if hops_left == 0:  # by the first of the shortest ways
+            result = FOUND
+            while result == FOUND and path[-1] != here:
+                result = self.advance(knowledge, path, self.nearer(knowledge, path[-1], goal))
+            return result
         sweep = new_tree(path[-1])
         i = 0
         while i < len(sweep) and self.shape.node_id(sweep[i][0]) != goal:
             self.expand(knowledge, sweep, i, aim, free)
             i += 1
         return self.follow(knowledge, path, sweep, i)
+
+    def nearer(self, knowledge: Knowledge, here: int, goal: int) -> int:
+        """The neighbour over the lowest bit that leads nearer to the goal and to no dead node; else -1."""
+        towards = int(self.shape.node_id(here) ^ goal)
+        while towards:
+            there = self.across(here, towards)
+            if there not in knowledge[1]:
+                return there
+            towards &= towards - 1
+        return -1
+
+    def across(self, here: int, bits: int) -> int:
+        """The neighbour over the lowest of these bits of the node id, which in class 1 lies m bits higher."""
+        return here ^ (bits & -bits) << self.m * int(self.shape.class_of(here))
 
     def direct(self, knowledge: Knowledge, path: list[int], dest: int) -> int:
         """From the other class into dest's cluster, over the one cross link that leads there."""
@@ -113,15 +149,14 @@ class SubcubeSearch:
         """Queue a node's neighbours over k free bits: the lowest, those that lead to the aim first."""
         _, dead = knowledge
         here, _ = sweep[i]
-        towards = 0 if aim == UNAIMED else (self.shape.node_id(here) ^ aim) & free
-        links = 0
-        for bits in (towards, free & ~towards):
-            for bit in range(self.m):
-                if bits & (1 << bit) and links < self.k:
-                    links += 1
-                    there = self.shape.neighbor(here, self.shape.cluster_port(bit))
-                    if there not in dead and not _is_queued(sweep, there):
-                        sweep.append((there, i))
+        towards = 0 if aim == UNAIMED else int(self.shape.node_id(here) ^ aim) & free
+        for _ in range(self.k):
+            bits = towards or free
+            there = self.across(here, bits)
+            if there not in dead and not is_queued(sweep, there):
+                sweep.append((there, i))
+            free ^= bits & -bits
+            towards &= free
 
     def next_exit(self, knowledge: Knowledge, sweep: Tree, i: int, port: int, aim: int, free: int) -> int:
         """Sweep on to a node whose neighbour on the port is not dead, and give its place."""
@@ -136,41 +171,62 @@ class SubcubeSearch:
         result = self.follow(knowledge, path, sweep, i)
         if result != FOUND:
             return result
-        return self.step(knowledge, path, self.shape.neighbor(path[-1], port))
+        return self.advance(knowledge, path, self.shape.neighbor(path[-1], port))
 
     def follow(self, knowledge: Knowledge, path: list[int], sweep: Tree, i: int) -> int:
         """Go to place i of the sweep."""
         if i >= len(sweep):
             return FAILED
-        for node in tree_path(sweep, i):
-            result = self.step(knowledge, path, node)
+        for hops_left in range(_depth(sweep, i) - 1, -1, -1):
+            result = self.advance(knowledge, path, _ancestor(sweep, i, hops_left))
             if result != FOUND:
                 return result
         return FOUND
 
     def step(self, knowledge: Knowledge, path: list[int], node: int) -> int:
-        known, dead = knowledge
-        if node not in known:
+        """To a neighbour that may be dead."""
+        result = self.advance(knowledge, path, node)
+        return FAILED if result == FOUND and node in knowledge[1] else result
+
+    def advance(self, knowledge: Knowledge, path: list[int], node: int) -> int:
+        """To a neighbour, if its status is known."""
+        if path[-1] not in knowledge[0] and not self.has_been_seen(knowledge[0], node):
             return path[-1]
         path.append(node)
-        return FAILED if node in dead else FOUND
+        return FOUND
+
+    def has_been_seen(self, visited: Container[int], node: int) -> bool:
+        for port in range(self.shape.degree):
+            if self.shape.neighbor(node, port) in visited:
+                return True
+        return node in visited
 
 
 def new_tree(root: int) -> Tree:
     return [(root, -1)]
 
 
-def tree_path(tree: Tree, i: int) -> list[int]:
-    """From the root, which is left out, to place i."""
-    backwards = []
+def first_hop(tree: Tree, i: int) -> int:
+    """From the root towards place i."""
+    return _ancestor(tree, i, _depth(tree, i) - 1)
+
+
+def _depth(tree: Tree, i: int) -> int:
+    depth = 0
     while i > 0:
-        node, i = tree[i]
-        backwards.append(node)
-    return backwards[::-1]
+        i = tree[i][1]
+        depth += 1
+    return depth
 
 
-def _is_queued(sweep: Tree, node: int) -> bool:
-    for queued, _ in sweep:  # noqa: SIM110 (`any` over a generator does not compile)
+def _ancestor(tree: Tree, i: int, generations: int) -> int:
+    for _ in range(generations):
+        i = tree[i][1]
+    return tree[i][0]
+
+
+def is_queued(tree: Tree, node: int) -> bool:
+    for queued, _ in tree:  # noqa: SIM110 (`any` over a generator does not compile)
         if queued == node:
             return True
     return False
