@@ -191,3 +191,23 @@ class Dawdler(Protocol):
 
     def report(self, outcome):
         return {"idle": outcome.idle_rounds, "log": np.transpose(astuple(outcome.arrivals)).tolist()}
+
+
+class Careless(Routing):
+    """It loses packets, delivers them twice and astray, and lets copies turn up long after a loss."""
+
+    def on_message(self, node, message):
+        if message.dest == node.address or node.random_below(40) == 0:
+            node.deliver(message)
+            if node.random_below(6):
+                return
+        if node.random_below(12) == 0:
+            return
+        if node.random_below(8) == 0:
+            node.drop(message, "bored")
+        if node.random_below(10) == 0:
+            return node.set_timer(1 + node.random_below(90), message)
+        node.send(node.ports[node.random_below(len(node.ports))], message, node.random_below(3))
+
+    def on_timer(self, node, message):
+        self.on_message(node, message)

@@ -107,3 +107,9 @@ def added(name):
         WORKLOADS[:] = workloads
         TIMINGS.clear()
         TIMINGS.update(timings)
+
+
+def draw_little_at_a_time(monkeypatch):
+    """So that a short run of steady traffic restocks and judges many times."""
+    monkeypatch.setattr("mpiemu.workloads.routing.births._PACKETS_AHEAD", 1)
+    monkeypatch.setattr("mpiemu.workloads.routing.births._LEAST_FROM_EACH", 2)

@@ -58,11 +58,11 @@ class Processors:
     def healthy_keys(self) -> Ints:
         return np.concatenate([*self.healthy_stretches()])
 
-    def healthy_stretches(self, length: int = CHUNK) -> Iterator[Ints]:
+    def healthy_stretches(self) -> Iterator[Ints]:
         """The same a part at a time, which takes no memory to speak of."""
         everyone = self.replicas * len(self.block)
-        for start in range(0, everyone, length):
-            keys = np.arange(start, min(start + length, everyone))
+        for start in range(0, everyone, CHUNK):
+            keys = np.arange(start, min(start + CHUNK, everyone))
             yield keys[self.faults.is_healthy(*self.locate(keys))]
 
     def _fill_status(self) -> None:

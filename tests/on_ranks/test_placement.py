@@ -4,8 +4,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from sample_protocols import Everything, Greedy, Lookout, Wanderer, Watcher
-from support import comparable, request
+from sample_protocols import Careless, Everything, Greedy, Lookout, Wanderer, Watcher
+from support import comparable, draw_little_at_a_time, request
 
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.placement import place
@@ -83,6 +83,13 @@ SLOW_ON_MANY = [pytest.mark.slow] if launched_size() > 5 else []  # Each rank ha
 @pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW_ON_MANY) for name in COMPILED])
 def test_compiled_backend(world, name):
     assert_same_as_one_process(world, *CASES[name], "compiled")
+
+
+@pytest.mark.parametrize("backend", ["python", pytest.param("compiled", marks=pytest.mark.slow)])
+def test_steady_traffic_that_is_drawn_and_judged_in_stretches(world, backend, monkeypatch):
+    draw_little_at_a_time(monkeypatch)
+    options = {**STEADY, "rate": 0.15, "faults": "(1,1)@9..30", "round_limit": 90}
+    assert_same_as_one_process(world, Careless, "torus:4x4", options, backend)
 
 
 def test_data_passes_only_between_ranks_with_adjacent_processors(world):
