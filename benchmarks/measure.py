@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,10 +19,10 @@ class NotInstalled(Exception):
     """A peer is missing."""
 
 
-def mpiemu(line):
-    """The JSON of a command, run as a user would run it."""
+def mpiemu(line, folder=None):
+    """The JSON of a command, run as a user would run it. A folder may hold another version of the package."""
     command = [sys.executable, "-m", "mpiemu", *shlex.split(line), "--json"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout)
+    return json.loads(subprocess.check_output(command, cwd=folder, timeout=PATIENCE))
 
 
 def median_of(count, measure):
@@ -29,8 +30,24 @@ def median_of(count, measure):
     return median(measure() for _ in range(count))
 
 
-def hops_per_second(line):
-    result = mpiemu(line)
+def run_seconds(line):
+    return mpiemu(line)["seconds"]["run"]
+
+
+def seconds_after_an_edit(protocol, line, folder=None):
+    """The whole command, when the engine's code is in the cache and the handlers' is not."""
+    source, hook = protocol.read_text(), "def on_message(self, node: Node, message: Message) -> None:\n"
+    with tempfile.TemporaryDirectory() as scratch:
+        for _ in range(2):
+            edit = f"        if node.round == {-time.time_ns()}: return\n"
+            (file := Path(scratch, "edited.py")).write_text(source.replace(hook, hook + edit))
+            start = time.perf_counter()
+            mpiemu(f"run {file} {line} --backend compiled", folder)
+    return time.perf_counter() - start
+
+
+def hops_per_second(line, folder=None):
+    result = mpiemu(line, folder)
     return result["messages"] / result["seconds"]["run"]
 
 

@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
+from random import Random
 from time import perf_counter
 
 import networkx as nx
@@ -16,6 +18,7 @@ from mpiemu.mpi.launcher import find_launcher, rank_environment
 
 HERE = Path(__file__).parent
 SYSTEM_PYTHON = "/usr/bin/python3"
+FIRST_RELEASE = "0679032"
 
 
 def figure_of(*command, **options):
@@ -64,6 +67,39 @@ def simpy_hops_per_second(dimensions, packets):
     start = perf_counter()
     environment.run()
     return hops / (perf_counter() - start)
+
+
+def script_trials_per_second(dimensions, faults, trials=30_000):
+    """F_ROUTING as a researcher would try it without an emulator: centrally, in plain Python."""
+    size, draw = 1 << dimensions, Random(0)
+    bits = [1 << place for place in range(dimensions)][::-1]
+    pairs = [high | low for high, low in combinations(bits, 2)]
+    start = perf_counter()
+    for _ in range(trials):
+        here, dest, *dead = draw.sample(range(size), 2 + faults)
+        pair = next(pair for pair in pairs if len({address & ~pair for address in dead}) == faults)
+        allowed, dead = 2 * (here ^ dest).bit_count() + 2, set(dead)
+        while here != dest:
+            rules = (here ^ dest) & ~pair, (here ^ dest) & pair, pair
+            here ^= next(bit for rule in rules for bit in bits if bit & rule and here ^ bit not in dead)
+            allowed -= 1
+        assert allowed >= 0
+    return trials / (perf_counter() - start)
+
+
+def first_release(folder):
+    """A folder with its package, from this clone's history."""
+    if not (release := Path(folder, FIRST_RELEASE)).exists():
+        if not shutil.which("git"):
+            raise NotInstalled
+        archive = subprocess.run(
+            ["git", "archive", FIRST_RELEASE, "mpiemu"], cwd=HERE.parent, capture_output=True
+        )
+        if archive.returncode:
+            raise NotInstalled
+        release.mkdir()
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=release, check=True)
+    return release
 
 
 def networkx_trials_per_second(m, fault_rate, trials=300):

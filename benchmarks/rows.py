@@ -16,6 +16,8 @@ from measure import (
     median_of,
     milliseconds_per_round,
     peak_megabytes,
+    run_seconds,
+    seconds_after_an_edit,
     seconds_to_run,
     trials_per_second,
     verified_hops_per_second,
@@ -23,8 +25,10 @@ from measure import (
 from scipy_fattree import scipy_combinations_per_second
 
 import mpiemu.protocols.hypercube.ecube
+from mpiemu.protocols.mesh import dimension_order
 from mpiemu.protocols.subcubes.partitions import partition
 
+WORMHOLE = "--timing wormhole --packet-length 4 --channels 4 --buffer 8"
 SCRATCH = tempfile.TemporaryDirectory()
 GRAPH_FILE = peers.sparse_graph_file(SCRATCH.name)
 OWN_ECUBE = Path(SCRATCH.name, "own.py")
@@ -36,9 +40,37 @@ def uniform(protocol="ecube", dimensions=14, options="--backend compiled"):
     return partial(hops_per_second, line)
 
 
+def broadcast(dimensions, partition):
+    return (
+        f"run f-broadcast hypercube:{dimensions} --node-faults {dimensions - 1} --set partition={partition}"
+    )
+
+
+def broadcast_seconds(partition):
+    return partial(median_of, 3, partial(run_seconds, f"{broadcast(18, partition)} --backend compiled"))
+
+
 def broadcast_bytes_per_processor():
-    line = "run f-broadcast hypercube:24 --node-faults 23 --set partition=install --ranks 2"
-    return peak_megabytes(line) * 1e6 / 2**24
+    return peak_megabytes(f"{broadcast(26, 'veto')} --ranks 2") * 1e6 / 2**26
+
+
+def timed_faults(count):
+    """One packet, and a processor that dies in each round."""
+    dead, file = random.Random(0).sample(range(1 << 16), count), Path(SCRATCH.name, f"timed-{count}.txt")
+    file.write_text("".join(f"{address:016b}@{round_}\n" for round_, address in enumerate(dead, 1)))
+    return partial(run_seconds, f"run ecube hypercube:16 --faults-file {file}")
+
+
+def small_trials(protocol):
+    line = f"run {protocol} hypercube:4 --trials 1000 --backend compiled"
+    return partial(median_of, 3, partial(run_seconds, line))
+
+
+def after_an_edit(work, module, line):
+    ours = partial(seconds_after_an_edit, Path(module.__file__), line)
+    return Row(
+        work, "s", ours, "first release", lambda: ours(peers.first_release(SCRATCH.name)), 1, at_most=True
+    )
 
 
 def whole_command(line):
@@ -72,11 +104,10 @@ def partition_milliseconds(n):
     return (time.perf_counter() - start) * 1000 / len(fault_sets)
 
 
-def wormhole(side, rate):
-    flow = "--timing wormhole --packet-length 4 --channels 4 --buffer 8"
-    return partial(
-        flits_per_second, f"run dimension-order mesh:{side}x{side} {flow} --rate {rate} --backend compiled"
-    )
+def wormhole(side, rate, target):
+    line = f"run dimension-order mesh:{side}x{side} {WORMHOLE} --rate {rate} --backend compiled"
+    ours = partial(median_of, 3, partial(flits_per_second, line))
+    return Row(f"wormhole, mesh:{side}x{side} at rate {rate}", "flits/s", ours, "SimPy", simpy, target)
 
 
 def fat_tree(k, n, faults, target):
@@ -91,13 +122,23 @@ simpy = partial(peers.simpy_hops_per_second, 14, 16)
 c_loop = partial(median_of, 5, partial(peers.c_hops_per_second, SCRATCH.name, 14, 16))
 simgrid = partial(peers.simgrid_hops_per_second, 10, 16)
 ecube, large = partial(median_of, 5, uniform()), uniform(dimensions=18)
+routes = "run f-routing hypercube:10 --node-faults 9 --set partition=install"
+in_python = uniform(options="--backend python")
 f_routing = uniform("f-routing", options="--node-faults 13 --set partition=install --backend compiled")
 echo = partial(milliseconds_per_round, f"run {peers.HERE / 'echo.py'} hypercube:6 --ranks all")
 
 ROWS = [
-    Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 100),
-    Row("ecube, compiled, beside C", "hops/s", ecube, "C loop", c_loop, 0.25),
-    Row("ecube, python", "hops/s", uniform(options="--backend python"), "SimPy", simpy, 1),
+    Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 150),
+    Row("ecube, compiled, beside C", "hops/s", ecube, "C loop", c_loop, 0.3),
+    Row("ecube, python", "hops/s", in_python, "SimPy", simpy, 1),
+    Row(
+        "ecube, python, beside the first release",
+        "hops/s",
+        in_python,
+        "first release",
+        lambda: in_python(peers.first_release(SCRATCH.name)),
+        1,
+    ),
     Row("ecube, own file", "hops/s", partial(median_of, 5, uniform(OWN_ECUBE)), "built in", ecube, 0.9),
     Row(
         "ecube, link timing",
@@ -108,7 +149,7 @@ ROWS = [
         30,
     ),
     Row("ecube, hypercube:10", "hops/s", uniform(dimensions=10), "SimGrid", simgrid, None),
-    Row("hypercube:18, 2 ranks", "hops/s", uniform(dimensions=18, options="--ranks 2"), "1 rank", large, 1.4),
+    Row("hypercube:18, 2 ranks", "hops/s", uniform(dimensions=18, options="--ranks 2"), "1 rank", large, 1.6),
     Row(
         "hypercube:18, a hop",
         "ns",
@@ -119,13 +160,27 @@ ROWS = [
         at_most=True,
     ),
     Row(
-        "f-broadcast hypercube:24, 2 ranks",
+        "f-broadcast hypercube:26, veto, 2 ranks",
         "bytes/processor",
         broadcast_bytes_per_processor,
         "",
         None,
-        100,
+        60,
         at_most=True,
+    ),
+    Row(
+        "f-broadcast hypercube:18, veto",
+        "s",
+        broadcast_seconds("veto"),
+        "install",
+        broadcast_seconds("install"),
+        3,
+        at_most=True,
+    ),
+    Row("5,000 timed faults", "s", timed_faults(5000), "500", timed_faults(500), 12, at_most=True),
+    after_an_edit("from an edit to its answer", mpiemu.protocols.hypercube.ecube, "hypercube:4 --packets 1"),
+    after_an_edit(
+        "from an edit to its answer, wormhole", dimension_order, f"mesh:4x4 --packets 1 {WORMHOLE}"
     ),
     Row(
         "64 ranks, a round",
@@ -162,12 +217,37 @@ ROWS = [
         0.5,
     ),
     Row(
+        "f-routing hypercube:10, 9 faults",
+        "trials/s",
+        partial(trials_per_second, f"{routes} --trials 100000 --backend compiled"),
+        "a script",
+        partial(peers.script_trials_per_second, 10, 9),
+        1,
+    ),
+    Row(
+        "a job, 1,000 trials",
+        "s",
+        small_trials(peers.HERE / "bfs.py"),
+        "flood",
+        small_trials("flood"),
+        5,
+        at_most=True,
+    ),
+    Row(
+        "rail mesh:32x32, 3 faults",
+        "hops/s",
+        partial(hops_per_second, "run rail mesh:32x32 --node-faults 3 --backend compiled"),
+        "SimPy",
+        simpy,
+        25,
+    ),
+    Row(
         "dualcube-adaptive, m=7",
         "trials/s",
         probes(7),
         "networkx",
         partial(peers.networkx_trials_per_second, 7, 0.2),
-        10,
+        100,
     ),
     Row("dualcube-adaptive, m=9", "trials/s", probes(9), "m=7", probes(7), 0.5),
     Row(
@@ -214,7 +294,8 @@ ROWS = [
         f_routing,
         0.25,
     ),
-    Row("wormhole, mesh:64x64 at rate 0.05", "flits/s", wormhole(64, 0.05), "SimPy", simpy, 15),
-    Row("wormhole, mesh:32x32 at rate 0.1", "flits/s", wormhole(32, 0.1), "SimPy", simpy, 15),
-    Row("wormhole, mesh:8x8 at rate 0.35", "flits/s", wormhole(8, 0.35), "SimPy", simpy, 15),
+    wormhole(64, 0.05, target=15),
+    wormhole(32, 0.1, target=15),
+    wormhole(8, 0.35, target=25),
+    wormhole(8, 0.05, target=10),
 ]
