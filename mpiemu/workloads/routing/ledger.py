@@ -100,17 +100,22 @@ class RollingLedger(Ledger):
     def reopened(self, endings: Rows) -> "RollingLedger":
         """A packet that ends again after it was judged had been delivered. It comes back as born before 0."""
         packets = Packets.of(endings).take(endings["index"] >= 0)
-        codes, examples = np.unique(self._code(packets), return_index=True)
-        late = packets.take(examples[~np.isin(codes, self._codes)])
+        late = packets.take(self.places_of(packets) < 0)
+        if not len(late.index):
+            return self
+        late = late.take(np.unique(self._code(late), return_index=True)[1])
         ledger = self.extended([(late, np.full(len(late.index), -1))])
         ledger.fates[ledger.births < 0] = (0, 0, 0, -1, DELIVERED)
         return ledger
 
-    def are_among(self, packets: Packets) -> Flags:
-        return np.isin(self._codes, self._code(packets))
+    def places_of(self, packets: Packets) -> Ints:
+        """-1 for those that it does not have."""
+        codes = self._code(packets)
+        places = np.searchsorted(self._codes, codes)
+        return np.where(np.append(self._codes, -1)[places] == codes, places, -1)
 
     def packet_of(self, endings: Rows) -> Any:
-        return np.searchsorted(self._codes, self._code(Packets.of(endings)))
+        return self.places_of(Packets.of(endings))
 
     def _code(self, packets: Packets) -> Any:
         return self._key(packets.replica, packets.source) << _INDEX_BITS | packets.index

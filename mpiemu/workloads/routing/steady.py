@@ -57,8 +57,12 @@ class SteadyChecker(RoutingChecker):
         entered[self._sender_of(waiting)] = waiting.index
         is_final = ledger.fates["reason"] == DELIVERED
         if copies is not None:  # a packet that has no copy left cannot arrive any more
-            has_entered = ledger.sent.index < entered[self._sender_of(ledger.sent)]
-            is_final |= has_entered & ~ledger.are_among(copies)
+            is_gone, places = (
+                ledger.sent.index < entered[self._sender_of(ledger.sent)],
+                ledger.places_of(copies),
+            )
+            is_gone[places[places >= 0]] = False
+            is_final |= is_gone
         self.ledger = ledger.take(is_final)
         self._judge_ledger()
         self.ledger = ledger.take(~is_final)
@@ -72,7 +76,8 @@ class SteadyChecker(RoutingChecker):
     def _enter(self, endings: Rows) -> Rows:
         self.ledger = self.ledger.reopened(endings)
         entered = super()._enter(endings)
-        self.ledger = self.ledger.take(self.ledger.births >= 0)
+        if not (is_open := self.ledger.births >= 0).all():
+            self.ledger = self.ledger.take(is_open)
         return entered
 
     def _time(self, batch: slice, delivered: Flags, unsent: Flags, stuck: Flags) -> Flags | None:
