@@ -37,6 +37,7 @@ class Machine:
         self.placement = place(self.program.shape, world.size)
         block = self.placement.block(world.rank)
         self.processors = Processors(block, share.faults, dense or self.program.visits_everyone)
+        self.processors.index.run_loop = backend.run_loop
         self.totals = Totals(advice_bits=share.advice.bits, input_bits=share.advice.input_bits)
         backend.load(self.processors, share.advice)
 

@@ -26,8 +26,9 @@ class Rows:
 
     @classmethod
     def blank(cls, layout: Layout, count: int = 0, /, **columns: Any) -> "Rows":
-        rows = cls(layout, np.empty((count, layout.words), np.uint64))
-        rows.words[:] = layout.blank
+        rows = cls(layout, np.zeros((count, layout.words), np.uint64))
+        for word in layout.blank.nonzero()[0]:  # numpy is slow to repeat a short row
+            rows.words[:, word] = layout.blank[word]
         for name, values in columns.items():
             rows[name][:] = values
         return rows

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from mpiemu.engine.arrays import copy_words
 from mpiemu.engine.batch import Batch
 from mpiemu.engine.injector import Injector, UnderWay
 from mpiemu.engine.processors import Processors
@@ -52,19 +53,27 @@ class SteadyInjector(Injector):
 
     @step
     def inject(self, now: int) -> None:
-        packets, births, entering = self.packets, self.births, self.mail.packets
-        next_, end, due, soonest = self.next, self.end, self.due, NEVER
+        entering, size, count = self.mail.packets, self.packets.size, 0
+        entering.reserve(self.packets.count)
+        words, stock, births, links, slots = (
+            entering.words,
+            self.packets.words,
+            self.births,
+            self.links,
+            self.slots,
+        )
+        next_, end, due, is_healthy, soonest = self.next, self.end, self.due, self.is_healthy, NEVER
         for source in range(len(due)):
-            if due[source] <= now and self.is_healthy[source]:
+            if due[source] <= now and is_healthy[source]:
                 packet = next_[source]
-                stop = min(end[source], packet + self.links.room(self.slots[source]))
+                stop = min(end[source], packet + links.room(slots[source]))
                 while packet < stop and births[packet] <= now:
-                    entering.reserve(1)
-                    entering.append(packets, packet)
-                    packet += 1
+                    copy_words(words, count * size, stock, packet * size, size)  # its lists are empty
+                    packet, count = packet + 1, count + 1
                 next_[source], due[source] = packet, births[packet] if packet < end[source] else NEVER
             if due[source] < soonest:
                 soonest = due[source]
+        entering.count = count
         self._wake(max(now + 1, soonest))
 
     def restock(self, now: int, under_way: UnderWay) -> None:

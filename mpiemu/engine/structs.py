@@ -20,9 +20,11 @@ from numpy.typing import NDArray
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-# A table is given as a contiguous array, and read as a flat memoryview, which Python indexes faster.
+# A table is given as a contiguous, writable array, and read as a flat memoryview, which is quicker to index.
 Table = Annotated[Any, np.int64]
 Table32 = Annotated[Any, np.int32]
+
+_NoBytes = ctypes.c_char * 0
 
 
 def step(method: Method) -> Method:
@@ -45,9 +47,10 @@ class Reference:
     def __set__(self, owner: "Struct", value: Any) -> None:
         if self.is_table:
             assert value.dtype == self.kind and value.flags.c_contiguous, f"{self.name} has another layout"
-            setattr(owner, self.address, value.ctypes.data)
-            setattr(owner, self.length, value.size)
-            value = value.reshape(-1).data
+            value = value.ravel().data
+            address = ctypes.addressof(_NoBytes.from_buffer(value))  # several times quicker than numpy's
+            setattr(owner, self.address, address)
+            setattr(owner, self.length, len(value))
         else:
             setattr(owner, self.address, ctypes.addressof(value))
         vars(owner)[self.name] = value
@@ -64,6 +67,7 @@ class StructType(_CType):
 
     references: dict[str, Reference]
     cells: list[str]  # the words of an instance
+    empty_tables: dict[str, Any]
     steps: list[str]
     code: NDArray[np.int64]  # for each step, the address of its machine code, or 0
 
@@ -79,6 +83,8 @@ class StructType(_CType):
                 cells += [field.address, field.length] if field.is_table else [field.address]
         cls._fields_ = [(name, ctypes.c_int64) for name in cells]
         cls.cells = [*getattr(cls, "cells", ()), *cells]
+        tables = (field for field in cls.references.values() if field.is_table)
+        cls.empty_tables = {field.name: np.zeros(0, field.kind).data for field in tables}
         own_steps = [name for name, member in vars(cls).items() if hasattr(member, "compiles")]
         cls.steps = [*dict.fromkeys([*getattr(cls, "steps", ()), *own_steps])]
         cls.code = np.zeros(len(cls.steps), np.int64)
@@ -96,10 +102,5 @@ class Struct(ctypes.Structure, metaclass=StructType):
     def __new__(cls, *_: Any, **__: Any) -> Self:
         struct = super().__new__(cls)
         struct._object, struct._code = id(struct), cls.code_address
-        for name, field in cls.references.items():
-            if field.is_table:
-                vars(struct)[name] = _EMPTY[field.kind]
+        vars(struct).update(cls.empty_tables)
         return struct
-
-
-_EMPTY = {kind: np.zeros(0, kind).data for kind in (np.int64, np.int32)}

@@ -114,7 +114,6 @@ class Emulator:
     def _attempt(self, backend: Backend, share: Share, trials: Sequence[Trial], limits: Limits) -> Findings:
         world, workload, recorder, program = self.world, self.plan.workload, self.recorder, backend.program
         machine = Machine(world, backend, share, workload.timing, limits, self.plan.dense)
-        machine.processors.index.run_loop = backend.run_loop
         checker, vote = workload.checker(machine, trials), DivergenceVote(world, backend)
         injector = checker.injector()
 

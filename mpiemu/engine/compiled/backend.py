@@ -90,7 +90,8 @@ class CompiledBackend(Backend):
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
         self._states = np.zeros((0, self.program.state.words), np.uint64)
-        self._dispatch = None
+        if self._dispatch:
+            self._dispatch.escapes = self._first_escapes
         self._names = np.zeros(MAX_NAMES, NAME)
         self._names["largest"] = Metric().largest
         for arenas in self._arenas.values():
@@ -117,10 +118,13 @@ class CompiledBackend(Backend):
         context.handlers, context.shape, context.hop_limit = kernel.handlers, kernel.shape, rules.limits.hops
         context.random_keys, context.digest_keys = _address(rules.random_keys), _address(rules.digest_keys)
         kind = VotingDispatch if has_peers and self.fallback else CompiledDispatch
-        escapes = self._dispatch.escapes if self._dispatch else int(self._first_escapes)
-        self._dispatch = kind(self, mail, rules, kernel.address, ctypes.addressof(context))
-        self._dispatch.escapes = escapes
-        return self._dispatch
+        dispatch = kind(self, mail, rules, kernel.address, ctypes.addressof(context))
+        if self._dispatch:
+            dispatch.take_over(self._dispatch)
+        else:
+            dispatch.escapes = self._first_escapes
+        self._dispatch = dispatch
+        return dispatch
 
     def fit(self) -> None:
         """Show the kernel the processors' tables, which grow in a sparse run."""

@@ -46,6 +46,12 @@ class CompiledDispatch(Sorting):
         }
         self.fit()
 
+    def take_over(self, earlier: "CompiledDispatch") -> None:
+        """From the phase or the batch before. Its tables are used again, as fresh memory is slow to touch."""
+        self.escapes = earlier.escapes
+        for buffer, (owner, name) in self._tables.items():
+            setattr(owner, name, np.asarray(getattr(*earlier._tables[buffer])))
+
     def fit(self) -> None:
         self.backend.fit()
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mpiemu.engine.arrays import grown
+from mpiemu.engine.arrays import copy_words, grown
 from mpiemu.engine.backend import Backend
 from mpiemu.engine.batch import Batch
 from mpiemu.engine.mail import CAME_BY, LINK, PRIORITY, TICKET, Mail
@@ -65,12 +65,36 @@ class LinkQueues(Links):
         self._advance(True)
 
     def _advance(self, lets_go: bool) -> None:
-        """Visit each processor that has sent or is busy. Queue its sends, and let each queue's first go."""
-        sent, tickets, store, degree = self.mail.sent, self.mail.tickets, self.store, self.degree
+        """Visit each processor that has sent or is busy. Queue its sends, and let each queue's first go.
+
+        The last item of each ticket becomes its message's place. All is spelt out, as a call for each
+        message would slow the python backend by a third.
+        """
+        sent, wire, store, degree, queues = (
+            self.mail.sent,
+            self.mail.wire,
+            self.store,
+            self.degree,
+            self.queues_per_slot,
+        )
         store.make_room(sent)
-        self.mail.wire.reserve(store.count() + sent.count)
-        busy, keys, sends, i = self.busy, self.keys, sent.count, 0
-        visited, stop = self.busy_start, self.busy_start + self.busy_count
+        wire.reserve(store.count() + sent.count)
+        sends, size, has_lists, words, leaving = (
+            sent.count,
+            sent.size,
+            len(sent.lists),
+            sent.words,
+            wire.words,
+        )
+        stored, notes, free, spare = store.messages.words, store.notes, store.free, store.spare
+        tickets, queued, ends, busy, keys = (
+            self.mail.tickets,
+            self.mail.queued,
+            self.ends,
+            self.busy,
+            self.keys,
+        )
+        i, left, visited, stop = 0, 0, self.busy_start, self.busy_start + self.busy_count
         start = written = len(busy) // 2 - visited
         while i < sends or visited < stop:
             slot = tickets[TICKET * i + LINK] // degree if i < sends else busy[visited]
@@ -79,50 +103,39 @@ class LinkQueues(Links):
                 if keys[other] <= keys[slot] if len(keys) else other <= slot:
                     slot, visited = other, visited + 1
             while i < sends and 0 <= tickets[TICKET * i + LINK] - slot * degree < degree:
-                self._enqueue(i, slot)
+                link, priority, spare = tickets[TICKET * i + LINK], tickets[TICKET * i + PRIORITY], spare - 1
+                place, queue = free[spare], 2 * (link if queues > 1 else slot)
+                copy_words(stored, place * size, words, i * size, size)
+                if has_lists:
+                    store.messages.copy_items(place, sent.pool)
+                ahead, behind = 0, ends[queue + FIRST]
+                if behind and priority >= notes[TICKET * ends[queue + LAST] + PRIORITY]:
+                    ahead, behind = ends[queue + LAST], 0
+                while behind and notes[TICKET * behind + PRIORITY] <= priority:
+                    ahead, behind = behind, notes[TICKET * behind + BEHIND]
+                notes[TICKET * place + LINK], notes[TICKET * place + PRIORITY] = link, priority
+                notes[TICKET * place + BEHIND], tickets[TICKET * i + CAME_BY] = behind, place
+                if ahead:
+                    notes[TICKET * ahead + BEHIND] = place
+                else:
+                    ends[queue + FIRST] = place
+                if not behind:
+                    ends[queue + LAST] = place
                 i += 1
-            if not lets_go or self._let_go(slot):
+            waits = not lets_go
+            for queue in range(2 * slot * queues, 2 * (slot + 1) * queues if lets_go else 0, 2):
+                place = ends[queue + FIRST]
+                if place:
+                    copy_words(leaving, left * size, stored, place * size, size)
+                    if has_lists:
+                        wire.copy_items(left, store.messages.pool)
+                    ends[queue + FIRST] = behind = notes[TICKET * place + BEHIND]
+                    queued[notes[TICKET * place + LINK]] -= 1
+                    free[spare], spare, left, waits = place, spare + 1, left + 1, waits | (behind != 0)
+            if waits:
                 busy[written], written = slot, written + 1
-        self.busy_start, self.busy_count, self.waiting = start, written - start, store.count()
-
-    def _enqueue(self, send: int, slot: int) -> None:
-        """The last item of its ticket becomes its place."""
-        tickets, notes, ends = self.mail.tickets, self.store.notes, self.ends
-        link, priority = tickets[TICKET * send + LINK], tickets[TICKET * send + PRIORITY]
-        place, queue = self.store.add(self.mail.sent, send), 2 * (link if self.queues_per_slot > 1 else slot)
-        ahead, behind = 0, ends[queue + FIRST]
-        if behind and priority >= notes[TICKET * ends[queue + LAST] + PRIORITY]:
-            ahead, behind = ends[queue + LAST], 0
-        while behind and notes[TICKET * behind + PRIORITY] <= priority:
-            ahead, behind = behind, notes[TICKET * behind + BEHIND]
-        notes[TICKET * place + LINK], notes[TICKET * place + PRIORITY] = link, priority
-        notes[TICKET * place + BEHIND], tickets[TICKET * send + CAME_BY] = behind, place
-        if ahead:
-            notes[TICKET * ahead + BEHIND] = place
-        else:
-            ends[queue + FIRST] = place
-        if not behind:
-            ends[queue + LAST] = place
-
-    def _let_go(self, slot: int) -> bool:
-        """Returns whether messages are still waiting there."""
-        store, notes, ends, queues, waits = (
-            self.store,
-            self.store.notes,
-            self.ends,
-            self.queues_per_slot,
-            False,
-        )
-        wire, queued = self.mail.wire, self.mail.queued
-        for queue in range(slot * queues, (slot + 1) * queues):
-            place = ends[2 * queue + FIRST]
-            if place:
-                wire.append(store.messages, place)
-                store.release(place)
-                ends[2 * queue + FIRST] = behind = notes[TICKET * place + BEHIND]
-                queued[notes[TICKET * place + LINK]] -= 1
-                waits |= behind != 0
-        return waits
+        wire.count, store.spare, self.busy_start, self.busy_count = left, spare, start, written - start
+        self.waiting = store.count()
 
     def held(self) -> Rows:
         return self.store.copy(self.store.places())
