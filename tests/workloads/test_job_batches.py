@@ -123,7 +123,7 @@ def test_each_precaution_is_needed(monkeypatch, job, owner, name, mutant):
 @pytest.mark.parametrize("job", ["Fitted", "Seeded"])
 def test_compiled_code_is_chosen_once_for_handlers_that_are_alike(monkeypatch, job):
     lags, choose = [], emulation.choose_backend
-    alone = observe(job, False, **USUAL | {"backend": "compiled"})
+    alone = observe(job, False, **USUAL)  # in Python, whose states are read in another way
     monkeypatch.setattr(emulation, "choose_backend", lambda *a: lags.append(a[1].protocol.lag) or choose(*a))
     assert observe(job, **USUAL | {"backend": "compiled"}).seen == alone.seen
     assert len(lags) == len(set(lags)) == (3 if job == "Fitted" else 1)
