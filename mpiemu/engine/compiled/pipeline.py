@@ -15,7 +15,7 @@ from numba.core.compiler_machinery import register_pass
 from mpiemu.engine.compiled.emitter import SYMBOL, Cause, watch, watch_lock
 from mpiemu.engine.compiled.guards import Guards
 from mpiemu.engine.compiled.memory import fits
-from mpiemu.engine.compiled.runtime import use_quick_runtime
+from mpiemu.engine.compiled.runtime import append, is_plain_append, use_quick_runtime
 from mpiemu.engine.compiled.scan import can_scan, scan
 from mpiemu.engine.compiled.views import Number, View
 from mpiemu.model.misuse import is_protocol_code
@@ -56,6 +56,13 @@ class _Lower(lowering.Lower):
             found = scan(self.context, self.builder, self.typeof(names[0]), *map(self.loadvar, names))
             return self.context.cast(self.builder, found, types.boolean, result)
         return super().lower_binop(result, expression, function)
+
+    def _lower_call_normal(self, called: Any, call: Any, signature: Any) -> Any:
+        if not is_plain_append(self.context, called):
+            return super()._lower_call_normal(called, call, signature)
+        (item,) = self.fold_call_args(called, signature, call.args, call.vararg, call.kws)
+        append(self.context, self.builder, signature.recvr, self.loadvar(call.func.name), item)
+        return self.context.get_dummy_value()
 
     def _guard(self, write: Callable[[Any], None], instruction: Any) -> None:
         try:

@@ -10,9 +10,11 @@ from functools import cache
 from typing import Any
 
 from llvmlite import binding, ir
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python
+from numba.cpython.listobj import ListInstance
 
 from mpiemu.engine.compiled.memory import I64
 
@@ -44,6 +46,29 @@ def use_quick_runtime(library: Any) -> None:
         optimize()
 
     library._optimize_final_module = swap_and_optimize
+
+
+def is_plain_append(context: Any, called: Any) -> bool:
+    """Whether it appends to a list whose items have no reference counts."""
+    is_append = isinstance(called, types.BoundFunction) and called.typing_key == "list.append"
+    return is_append and not context.data_model_manager[called.this.dtype].contains_nrt_meminfo()
+
+
+def append(context: Any, builder: Any, declared: Any, collection: Any, item: Any) -> None:
+    """numba resizes a short list every few items. A spare has the room already."""
+    items = ListInstance(context, builder, declared, collection)
+    info, length = builder.bitcast(items.meminfo, I64.as_pointer()), items.size
+    end = builder.add(*(builder.load(builder.gep(info, [I64(word)])) for word in (_DATA, _ROOM)))
+    longer = builder.add(length, I64(1))
+    fits = builder.icmp_unsigned("<=", builder.ptrtoint(builder.gep(items.data, [longer]), I64), end)
+    with builder.if_else(fits, likely=True) as (in_place, resized):
+        with in_place:
+            is_beyond = builder.icmp_signed(">", longer, items._payload.allocated)
+            items._payload.allocated = builder.select(is_beyond, longer, items._payload.allocated)
+            items.size = longer
+        with resized:
+            items.resize(longer)
+    items.inititem(length, item, incref=False)
 
 
 @cache
