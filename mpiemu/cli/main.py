@@ -1,5 +1,6 @@
 """The `mpiemu` command, and how failures leave it."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,11 +14,13 @@ from mpiemu.errors import InputError, MpiemuError
 from mpiemu.mpi import launched_rank, launched_size
 
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # with numba loaded, a full one takes as long as many a run
 _GRACE_SECONDS = 3.0
 _SHOW_CURSOR = "\x1b[?25h"
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if launched_size() == 1:
         _answer_interrupts()
     sys.exit(run_command(sys.argv[1:]))

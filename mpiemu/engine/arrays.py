@@ -35,7 +35,7 @@ def count_up_to(counts: Ints) -> Ints:
 
 
 def copy_words(to: Any, at: int, source: Any, start: int, count: int) -> None:
-    """For the engine's loops. The compiled backend has a quicker form."""
+    """For the engine's loops, between places that are the same or apart. Compiled, it has a quicker form."""
     to[at : at + count] = source[start : start + count]
 
 

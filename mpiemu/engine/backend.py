@@ -2,11 +2,13 @@
 
 import linecache
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
@@ -17,6 +19,7 @@ from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.structs import Struct, python_step
 from mpiemu.engine.totals import Metric
 from mpiemu.errors import ProtocolError
+from mpiemu.model.fields import Field
 from mpiemu.model.misuse import Line, protocol_error
 from mpiemu.network.topology import Ints
 
@@ -124,16 +127,27 @@ class Backend(ABC):
     def run(self, step: Callable[..., Any], *arguments: int) -> Any:
         """Call a step of a Struct, at this backend's speed."""
 
-    @abstractmethod
     def states(self, slots: Ints) -> list[Any]:
         """`node.state` as Python objects."""
+        columns = {field.name: self.state_values(slots, field) for field in self.program.state.fields}
+        return [
+            SimpleNamespace(**{name: each[i] for name, each in columns.items()}) for i in range(len(slots))
+        ]
 
     @abstractmethod
-    def state_column(self, slots: Ints, name: str) -> NDArray[Any]:
-        """One number field of `node.state`."""
+    def state_values(self, slots: Ints, field: Field) -> list[Any]:
+        """One field of `node.state`, as Python values."""
+
+    def state_column(self, slots: Ints, field: Field) -> NDArray[Any]:
+        """Likewise as an array, for a number."""
+        return np.array(self.state_values(slots, field))
 
     @abstractmethod
     def reset_states(self, slots: Ints) -> None: ...
+
+    @abstractmethod
+    def forget(self, fields: Sequence[Field]) -> None:
+        """Set these fields back to their defaults, on every processor."""
 
     @abstractmethod
     def metrics(self) -> dict[str, Metric]:

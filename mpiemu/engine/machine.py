@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.backend import Backend, Limits, Rules
-from mpiemu.engine.forgetting import forget
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.observer import Observers
 from mpiemu.engine.outages import Outages
@@ -62,7 +61,7 @@ class Machine:
         totals = Rounds(self.world, self.backend, rules, timing, injector, outages, observers, on_round).run()
         totals.was_cut_short &= not phase.name
         if isinstance(phase.handlers, Setup):
-            forget(self.backend, phase.handlers)
+            self.backend.forget(self.program.state_fields(phase.handlers, "forgets"))
             totals = replace(
                 totals, rounds=0, messages=0, setup_rounds=limits.rounds, setup_messages=totals.messages
             )
@@ -72,8 +71,9 @@ class Machine:
             self.totals + totals, metrics=self.backend.metrics(), digest=self.backend.digest()
         )
 
-    def distinct_values(self, field: str) -> set[tuple[int, Any]]:
+    def distinct_values(self, name: str) -> set[tuple[int, Any]]:
         """Each replica with each value that a state field has on a healthy processor."""
+        field = next(field for field in self.program.state.fields if field.name == name)
         found = set[tuple[int, Any]]()
         for keys in self.processors.healthy_stretches():
             replica = keys // len(self.processors.block)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from mpiemu.engine.layout import ENVELOPE, VISIBLE, Layout
-from mpiemu.errors import InputError
+from mpiemu.errors import InputError, suggest
 from mpiemu.model.fields import Field, Kind, declared_fields
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import (
@@ -133,6 +133,9 @@ class Program:
 
     def lay_out(self) -> list[Layout]:
         """Of all its records. Raises InputError for a mistake in what the protocol declares."""
+        if isinstance(setup := self._handlers.setup, Setup):
+            for attribute in ("agrees_on", "forgets"):
+                self.state_fields(setup, attribute)
         return [self.state, self.advice, *(phase.message for phase in self.phases)]
 
     @property
@@ -165,6 +168,21 @@ class Program:
     @cached_property
     def advice(self) -> Layout:
         return self._shared("Advice")
+
+    def state_fields(self, setup: Setup, attribute: str) -> list[Field]:
+        """Those that a set-up names in `agrees_on` or in `forgets`."""
+        fields, names = {field.name: field for field in self.state.fields}, getattr(setup, attribute)
+        where = f"{type(setup).__name__}.{attribute}"
+        if (isinstance(names, str) and not {*names} <= fields.keys()) or not isinstance(names, Collection):
+            raise InputError(f'{where} cannot be {names!r}. Give it a tuple of names, as in ("seen",).')
+        for name in map(str, names):
+            if name not in fields:
+                raise InputError(
+                    f"{where} names {name!r}, which is no field of State. {suggest(name, fields)}"
+                )
+            if attribute == "forgets" and name in setup.agrees_on:
+                raise InputError(f"{where} names {name!r}, and so does agrees_on. Take it out of one.")
+        return [fields[name] for name in names]
 
     def _fields(self, handlers: Handlers, section: str) -> list[Field]:
         owners = (handlers, self._handlers, self.shape)

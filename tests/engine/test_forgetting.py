@@ -36,7 +36,7 @@ class Job(Protocol):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_kind_of_field_is_reset_and_the_others_are_kept(backend, monkeypatch):
-    monkeypatch.setattr("mpiemu.engine.forgetting._SLOTS_AT_ONCE", 3)
+    monkeypatch.setattr("mpiemu.engine.compiled.states.CHUNK", 3)
     result, states = final_states(Job, "hypercube:3", backend=backend)
     found = [(each.kept, each.number, each.table.tolist(), each.trail) for each in states.values()]
     assert (result.backend, found) == (backend, [(3, 1.5, [[7, 7], [7, 7]], [a]) for a in range(8)])
@@ -55,4 +55,10 @@ def test_after_agreeing_on_the_partition_no_processor_holds_a_fault():
 def test_a_mistake_in_the_names_is_refused(names, complaint, monkeypatch):
     monkeypatch.setattr(Scribble, "forgets", names)
     with pytest.raises(InputError, match=complaint):
+        mpiemu.run(Job, "hypercube:2")
+
+
+def test_a_mistake_in_what_is_agreed_on_is_refused_too(monkeypatch):
+    monkeypatch.setattr(Scribble, "agrees_on", ("kep",))
+    with pytest.raises(InputError, match="agrees_on names 'kep', which is no field of State"):
         mpiemu.run(Job, "hypercube:2")

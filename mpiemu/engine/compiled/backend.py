@@ -1,16 +1,14 @@
 """The Python side of the compiled backend: it owns the memory, and explains what goes wrong in a kernel."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import perf_counter
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
-from mpiemu.engine.arrays import grown
 from mpiemu.engine.backend import Backend, Dispatch, Diverged, Divergence, Rules
 from mpiemu.engine.batch import enlarged
 from mpiemu.engine.code_cache import is_cached
@@ -22,6 +20,7 @@ from mpiemu.engine.compiled.kinds import Escape
 from mpiemu.engine.compiled.loops import Loops
 from mpiemu.engine.compiled.memory import CONTEXT, NAME, OFFSETS, Buffer, Halt
 from mpiemu.engine.compiled.pipeline import check_guards
+from mpiemu.engine.compiled.states import StateRecords
 from mpiemu.engine.compiled.steps import link, run_step
 from mpiemu.engine.layout import SPAN, WORD_BYTES, column_of
 from mpiemu.engine.mail import Mail
@@ -30,7 +29,7 @@ from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.totals import Metric
 from mpiemu.errors import ProtocolError
-from mpiemu.model.fields import Kind
+from mpiemu.model.fields import Field, Kind
 from mpiemu.model.misuse import MAX_NAMES, Line, Misuse, is_protocol_code
 from mpiemu.network.topology import Ints
 
@@ -89,7 +88,7 @@ class CompiledBackend(Backend):
 
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
-        self._states = np.zeros((0, self.program.state.words), np.uint64)
+        self._states = StateRecords(self.program.state)
         if self._dispatch:
             self._dispatch.escapes = self._first_escapes
         self._names = np.zeros(MAX_NAMES, NAME)
@@ -128,10 +127,8 @@ class CompiledBackend(Backend):
 
     def fit(self) -> None:
         """Show the kernel the processors' tables, which grow in a sparse run."""
-        self._context.statuses, self._context.states = (
-            _address(self.processors.status),
-            _address(self._all_states()),
-        )
+        self._context.statuses = _address(self.processors.status)
+        self._context.states = _address(self._fitted_states().rows.words)
 
     def run(self, step: Any, *arguments: int) -> Any:
         start = perf_counter()
@@ -163,25 +160,17 @@ class CompiledBackend(Backend):
     def seconds_compiling(self) -> float:
         return self._loops.seconds_compiling + self._seconds_linking
 
-    def states(self, slots: Ints) -> list[Any]:
-        layout, states = self.program.state, []
-        for row in self._all_states()[slots].view(layout.dtype)[:, 0]:
-            fields = {}
-            for field in layout.fields:
-                value = row[column_of(field)]
-                if field.kind is Kind.LIST:
-                    raw = ctypes.string_at(int(value["start"]), int(value["length"]) * field.item.itemsize)
-                    value = np.frombuffer(raw, field.item)
-                fields[field.name] = value if field.kind is Kind.ARRAY else value.tolist()
-            states.append(SimpleNamespace(**fields))
-        return states
+    def state_values(self, slots: Ints, field: Field) -> list[Any]:
+        return self._fitted_states().values(slots, field)
 
-    def state_column(self, slots: Ints, name: str) -> NDArray[Any]:
-        field = next(field for field in self.program.state.fields if field.name == name)
-        return Rows(self.program.state, self._all_states())[column_of(field)][slots]
+    def state_column(self, slots: Ints, field: Field) -> NDArray[Any]:
+        return self._fitted_states().column(slots, field)
 
     def reset_states(self, slots: Ints) -> None:
-        self._all_states()[slots] = self.program.state.blank
+        self._fitted_states().reset(slots)
+
+    def forget(self, fields: Sequence[Field]) -> None:
+        self._fitted_states().forget(fields)
 
     def metrics(self) -> dict[str, Metric]:
         return {
@@ -207,11 +196,8 @@ class CompiledBackend(Backend):
             return ProtocolError(f"{failure}\n{self.divergence.warning(self.program.name)}")
         return failure
 
-    def _all_states(self) -> Words:
-        known, blank = len(self._states), self.program.state.blank
-        self._states = grown(self._states, self.processors.capacity)
-        if known < len(self._states) and blank.any():  # rows left at zero take no memory until they are used
-            self._states[known:] = blank
+    def _fitted_states(self) -> StateRecords:
+        self._states.fit(self.processors.capacity)
         return self._states
 
     def _grow(self, buffer: int, size: int) -> int:

@@ -16,7 +16,7 @@ from mpiemu.engine.arrays import copy_words, prefetch
 from mpiemu.engine.code_cache import compile_cached, engine_key, source_hash
 from mpiemu.engine.layout import WORD_BYTES
 
-_ROW_WORDS = range(3, 7)  # a copy of so many is spelt out
+_PIECES = 2, 4, 8  # words
 
 
 class Loops:
@@ -107,19 +107,24 @@ type_callable(copy_words)(lambda _: lambda to, at, source, start, count: types.v
 
 @lower_builtin(copy_words, Flat, types.Integer, Flat, types.Integer, types.Integer)
 def _copy_words(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """A row's size is not compiled in, so that an edit of a protocol compiles nothing but its handlers."""
-    ends = [_item(context, builder, signature.args[i : i + 2], arguments[i : i + 2]) for i in (0, 2)]
+    """A row's size is not compiled in, so that an edit of a protocol compiles nothing but its handlers.
+
+    Its two ends are moved as pieces of a fixed size, which may overlap. That beats a call, and a loop.
+    """
+    to, source = (_item(context, builder, signature.args[i : i + 2], arguments[i : i + 2]) for i in (0, 2))
     count, done = (
         context.cast(builder, arguments[4], signature.args[4], types.intp),
         builder.append_basic_block(),
     )
-    sizes = {builder.append_basic_block(): size for size in (count, *map(cgutils.intp_t, _ROW_WORDS))}
-    switch = builder.switch(count, next(iter(sizes)))
-    for block, size in sizes.items():
-        if size is not count:
-            switch.add_case(size, block)
-        builder.position_at_end(block)
-        cgutils.raw_memmove(builder, *ends, size, WORD_BYTES)
-        builder.branch(done)
+    for piece in map(cgutils.intp_t, _PIECES):
+        rest = builder.sub(count, piece)
+        with builder.if_then(builder.icmp_unsigned("<=", rest, piece)):
+            for start in (cgutils.intp_t(0), rest):
+                cgutils.raw_memmove(
+                    builder, builder.gep(to, [start]), builder.gep(source, [start]), piece, WORD_BYTES
+                )
+            builder.branch(done)
+    cgutils.raw_memmove(builder, to, source, count, WORD_BYTES)
+    builder.branch(done)
     builder.position_at_end(done)
     return context.get_dummy_value()

@@ -1,12 +1,12 @@
 """The loop that calls Python handlers."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice, repeat
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
 from mpiemu.engine.backend import Backend, Dispatch, Rules
@@ -20,6 +20,7 @@ from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.records import Codec
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.totals import Metric
+from mpiemu.model.fields import Field
 from mpiemu.model.node import Node
 from mpiemu.network.hashing import WORD
 from mpiemu.network.topology import Ints
@@ -147,12 +148,18 @@ class PythonBackend(Backend):
     def states(self, slots: Ints) -> list[Any]:
         return [self._states[slot] for slot in slots.tolist()]
 
-    def state_column(self, slots: Ints, name: str) -> NDArray[Any]:
-        return np.array([getattr(state, name) for state in self.states(slots)])
+    def state_values(self, slots: Ints, field: Field) -> list[Any]:
+        return [*map(attrgetter(field.name), self.states(slots))]
 
     def reset_states(self, slots: Ints) -> None:
         for slot in slots.tolist():
             self._states.pop(slot, None)
+
+    def forget(self, fields: Sequence[Field]) -> None:
+        for state in self._states.values() if fields else ():
+            blank = self._state.new()  # no two processors may share a list
+            for field in fields:
+                setattr(state, field.name, getattr(blank, field.name))
 
     def metrics(self) -> dict[str, Metric]:
         return self._metrics

@@ -13,7 +13,7 @@ from mpiemu.workloads.job.reach import Reach
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Emulator
 
-_READ_BY_THE_ENGINE = (*HOOKS, "rounds", "agrees_on")
+_READ_BY_THE_ENGINE = (*HOOKS, "rounds", "agrees_on", "forgets")
 _MOST_KEPT = 16
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.state_columns import state_columns
 
 States = dict[int, SimpleNamespace]  # by address
 
@@ -19,7 +18,7 @@ def final_states(machine: Machine) -> Iterator[States]:
     processors, backend, fields = machine.processors, machine.backend, machine.program.state.fields
     keys = processors.healthy_keys()
     slots, (replicas, addresses) = processors.slots_of(keys), processors.locate(keys)
-    columns = state_columns(backend, slots)
+    columns = [backend.state_values(slots, field) for field in fields]
     rows, as_states = zip(addresses.tolist(), *columns, strict=True), _reader(*(f.name for f in fields))
     counts = np.bincount(replicas, minlength=processors.replicas).tolist()
     return (as_states(islice(rows, count)) for count in counts)
