@@ -71,9 +71,10 @@ class Machine:
             self.totals + totals, metrics=self.backend.metrics(), digest=self.backend.digest()
         )
 
-    def distinct_values(self, name: str) -> set[tuple[int, Any]]:
+    def distinct_values(self, setup: Setup, name: str) -> set[tuple[int, Any]]:
         """Each replica with each value that a state field has on a healthy processor."""
-        field = next(field for field in self.program.state.fields if field.name == name)
+        agreed = self.program.state_fields(setup, "agrees_on")
+        field = next(field for field in agreed if field.name == name)
         found = set[tuple[int, Any]]()
         for keys in self.processors.healthy_stretches():
             replica = keys // len(self.processors.block)

@@ -49,6 +49,7 @@ class Setup(Handlers):
     rounds = 0
     agrees_on: ClassVar[tuple[str, ...]] = ()  # State fields that should end up the same everywhere
     forgets: ClassVar[tuple[str, ...]] = ()  # State fields that go back to their defaults when it ends
+    alternative = "a setting that needs none"  # what to try if it does not fit in memory
     is_quiet: ClassVar[bool] = False  # whether few processors send, so that it needs no memory for each link
 
 

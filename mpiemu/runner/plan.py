@@ -13,6 +13,7 @@ from mpiemu.engine.timing.timing import Timing
 from mpiemu.errors import InputError, choice
 from mpiemu.formats.fault_text import format_faults
 from mpiemu.formats.options import MOST, Options, option_name
+from mpiemu.model import Setup
 from mpiemu.model.protocol import overrides
 from mpiemu.mpi.resources import require_memory
 from mpiemu.mpi.world import World
@@ -144,8 +145,8 @@ def _require_room(program: Program, workload: Workload[Any, Any], at_once: int, 
     message = workload.message_bytes(program)
     trial = 2 * at_once * message + workload.memory() + workload.timing.memory(workload.packets, message)
     fix = "Use a smaller network or workload, or more machines."
-    if program.protocol.setup:
-        fix += " Its set-up visits every processor, so try a setting that needs none."
+    if isinstance(setup := program.protocol.setup, Setup):
+        fix += f" Its set-up visits every processor, so try {setup.alternative}."
     what = f"Each rank's share of {program.name} on {program.shape}"
     require_memory(_BYTES_OF_A_RANK + trial / ranks, what, fix)
 

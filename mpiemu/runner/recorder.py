@@ -74,6 +74,8 @@ class Recorder(Observer):
     def begin_phase(self, phase: Phase) -> None:
         self.phase, self.round = phase, 0
         self.events, self.endings = Rows.blank(phase.message), list[Rows]()
+        if self.knowledge:
+            self.knowledge.stale = self.knowledge.slots  # a set-up may have forgotten fields
 
     def handling(self, round_: int, events: Rows) -> None:
         if self.is_recording:
@@ -152,7 +154,7 @@ class _Knowledge:
         self.blank = state_texts(self.layout, machine.backend.states(self.slots[:1])[0])
         self.states = [self.blank] * len(self.slots)
         self.tables = {item: np.zeros(self.processors.status.shape, np.int64) for item in (PORTS, QUEUES)}
-        self.healthy = self._healthy()
+        self.healthy, self.stale = self._healthy(), self.slots[:0]
 
     def advice(self) -> list[tuple[int, list[str]]]:
         advice = self.machine.share.advice
@@ -172,6 +174,7 @@ class _Knowledge:
             changes += [Change(addresses[slot], item, str(known[slot].tolist())) for slot in changed.tolist()]
         was_healthy, self.healthy = self.healthy, self._healthy()
         slots = np.union1d(block.offset(events.ints("at")), np.flatnonzero(was_healthy != self.healthy))
+        slots, self.stale = np.union1d(slots, self.stale), self.slots[:0]
         for slot, state in zip(slots.tolist(), self.machine.backend.states(slots), strict=True):
             old, new = self.states[slot], state_texts(self.layout, state)
             changes += [

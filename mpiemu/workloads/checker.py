@@ -93,7 +93,9 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
         """Whether set-up left the same value everywhere, in each field in which it should have."""
         for name in setup.agrees_on:
             values: dict[int, set[Any]] = defaultdict(set)
-            for replica, value in chain.from_iterable(self.world.gather(self.machine.distinct_values(name))):
+            for replica, value in chain.from_iterable(
+                self.world.gather(self.machine.distinct_values(setup, name))
+            ):
                 values[replica].add(value)
             self.findings.disagreements[name] = sum(len(distinct) > 1 for distinct in values.values())
             if self.world.rank == 0 and len(self.trials) == 1:

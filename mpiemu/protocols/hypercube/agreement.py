@@ -13,6 +13,7 @@ class Agreement(Setup):
 
     agrees_on = ("partition",)
     forgets = ("faults", "told")
+    alternative = "--set partition=veto, which floods no faults"
 
     class Header:
         news: list[int]

@@ -65,7 +65,7 @@ class JobChecker(Checker[JobFindings]):
         if self.replicas > 1:
             agreed: list[dict[str, list[Any]]] = [{name: [] for name in setup.agrees_on} for _ in self.trials]
             for name in setup.agrees_on:
-                for replica, value in sorted(self.machine.distinct_values(name), reverse=True):
+                for replica, value in sorted(self.machine.distinct_values(setup, name), reverse=True):
                     agreed[replica][name].append(value)
             self.findings.by_replica["agreed"] = agreed
 
