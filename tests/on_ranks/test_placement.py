@@ -92,6 +92,12 @@ def test_steady_traffic_that_is_drawn_and_judged_in_stretches(world, backend, mo
     assert_same_as_one_process(world, Careless, "torus:4x4", options, backend)
 
 
+def test_endings_that_go_to_their_judges_round_by_round(world, monkeypatch):
+    monkeypatch.setattr("mpiemu.workloads.routing.checker._WORTH_A_COLLECTIVE", 0)
+    monkeypatch.setattr("mpiemu.engine.endings._MOST_LOGGED", 3)
+    assert_same_as_one_process(world, Careless, "torus:4x4", {"packets": 3, "round_limit": 30}, "python")
+
+
 def test_data_passes_only_between_ranks_with_adjacent_processors(world):
     execute(request("ecube", "hypercube:4", traffic="all-pairs"), world)
     placement = place(Hypercube(4), world.size)

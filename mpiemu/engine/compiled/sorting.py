@@ -11,18 +11,19 @@ from mpiemu.engine.mail import Mail
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.structs import Table, Table32, python_step, step
 
-_AHEAD = 64  # rows
+_AHEAD = 128  # rows
 _SLOTS_PER_ROW = 32  # up to which counting beats merging, though it costs what the block costs
 
 
 class Sorting(Dispatch):
     starts: Table32  # by slot, in a dense run: where its next row goes
+    places: Table  # of the next few rows
     foreign: Batch  # the rows for other ranks
     order_table: Table  # four lists as long as the events, for merging
 
     def __init__(self, backend: Backend, mail: Mail, rules: Rules) -> None:
         super().__init__(backend, mail, rules)
-        self.foreign = Batch(mail.layout)
+        self.foreign, self.places = Batch(mail.layout), np.empty(_AHEAD, np.int64)
         self.starts = np.empty(self.processors.capacity if self.processors.dense else 0, np.int32)
 
     @step
@@ -63,18 +64,28 @@ class Sorting(Dispatch):
             starts[self._key(words[i * size], rows, width, block)] += 1
 
     def _place(self, batch: Batch) -> None:
-        words, size, starts, inbox = batch.words, batch.size, self.starts, self.mail.inbox
+        """Places are found a few rows ahead of the copying, so that their memory is on its way by then."""
+        words, size, starts, inbox, places = (
+            batch.words,
+            batch.size,
+            self.starts,
+            self.mail.inbox,
+            self.places,
+        )
         rows, width, block = self.mail.block_rows, self.mail.block_width, self.mail.block_size
         ordered, has_lists = inbox.words, len(inbox.lists) > 0
-        for i in range(batch.count):
-            key = self._key(words[i * size], rows, width, block)
-            row = starts[key]
-            starts[key] = row + 1
-            prefetch(words, (i + 2 * _AHEAD) * size)
-            prefetch(ordered, (row + _AHEAD) * size)  # the processors that follow are likely to come soon
-            copy_words(ordered, row * size, words, i * size, size)
-            if has_lists:
-                inbox.copy_items(row, batch.pool)
+        for first in range(0, batch.count, _AHEAD):
+            count = min(_AHEAD, batch.count - first)
+            for i in range(count):
+                prefetch(words, (first + i + 2 * _AHEAD) * size)
+                key = self._key(words[(first + i) * size], rows, width, block)
+                places[i] = place = starts[key]
+                starts[key] = place + 1
+                prefetch(ordered, place * size)
+            for i in range(count):
+                copy_words(ordered, places[i] * size, words, (first + i) * size, size)
+            for i in range(count if has_lists else 0):
+                inbox.copy_items(places[i], batch.pool)
 
     def _key(self, first_word: int, rows: Table, width: int, block: int) -> int:
         """`Mail.key_of`, for loops that keep its numbers in registers."""

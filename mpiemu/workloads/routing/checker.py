@@ -11,8 +11,10 @@ from mpiemu.engine.arrays import occurrences
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.layout import ENDING, PATH, Event
 from mpiemu.engine.machine import Machine
+from mpiemu.engine.observer import Observer
 from mpiemu.engine.reasons import DEADLOCK, DELIVERED, UNSENT, name_code
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.timing.timing import Links
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.topology import Flags, Ints
@@ -30,6 +32,15 @@ AT_DESTINATION = "A packet is delivered at its destination only."
 REAL_PATH = "A reported path leads from source to destination over healthy links."
 
 _BATCH = 1 << 15  # packets judged at a time, so that their columns stay in the processor's cache
+_WORTH_A_COLLECTIVE = 1 << 18  # packets on a rank, from which endings go to their judges round by round
+
+
+class _AfterEachRound(Observer):
+    def __init__(self, act: Callable[[], None]) -> None:
+        self.act = act
+
+    def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
+        self.act()
 
 
 class RoutingChecker(Checker[RoutingFindings]):
@@ -51,10 +62,13 @@ class RoutingChecker(Checker[RoutingFindings]):
             sent = traffic.packets(self.trials, self.oracle, self.block) if traffic else sent
         self.ledger = Ledger(sent, self.block, len(trials), machine.backend)
         self.held: dict[int, list[Rows]] = defaultdict(list)  # endings, by the rank that judges their source
+        self.unusual: list[Rows] = []  # those that have been traded, and need a closer look
         self.success, self.ceiling = HitCounter(len(trials)), HitCounter(len(trials))
         self.progress = 0, len(sent.replica)
         self.log = HopLog() if workload.is_single and traffic == Pair() else None
         self.observers.append(self.log)
+        if traffic and self.world.size > 1 and workload.packets > _WORTH_A_COLLECTIVE * self.world.size:
+            self.observers.append(_AfterEachRound(self._trade_held))
 
     @property
     def sent(self) -> Packets:
@@ -84,10 +98,14 @@ class RoutingChecker(Checker[RoutingFindings]):
         if logs and len(self.sent.replica):
             self._trace(HopLog.joined(logs), unusual.take(unusual["has_path"] != 0))
 
-    def _enter_held(self) -> Rows:
-        """Trade them, and return the unusual ones."""
+    def _trade_held(self) -> None:
         arrived, self.held = self.trade(ENDING, self.held), defaultdict(list)
-        unusual = Rows.join(ENDING, [self.ledger.enter_usual(part) for part in arrived])
+        self.unusual += filter(len, map(self.ledger.enter_usual, arrived))
+
+    def _enter_held(self) -> Rows:
+        """Returns the unusual ones."""
+        self._trade_held()
+        unusual, self.unusual = Rows.join(ENDING, self.unusual), []
         return self._enter(unusual) if len(unusual) else unusual
 
     def _judge_ledger(self) -> None:
@@ -113,10 +131,10 @@ class RoutingChecker(Checker[RoutingFindings]):
         is_astray = (endings["reason"] == DELIVERED) & (endings["at"] != endings["dest"])
         is_flawed = self._have_flawed_paths(endings) & ~is_astray
 
-        def where(i: int) -> str:
-            return self.shape.format_address(int(endings["at"][is_astray & (packets == i)].min()))
-
-        self._note_packets(AT_DESTINATION, packets[is_astray], lambda i: f"was delivered at {where(i)}")
+        if is_astray.any():  # the address orders examples too, as steady traffic is judged in parts
+            at = int(endings["at"][is_astray & (packets == packets[is_astray].min())].min())
+            place = f"was delivered at {self.shape.format_address(at)}"
+            self._note_packets(AT_DESTINATION, packets[is_astray], lambda _: place, at)
         self._note_packets(REAL_PATH, packets[is_flawed], lambda _: "reported a path that does not")
         endings["reason"][is_astray | is_flawed] = name_code(MISDELIVERED)
         repeats = self.ledger.enter(endings)
@@ -242,12 +260,12 @@ class RoutingChecker(Checker[RoutingFindings]):
         """A processor that has come back cannot know what it delivered before."""
         return not self.trials.faults[self.sent.replica[i]].at_any_time().is_healthy(int(self.sent.dest[i]))
 
-    def _note_packets(self, rule: str, packets: Ints, describe: Callable[[int], str]) -> None:
+    def _note_packets(self, rule: str, packets: Ints, describe: Callable[[int], str], *order: int) -> None:
         if len(packets):
             i, name = int(packets.min()), self.shape.format_address
             replica, source, dest, index = (int(column[i]) for column in self.sent)
             example = f"the packet from {name(source)} to {name(dest)} {describe(i)}"
-            self.note(rule, len(packets), replica, example, source, index)
+            self.note(rule, len(packets), replica, example, source, index, *order)
 
 
 def _hops(count: int) -> str:

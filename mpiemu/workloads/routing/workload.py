@@ -149,8 +149,8 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
 
     def options_for(self, trial: Trial, violation: Violation) -> dict[str, Any]:
         ends = trial.source, trial.dest
-        if trial.source == EVERYONE and len(violation.first) == 3:  # it names one of all pairs, by its index
-            _, source, index = violation.first
+        if trial.source == EVERYONE and len(violation.first) >= 3:  # it names one of all pairs, by its index
+            _, source, index, *_ = violation.first
             healthy = filter(trial.faults.at(0).is_healthy, self.shape.endpoints)
             ends = source, next(islice((end for end in healthy if end != source), index, None))
         source_name, dest_name = (None if end == EVERYONE else self.shape.format_address(end) for end in ends)
