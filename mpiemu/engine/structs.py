@@ -12,11 +12,11 @@ for a table does not outlast a call that may grow it. Compiled methods check no 
 
 import ctypes
 from collections.abc import Callable
+from functools import cache
 from inspect import get_annotations
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -65,30 +65,25 @@ else:
 class StructType(_CType):
     """Lays a class out from its annotations."""
 
-    references: dict[str, Reference]
     cells: list[str]  # the words of an instance
-    empty_tables: dict[str, Any]
+    references: dict[str, Reference]
     steps: list[str]
-    code: NDArray[np.int64]  # for each step, the address of its machine code, or 0
 
     def __init__(cls, *definition: Any) -> None:
         super().__init__(*definition)
-        cells, cls.references = [], dict(getattr(cls, "references", {}))
+        cells, references = [], dict(getattr(cls, "references", {}))
         for name, kind in get_annotations(cls).items():
             if kind in (int, bool):
                 cells.append(name)
             elif isinstance(kind, StructType) or hasattr(kind, "__metadata__"):
-                cls.references[name] = field = Reference(name, getattr(kind, "__metadata__", [kind])[0])
+                references[name] = field = Reference(name, getattr(kind, "__metadata__", [kind])[0])
                 setattr(cls, name, field)
                 cells += [field.address, field.length] if field.is_table else [field.address]
-        cls._fields_ = [(name, ctypes.c_int64) for name in cells]
-        cls.cells = [*getattr(cls, "cells", ()), *cells]
-        tables = (field for field in cls.references.values() if field.is_table)
-        cls.empty_tables = {field.name: np.zeros(0, field.kind).data for field in tables}
+        if cells:  # A class that adds none can be sent to ranks even from a file that they cannot import.
+            cls._fields_ = [(name, ctypes.c_int64) for name in cells]
+            cls.cells, cls.references = [*getattr(cls, "cells", ()), *cells], references
         own_steps = [name for name, member in vars(cls).items() if hasattr(member, "compiles")]
         cls.steps = [*dict.fromkeys([*getattr(cls, "steps", ()), *own_steps])]
-        cls.code = np.zeros(len(cls.steps), np.int64)
-        cls.code_address = cls.code.ctypes.data
 
 
 class Struct(ctypes.Structure, metaclass=StructType):
@@ -97,10 +92,19 @@ class Struct(ctypes.Structure, metaclass=StructType):
     _object: int  # by which compiled code calls Python steps
     _code: int
 
-    code_address: ClassVar[int]
-
     def __new__(cls, *_: Any, **__: Any) -> Self:
         struct = super().__new__(cls)
-        struct._object, struct._code = id(struct), cls.code_address
-        vars(struct).update(cls.empty_tables)
+        struct._object, struct._code = id(struct), ctypes.addressof(machine_code(cls))
+        vars(struct).update(_empty_tables(cls))
         return struct
+
+
+@cache
+def machine_code(kind: StructType) -> Any:
+    """For each step, its address in this process, or 0 while Python has to run it."""
+    return (ctypes.c_int64 * len(kind.steps))()
+
+
+@cache
+def _empty_tables(kind: StructType) -> dict[str, Table]:
+    return {name: np.zeros(0, field.kind).data for name, field in kind.references.items() if field.is_table}

@@ -17,7 +17,7 @@ from mpiemu.engine.compiled.loops import Flat
 from mpiemu.engine.compiled.memory import I64, INTERNAL, load_int, pointer
 from mpiemu.engine.compiled.views import Member, Method, Number, Part, Table, View, _call
 from mpiemu.engine.layout import WORD_BYTES
-from mpiemu.engine.structs import Struct, StructType
+from mpiemu.engine.structs import Struct, StructType, machine_code
 
 _ARGUMENTS = (types.int64,) * 3  # of every compiled step: the struct's address, and two integers
 # LLVM decides what to inline. Steps allocate nothing, and need no test before a division.
@@ -48,7 +48,7 @@ def _entries(kind: StructType) -> dict[str, Callable[..., int]]:
     for number, name in enumerate(kind.steps):
         if getattr(getattr(kind, name), "compiles", False):
             owner = next(base for base in kind.__mro__ if name in vars(base))
-            entries[name], kind.code[number] = _compile(owner, name)
+            entries[name], machine_code(kind)[number] = _compile(owner, name)
     return entries
 
 
