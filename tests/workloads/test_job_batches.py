@@ -225,3 +225,56 @@ def test_ranks_share_the_batches():
         observe("Compared", False, **USUAL).seen,
     )
     assert {key: spread[key] for key in alone} == alone
+
+
+OWN_OBJECTS = """
+import enum, random
+from mpiemu import Protocol
+generator, Role = random.Random(1), enum.Enum("Role", "LEAF")
+class Job(Protocol):
+    class Advice:
+        drawn: int
+    class State:
+        roles: object = None
+    def advise(self, network):
+        return {"drawn": generator.randrange(5)}
+    def on_start(self, node):
+        node.state.roles = {"mine": [Role.LEAF]}
+    def check(self, outcome):
+        return all(state.roles["mine"] == [Role.LEAF] for state in outcome.states.values())
+"""
+CHANGED_ARRAY = """
+import numpy as np
+from mpiemu import Protocol
+DATA = np.array([3, 1, 2, 0])
+class Job(Protocol):
+    class State:
+        held: int
+    def prepare(self, shape):
+        self.data = DATA
+    def on_start(self, node):
+        node.state.held = self.data[node.address]
+    def check(self, outcome):
+        expected = DATA.tolist()
+        DATA.sort()
+        return [state.held for state in outcome.states.values()] == expected
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "backend"), [(OWN_OBJECTS, "python"), (CHANGED_ARRAY, "compiled")], ids=["objects", "array"]
+)
+def test_no_trial_meets_what_belongs_to_another_run_of_the_file(tmp_path, source, backend):
+    (job := tmp_path / "job.py").write_text(source)
+    for limit in (None, 1000):
+        assert (
+            mpiemu.run(str(job), "hypercube:2", trials=4, backend=backend, message_limit=limit).verdict
+            == "pass"
+        )
+
+
+def test_batches_are_as_large_as_their_messages_allow(monkeypatch):
+    options = {**USUAL, "trials": 40, "node_faults": None}
+    assert observe("Wave", **options).sizes == [16, 24]
+    monkeypatch.setattr(batch, "_MESSAGE_WORDS_AT_ONCE", 1)
+    assert observe("Wave", **options).sizes == [16] + [1] * 24

@@ -33,11 +33,13 @@ class Backends:
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, Loaded] = {}
+        self.messages_per_trial: int | None = None  # the largest mean of any batch so far
 
     def load(self, emulator: Emulator, program: Program) -> Loaded:
         reach, key = likeness(program, emulator.program.shape)
         emulator = emulator.unrecorded()  # a copy, which will hold the backend
-        if (kept := self._kept.pop(key, None)) is None:
+        # Compiled code reads the arrays of the program that it was loaded for. A check may have changed them.
+        if (kept := self._kept.pop(key, None)) is None or not kept.reach.is_unchanged():
             return Loaded(emulator, emulator.load(program), reach, key)
         if kept.choice.backend == "compiled":
             return kept
@@ -49,6 +51,8 @@ class Backends:
     ) -> JobFindings:
         """A backend is kept unless it has failed or diverged, as it would tell of no further divergence."""
         findings: JobFindings = loaded.emulator.emulate(trials, advice, limits)
+        sent = (findings.totals.messages + findings.totals.setup_messages) // len(trials)
+        self.messages_per_trial = max(sent, self.messages_per_trial or 0)
         if loaded.key and not findings.totals.notes:
             self._kept[loaded.key] = replace(loaded, choice=replace(loaded.choice, compiling=0.0))
             if len(self._kept) > _MOST_KEPT:

@@ -24,7 +24,7 @@ from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.job.backends import Backends, likeness
 from mpiemu.workloads.job.checker import JobFindings
 from mpiemu.workloads.job.inputs import common_advice, input_names, require_room
-from mpiemu.workloads.job.outcomes import Outcomes, Unbatchable, was_missed
+from mpiemu.workloads.job.outcomes import Outcomes, Unbatchable, is_plain, was_missed
 from mpiemu.workloads.job.reach import Reach, global_generators, restore
 from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import Trial, Trials
@@ -32,7 +32,8 @@ from mpiemu.workloads.workload import Emulator, Workload
 
 # Advice and what a job keeps for `check` can be of any size, but the time to make them bounds it.
 _SECONDS_OF_ADVISING = 0.1
-_STATE_WORDS_AT_ONCE = 1 << 21
+_STATE_WORDS_AT_ONCE, _MESSAGE_WORDS_AT_ONCE = 1 << 21, 1 << 23
+_FIRST_AT_ONCE, _WORDS_TO_LOG = 16, 16
 
 _Finished = Iterator[tuple[Protocol, RunOutcome]]  # for each trial, its instance of the job and its outcome
 
@@ -156,7 +157,10 @@ class Batch:
 
     def _outcome(self, run: _Run) -> RunOutcome:
         reference = self._outcome(run.reference) if run.reference else None
-        return run.outcomes.next(self.workload.case(run.trial), reference)
+        outcome = run.outcomes.next(self.workload.case(run.trial), reference)
+        if self.reruns_file:  # the handlers were another trial's, and so are the file's classes and sentinels
+            self._require(all(is_plain(vars(state)) for state in outcome.states.values()))
+        return outcome
 
     def _emulate(self, runs: Sequence[_Run]) -> JobFindings:
         groups: dict[Hashable, list[_Run]] = defaultdict(list)
@@ -164,9 +168,9 @@ class Batch:
             groups[run.group].append(run)
         total = JobFindings()
         for group in groups.values():
-            most = self._most_at_once(program := group[0].program)
-            for start in range(0, len(group), most):
-                part = group[start : start + most]
+            program = group[0].program
+            while group:
+                part, group = group[: (most := self._most_at_once(program))], group[most:]
                 trials, advice = [run.trial for run in part], [each for run in part for each in run.advice]
                 findings, outcomes = self._side_by_side(program, trials, advice)
                 total += findings
@@ -175,7 +179,12 @@ class Batch:
         return total
 
     def _most_at_once(self, program: Program) -> int:
-        return max(1, _STATE_WORDS_AT_ONCE // require_room(program, self.emulator.world))
+        """What a trial sends may be logged, or kept in lists. How much that is, the earlier batches tell."""
+        by_states = _STATE_WORDS_AT_ONCE // require_room(program, self.emulator.world)
+        if (messages := self.backends.messages_per_trial) is None:
+            return max(1, min(by_states, _FIRST_AT_ONCE))
+        words = max(_WORDS_TO_LOG, *(phase.message.words for phase in program.phases))
+        return max(1, min(by_states, _MESSAGE_WORDS_AT_ONCE // max(1, messages * words)))
 
     def _side_by_side(
         self, program: Program, trials: Sequence[Trial], advice: Answers

@@ -5,8 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NoReturn
 
+import numpy as np
+
+from mpiemu.engine.records import BoundedList
 from mpiemu.model import Case, RunOutcome
 from mpiemu.workloads.job.checker import JobFindings
+
+_SCALARS = {type(None), bool, int, float, complex, str, bytes}
+_CONTAINERS = {list, BoundedList, tuple, set, frozenset, dict}
 
 
 class Unbatchable(BaseException):
@@ -54,6 +60,15 @@ class Outcomes:
 def was_missed(outcome: RunOutcome | None) -> bool:
     """Whether something was asked of it, or of its reference, that it cannot tell."""
     return outcome is not None and ("_was_missed" in vars(outcome) or was_missed(outcome.reference))
+
+
+def is_plain(value: Any) -> bool:
+    """Whether it is only numbers and text in the usual containers, which mean the same in any file."""
+    if type(value) in _CONTAINERS:
+        return all(map(is_plain, value.items() if isinstance(value, dict) else value))
+    if isinstance(value, np.ndarray | np.generic):
+        return not value.dtype.hasobject
+    return type(value) in _SCALARS
 
 
 def _no_rounds() -> Counter[str]:
