@@ -203,7 +203,7 @@ class Rounds(Struct):
         raise ProtocolError(
             f"{self.backend.program.name}, in round {self.now}: queues and timers are full, with more than"
             f" {self.most_waiting} messages. Look for a handler that sends without end,"
-            " or raise --message-limit."
+            " or a --rate that the network cannot carry, or raise --message-limit."
         )
 
     def _name_round(self, round_: int) -> None:

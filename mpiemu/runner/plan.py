@@ -15,7 +15,7 @@ from mpiemu.formats.fault_text import format_faults
 from mpiemu.formats.options import MOST, Options, option_name
 from mpiemu.model import Setup
 from mpiemu.model.protocol import overrides
-from mpiemu.mpi.resources import require_memory
+from mpiemu.mpi.resources import memory_limit, require_memory
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Topology
@@ -84,7 +84,8 @@ def make_plan(
         batch = 1  # a message limit that the user gives is meant for one trial
     elif overrides(program.protocol, "configure"):
         batch = min(batch, _PLANNED_AT_ONCE)
-    held = max(1 << 22, 8 * batch * max(at_once, shape.size * shape.degree if dense else 0))
+    may_pile_up = min(workload.packets_to_come, _room_for_packets(program, workload) // 8)
+    held = max(1 << 22, 8 * batch * max(at_once + may_pile_up, shape.size * shape.degree if dense else 0))
     limits = _limits(options, program, workload, held)
     if is_search:  # it has no options for these, and its batches can be far larger than a run's
         limits = replace(limits, rounds=limits.rounds + shape.size**2, messages=_MESSAGES_OF_A_SEARCH)
@@ -149,6 +150,20 @@ def _require_room(program: Program, workload: Workload[Any, Any], at_once: int, 
         fix += f" Its set-up visits every processor, so try {setup.alternative}."
     what = f"Each rank's share of {program.name} on {program.shape}"
     require_memory(_BYTES_OF_A_RANK + trial / ranks, what, fix)
+
+
+def _room_for_packets(program: Program, workload: Workload[Any, Any]) -> int:
+    """About how many this host could hold, so that a limit stops a run before the memory does."""
+    if not workload.packets_to_come:
+        return 0
+    message = workload.message_bytes(program)
+    each = (
+        2 * message
+        + workload.memory() / workload.packets
+        + workload.timing.memory(1, message)
+        - workload.timing.memory(0, message)
+    )
+    return int(min(memory_limit().bytes, MOST * each) / each)
 
 
 def _limits(options: EmulationOptions, program: Program, workload: Workload[Any, Any], held: int) -> Limits:

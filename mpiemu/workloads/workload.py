@@ -68,6 +68,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     can_batch: ClassVar[bool] = True  # whether trials may run side by side
     is_dense = True  # whether every processor takes part
     packets = 0  # in one trial, of those that the checker follows one by one
+    packets_to_come = 0  # that it draws later, as others leave; in a saturated network they pile up instead
     hops: float  # in one trial
     rounds = 0  # that a trial may need, besides the usual limit
 

@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sample_protocols import Careless
-from support import BACKENDS, comparable, draw_little_at_a_time
+from support import BACKENDS, comparable, draw_little_at_a_time, request
 
 import mpiemu
 from mpiemu import Routing
+from mpiemu.runner.plan import plan_run
 from mpiemu.workloads.routing.ledger import RollingLedger
+from mpiemu.workloads.routing.steady import SteadyChecker
 
 
 class Hoarder(Routing):
@@ -80,3 +82,17 @@ def test_the_packets_held_do_not_grow_with_the_rounds(options, monkeypatch):
         mpiemu.run("dimension-order", "mesh:4x4", warmup=0, measure=measure, backend="compiled", **options)
         most.append(max(held))
     assert most[1] < 1.3 * most[0]
+
+
+def test_stretches_grow_while_packets_pile_up_in_the_network(monkeypatch):
+    draw_little_at_a_time(monkeypatch)
+    supply, restocks = SteadyChecker.supply, []
+    monkeypatch.setattr(SteadyChecker, "supply", lambda *given: restocks.append(given[1]) or supply(*given))
+    result = mpiemu.run("ecube", "hypercube:6", traffic="transpose", rate=1, measure=3000, backend="compiled")
+    assert result.saturated
+    assert 5 < len(restocks) < 100
+
+
+def test_the_message_limit_allows_for_all_packets_that_could_pile_up():
+    plan = plan_run(request("ecube", "hypercube:12", rate=1))
+    assert plan.limits.messages > 4096 * 1750 > 10 * plan.workload.packets

@@ -42,21 +42,23 @@ class Births:
         self.keys = draw(draw(traffic_keys(trials), _BIRTHS)[self.replica], self.source.view("u8"))
         # By sender: the packets that have been drawn, the last one's round, and the first round not drawn.
         self.drawn, self.latest, self.reached = np.zeros((3, len(self.keys)), np.int64)
-        ahead = packets_ahead(len(self.keys))
-        self.span, self.plenty = (
-            min(ceil(ahead / load.packets_per_round), load.until),
-            max(2 * ahead, 4 * intake),
-        )
+        self.intake = intake
 
     @property
     def is_complete(self) -> Flags:
         return self.reached >= self.load.until
 
-    def more(self, now: int, entered: Ints) -> list[tuple[Packets, Ints]]:
-        """Packets with their rounds, until each sender has plenty waiting, or one that is still far off."""
-        rounds, found = min(self.span // 2 + 1, _DRAWS_AT_ONCE), list[tuple[Packets, Ints]]()
+    def more(self, now: int, entered: Ints, least: int) -> list[tuple[Packets, Ints]]:
+        """Packets with their rounds, until each sender has plenty waiting, or one that is still far off.
+
+        That is at least about `least` packets for each.
+        """
+        ahead = max(least, packets_ahead(len(self.keys)))
+        span = min(ceil(ahead / self.load.packets_per_round), self.load.until)
+        rounds, plenty = min(span // 2 + 1, _DRAWS_AT_ONCE), max(2 * ahead, 4 * self.intake)
+        found = list[tuple[Packets, Ints]]()
         while True:
-            is_short = (self.latest < now + self.span) & (self.drawn - entered < self.plenty)
+            is_short = (self.latest < now + span) & (self.drawn - entered < plenty)
             if not len(short := np.flatnonzero(is_short & ~self.is_complete)):
                 return found
             for first in range(0, len(short), _DRAWS_AT_ONCE // rounds):

@@ -87,9 +87,12 @@ class SteadyChecker(RoutingChecker):
 
     def _stock(self, now: int, entered: Ints) -> Stock:
         """Draw further packets, and hand each rank those of its sources that have yet to enter."""
-        shares: list[Any] = []
+        # A restock costs what the ledger costs. So stretches grow with the packets that pile up.
+        sent = self.ledger.sent
+        under_way = np.count_nonzero(sent.index < entered[self._sender_of(sent)]) if self.trials else 0
+        least, shares = self.world.poll(int(under_way) // max(1, len(entered)))(), list[Any]()
         if self.trials:
-            self.ledger = ledger = self.ledger.extended(self.births.more(now, entered))
+            self.ledger = ledger = self.ledger.extended(self.births.more(now, entered, least))
             sender = self._sender_of(ledger.sent)
             waiting = np.flatnonzero(ledger.sent.index >= entered[sender])
             columns = *ledger.sent, ledger.births, self.births.is_complete[sender]

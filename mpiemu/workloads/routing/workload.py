@@ -71,6 +71,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
             self.packets = min(
                 in_all, sources * ceil(2 * (packets_ahead(sources) + self.load.packets_per_round))
             )
+        self.packets_to_come = in_all - self.packets
         self.hops = in_all * (self.shape.diameter / 2 + 1)
         self.rounds = in_all * (1 + timing.packet_length) + (self.load.until if self.load else 0)
 
