@@ -110,7 +110,15 @@ class RollingLedger(Ledger):
 
     def places_of(self, packets: Packets) -> Ints:
         """-1 for those that it does not have."""
-        codes = self._code(packets)
+        return self._places(self._code(packets))
+
+    def has_copy(self, copies: Packets) -> Flags:
+        """For each of its packets, whether it is among these. Sorted, millions are found far sooner."""
+        places, found = self._places(np.sort(self._code(copies))), np.zeros(len(self._codes), bool)
+        found[places[places >= 0]] = True
+        return found
+
+    def _places(self, codes: Ints) -> Ints:
         places = np.searchsorted(self._codes, codes)
         return np.where(np.append(self._codes, -1)[places] == codes, places, -1)
 

@@ -55,18 +55,14 @@ class SteadyChecker(RoutingChecker):
         assert waiting is not None
         ledger, entered = self.ledger, self.births.drawn.copy()
         entered[self._sender_of(waiting)] = waiting.index
+        has_entered = ledger.sent.index < entered[self._sender_of(ledger.sent)]
         is_final = ledger.fates["reason"] == DELIVERED
         if copies is not None:  # a packet that has no copy left cannot arrive any more
-            is_gone, places = (
-                ledger.sent.index < entered[self._sender_of(ledger.sent)],
-                ledger.places_of(copies),
-            )
-            is_gone[places[places >= 0]] = False
-            is_final |= is_gone
+            is_final |= has_entered & ~ledger.has_copy(copies)
         self.ledger = ledger.take(is_final)
         self._judge_ledger()
         self.ledger = ledger.take(~is_final)
-        return self._stock(now, entered)
+        return self._stock(now, entered, int(np.sum(has_entered & ~is_final)))
 
     def judge(self) -> None:
         if self.links:
@@ -85,12 +81,10 @@ class SteadyChecker(RoutingChecker):
         self.load.tally(self.findings, births, ends, delivered, unsent, ~unsent & ~stuck)
         return np.asarray(self.load.is_measured(births))
 
-    def _stock(self, now: int, entered: Ints) -> Stock:
+    def _stock(self, now: int, entered: Ints, under_way: int = 0) -> Stock:
         """Draw further packets, and hand each rank those of its sources that have yet to enter."""
         # A restock costs what the ledger costs. So stretches grow with the packets that pile up.
-        sent = self.ledger.sent
-        under_way = np.count_nonzero(sent.index < entered[self._sender_of(sent)]) if self.trials else 0
-        least, shares = self.world.poll(int(under_way) // max(1, len(entered)))(), list[Any]()
+        least, shares = self.world.poll(under_way // max(1, len(entered)))(), list[Any]()
         if self.trials:
             self.ledger = ledger = self.ledger.extended(self.births.more(now, entered, least))
             sender = self._sender_of(ledger.sent)
