@@ -15,13 +15,8 @@ from mpiemu.network.topology import Ints
 
 class Halo:
     def __init__(self, world: World, dispatch: Dispatch) -> None:
-        self.world, self.dispatch, self.mail, self.layout = (
-            world,
-            dispatch,
-            dispatch.mail,
-            dispatch.mail.layout,
-        )
-        self.shape = dispatch.processors.shape
+        self.world, self.dispatch, self.mail = world, dispatch, dispatch.mail
+        self.layout, self.shape = dispatch.mail.layout, dispatch.processors.shape
         self.placement = place(self.shape, world.size)
         self._nothing = Rows.blank(self.layout).parcel()
         self._receivers: list[Ints] = []  # whose messages may be out of order
@@ -45,9 +40,10 @@ class Halo:
         arriving = {rank: Rows.from_parcel(self.layout, incoming[rank]) for rank in sorted(incoming)}
         if not self.placement.is_in_address_order:
             self._receivers = [part["at"] for part in arriving.values()]
+        middle = world.rank if mail.wire.count else world.size  # with none of our own, one batch is enough
         for batch, is_below in ((mail.from_below, True), (mail.from_above, False)):
-            side = [part for rank, part in arriving.items() if (rank < world.rank) == is_below]
-            batch.hold(side[0] if len(side) == 1 else Rows.join(self.layout, side))
+            if side := [part for rank, part in arriving.items() if (rank < middle) == is_below]:
+                batch.hold(side[0] if len(side) == 1 else Rows.join(self.layout, side))
         return -vote
 
     def restore_order(self, inbox: Rows) -> None:

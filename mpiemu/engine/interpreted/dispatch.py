@@ -66,5 +66,8 @@ class PythonDispatch(Dispatch):
     def sift(self) -> Rows:
         rows = self.mail.wire.rows()
         is_own = self.processors.block.holds(rows.ints("at"))
+        if not np.count_nonzero(is_own):  # always so with a rank for each processor
+            self.mail.wire.count = 0
+            return rows
         self.mail.wire.hold(rows.take(is_own))
         return rows.take(~is_own)
