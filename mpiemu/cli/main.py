@@ -69,3 +69,11 @@ def _answer_interrupts() -> None:
         os._exit(_fail("interrupted.", INTERRUPTED))
 
     threading.Thread(target=watch, daemon=True).start()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+        signal.signal(signal.SIGINT, _interrupt_once)
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C would break into the clean-up, with a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    raise KeyboardInterrupt

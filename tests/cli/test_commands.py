@@ -123,8 +123,8 @@ class Spin(mpiemu.Routing):
 """
 
 
-@pytest.mark.parametrize("backend", ["python", "compiled"])
-def test_ctrl_c_ends_even_an_endless_handler(tmp_path, backend):
+@pytest.mark.parametrize(("backend", "presses"), [("python", 1), ("compiled", 1), ("python", 50)])
+def test_ctrl_c_ends_even_an_endless_handler(tmp_path, backend, presses):
     (tmp_path / "spin.py").write_text(SPINNING)
     line = [sys.executable, "-u", "-m", "mpiemu", "run", "spin.py", "hypercube:2", "--backend", backend]
     with subprocess.Popen(
@@ -138,7 +138,9 @@ def test_ctrl_c_ends_even_an_endless_handler(tmp_path, backend):
         try:
             assert running.stdout.readline() == "spinning\n"
             time.sleep(0.2)
-            running.send_signal(signal.SIGINT)
+            for _ in range(presses):
+                running.send_signal(signal.SIGINT)
+                time.sleep(0.003)
             assert (running.wait(30), running.stderr.read().strip()) == (130, "mpiemu: interrupted.")
         finally:
             running.kill()
