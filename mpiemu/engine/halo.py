@@ -40,9 +40,8 @@ class Halo:
         arriving = {rank: Rows.from_parcel(self.layout, incoming[rank]) for rank in sorted(incoming)}
         if not self.placement.is_in_address_order:
             self._receivers = [part["at"] for part in arriving.values()]
-        middle = world.rank if mail.wire.count else world.size  # with none of our own, one batch is enough
         for batch, is_below in ((mail.from_below, True), (mail.from_above, False)):
-            if side := [part for rank, part in arriving.items() if (rank < middle) == is_below]:
+            if side := [part for rank, part in arriving.items() if (rank < world.rank) == is_below]:
                 batch.hold(side[0] if len(side) == 1 else Rows.join(self.layout, side))
         return -vote
 
