@@ -29,6 +29,7 @@ from mpiemu.model import (
     each,
 )
 from mpiemu.model.loading import program_factory
+from mpiemu.network.topology import Topology
 
 __all__ = [
     "AllocateResult",
@@ -65,6 +66,7 @@ __all__ = [
     "Steps",
     "SweepResult",
     "ToleranceResult",
+    "Topology",
     "VerifyResult",
     "allocate",
     "array",

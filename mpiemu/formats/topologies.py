@@ -1,40 +1,16 @@
 """Topologies as users give them: a built-in name, a file or a networkx graph, and who fails and forwards."""
 
 import os
-import re
-from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from mpiemu.errors import InputError, choice, nearest, suggest
+from mpiemu.errors import InputError, choice
+from mpiemu.formats.families import FAMILIES, build_family
 from mpiemu.formats.text_files import FilePath
-from mpiemu.network.dualcube import DualCube
-from mpiemu.network.fattree import FatTree
 from mpiemu.network.fault_draw import count_fallible_links
 from mpiemu.network.graph import Graph
-from mpiemu.network.hyperbus import Hyperbus
-from mpiemu.network.hypercube import Hypercube
-from mpiemu.network.mesh import Mesh, torus
 from mpiemu.network.topology import Topology
 
-
-@dataclass(frozen=True)
-class Family:
-    build: Callable[..., Topology]
-    example: str
-    summary: str
-    numbers: int | None = 1  # how many follow the colon; None for any number
-
-
-FAMILIES = {
-    "hypercube": Family(Hypercube, "hypercube:4", "2^n processors; addresses such as 0110"),
-    "dualcube": Family(DualCube, "dualcube:3", "2^(2m+1) processors; addresses such as 0101011 or 0.101.011"),
-    "mesh": Family(Mesh, "mesh:8x8", "1 to 12 dimensions; addresses such as (2,3)", None),
-    "torus": Family(torus, "torus:4x4x4", "a mesh with wrap links; sides of at least 3", None),
-    "hyperbus": Family(Hyperbus, "hyperbus:3", "n·2^(n-1) processors on 2^n buses; addresses such as 0*1"),
-    "fattree": Family(FatTree, "fattree:4,3", "k^n nodes such as n5, under switches such as s1.3", 2),
-}
 # Experiment files and printed replays write a truth value as on or off.
 _ANSWERS = {"yes": True, "no": False, "true": True, "false": False, "on": True, "off": False}
 
@@ -96,7 +72,7 @@ def _load(given: TopologySource) -> Topology:
             " Give a name such as hypercube:4, a file's path or a networkx graph."
         )
     if isinstance(given, str) and not _means_file(given):
-        return _build(given)
+        return build_family(given)
     from mpiemu.formats.topology_files.reading import read_topology
 
     return read_topology(given)
@@ -107,23 +83,3 @@ def _means_file(given: str) -> bool:
     if name.strip() in FAMILIES:
         return not colon and os.path.isfile(given)
     return os.path.exists(given) or any(mark in name for mark in "./\\")
-
-
-def _hint(given: str) -> str:
-    """The nearest family, with the sizes that were typed."""
-    typed = re.fullmatch(r"([a-z_ -]*+)[:(=]? *+([0-9][0-9x×, ]*)\)?", given.strip().lower())
-    if typed and (close := nearest(typed[1] or "mesh", FAMILIES)):
-        return f"Did you mean {close}:{typed[2]}?"
-    return suggest(given, (family.example for family in FAMILIES.values()))
-
-
-def _build(given: str) -> Topology:
-    name, _, sizes = given.strip().lower().partition(":")
-    family = FAMILIES.get(name.strip())
-    if family is None:
-        raise InputError(f"Unknown topology {given!r}, and no file has that name. {_hint(given)}")
-    numbers = [number.strip() for number in re.split("[x×*,]", sizes)]
-    readable = all(re.fullmatch("[0-9]{1,18}", number) for number in numbers)
-    if not readable or family.numbers not in (None, len(numbers)):
-        raise InputError(f"Cannot read the size in {given!r}. Write it like {family.example}.")
-    return family.build(*map(int, numbers))

@@ -3,10 +3,10 @@
 from typing import Any
 
 from mpiemu.errors import InputError
-from mpiemu.network.topology import MAX_PROCESSORS, Topology, count_ones, parse_bits
+from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology, count_ones, parse_bits
 
 
-class DualCube(Topology):
+class DualCube(ArrayTopology):
     """An address is a class bit and two m-bit fields, c.H.L.
 
     In class 0, H names the cluster and L the node in it; in class 1 it is the other way round.

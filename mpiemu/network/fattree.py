@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from mpiemu.errors import InputError
-from mpiemu.network.topology import MAX_PROCESSORS, Topology
+from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology
 
 
-class FatTree(Topology):
+class FatTree(ArrayTopology):
     """k^n nodes come first, then n stages of k^(n-1) switches, from the leaves up.
 
     A node has port 0 only. A switch's ports 0 to k - 1 lead down, and k to 2k - 1 up. A cable between

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.errors import InputError, nearest
-from mpiemu.network.topology import Flags, Topology
+from mpiemu.network.topology import ArrayTopology, Flags
 
 MAX_DEGREE = 32_767
 MAX_PORT_TABLE = 200_000_000
@@ -42,7 +42,7 @@ class Cable:
     speed: float | None = None  # Gb/s
 
 
-class Graph(Topology):
+class Graph(ArrayTopology):
     """Endpoints come first and switches last; `devices` and `cables` are renumbered to match.
 
     A device's ports are its cables, in their order. Parallel cables are kept, and self-loops left out.

@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from mpiemu.errors import InputError
-from mpiemu.network.topology import Topology, count_ones
+from mpiemu.network.topology import ArrayTopology, count_ones
 
 MAX_DIMENSIONS = 27
 
 
-class Hyperbus(Topology):
+class Hyperbus(ArrayTopology):
     """Processor `0*1` sits on bus 001, its side 0, and on bus 011, its side 1.
 
     Dimensions count from 0 at the left. A processor has a port for each bus and each other processor on it.

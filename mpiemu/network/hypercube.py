@@ -3,10 +3,10 @@
 from typing import Any
 
 from mpiemu.errors import InputError
-from mpiemu.network.topology import MAX_PROCESSORS, Topology, count_ones, parse_bits
+from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology, count_ones, parse_bits
 
 
-class Hypercube(Topology):
+class Hypercube(ArrayTopology):
     """Port p flips bit p of the address, counted from 0 at the left: the papers' dimension p + 1."""
 
     def __init__(self, dimensions: int) -> None:

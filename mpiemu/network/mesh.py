@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from mpiemu.errors import InputError
-from mpiemu.network.topology import MAX_PROCESSORS, Topology
+from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology
 
 MAX_DIMENSIONS = 12
 MIN_TORUS_SIDE = 3  # a shorter ring would have parallel links or a loop
 
 
-class Mesh(Topology):
+class Mesh(ArrayTopology):
     """Addresses are row-major. Port 2i leads up dimension i, and port 2i + 1 down."""
 
     def __init__(self, *sides: int, wraps: bool = False) -> None:

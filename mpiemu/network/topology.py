@@ -59,6 +59,11 @@ class Topology(ABC):
         """Random faults fall on these processors, and on the links between them."""
         return range(self.size - self.switches if self.switches and not self.faults_on_all else 0, self.size)
 
+    @property
+    def diameter_estimate(self) -> int:
+        """For limits and estimates of work: the diameter, or a bound on it where that is slow to find."""
+        return self.diameter
+
     def forwards(self, address: Any) -> Any:
         """Whether a processor passes on the packets of others."""
         return (address >= self.size - self.switches) | (self.switches == 0) | self.endpoints_forward
@@ -160,6 +165,10 @@ class Topology(ABC):
 
     def __str__(self) -> str:
         return self.name
+
+
+class ArrayTopology(Topology):
+    """One whose methods take arrays as well as integers, and which is used as it is."""
 
 
 def chunks(addresses: range) -> Iterator[Ints]:

@@ -170,6 +170,7 @@ def _limits(options: EmulationOptions, program: Program, workload: Workload[Any,
     def chosen(*limits: int | None) -> int:
         return min(next(limit for limit in limits if limit is not None), MOST)
 
-    hops = chosen(options.hop_limit, program.protocol.hop_limit, max(1000, 16 * program.shape.diameter))
+    usual = max(1000, 16 * program.shape.diameter_estimate)
+    hops = chosen(options.hop_limit, program.protocol.hop_limit, usual)
     rounds = chosen(options.round_limit, 100_000 + workload.rounds + hops * (1 + options.delay))
     return Limits(hops, rounds, chosen(options.message_limit, held), options.message_limit is None)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mpiemu.engine.timing import TIMINGS
+from mpiemu.formats.families import FAMILIES
 from mpiemu.formats.options import Options, command
-from mpiemu.formats.topologies import FAMILIES
 from mpiemu.model.settings import format_setting, setting_key, setting_types
 from mpiemu.protocols import BUILT_IN
 from mpiemu.report.result import Line, Renderable, Result, sheet, stacked, styled

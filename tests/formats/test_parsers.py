@@ -15,10 +15,11 @@ import networkx as nx
 import pytest
 
 from mpiemu import InputError
+from mpiemu.formats.families import FAMILIES
 from mpiemu.formats.fault_text import format_faults, parse_amount, parse_faults
 from mpiemu.formats.number_files import read_numbers
 from mpiemu.formats.text_files import read_text, split_cells
-from mpiemu.formats.topologies import FAMILIES, load_topology
+from mpiemu.formats.topologies import load_topology
 from mpiemu.formats.topology_files.hostlist import expand_hostlist
 from mpiemu.model.loading import load_class
 from mpiemu.model.settings import apply_settings

@@ -1,20 +1,19 @@
 """The compiled loop over a round's events, with the handlers inlined into it, or why there is none."""
 
-import re
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.core.errors import NumbaWarning
 
-from mpiemu.engine.backend import NotCompilable, with_line
+from mpiemu.engine.backend import NotCompilable
 from mpiemu.engine.block import SHIFT
 from mpiemu.engine.code_cache import compile_cached, engine_key, machine_address
 from mpiemu.engine.compiled.constants import Constants
 from mpiemu.engine.compiled.digest import digest_endings, row_hasher, salt_of
+from mpiemu.engine.compiled.explanations import explain
 from mpiemu.engine.compiled.memory import (
     Buffer,
     buffer_of,
@@ -31,23 +30,10 @@ from mpiemu.engine.compiled.views import viewer
 from mpiemu.engine.digest import Digest
 from mpiemu.engine.layout import WORD_BYTES, Event
 from mpiemu.engine.program import HOOKS, Phase, Program
-from mpiemu.model.misuse import is_protocol_code
 from mpiemu.network import hashing
 from mpiemu.network.hashing import GOLDEN
 
 _USED_BY_NODE = ("size", "neighbor", "arrival_port", "distance", "draw")
-
-_PLACE = re.compile(r'File "([^"]+)", line (\d+)|at (\S+\.py) \((\d+)\)')
-_CAUSES = [
-    (r"Unknown attribute '(\w+)' of type (?:.*of )?(\w+)", r"\2 has no attribute \1 that compiles"),
-    (r"Cannot resolve setattr: \((\w+)\)\.(\w+)", r"\1 has no field \2 to assign to"),
-    (r"Untyped global name '(\w+)'", r"the global \1 is not a number, a table of numbers or a function"),
-    (r"(a whole number is needed here.*)", r"\1"),
-    (r"NameError: (.*)", r"\1"),
-    (r"(?s).*?STORE_(?:GLOBAL|DEREF)", "it assigns to a variable that all processors share"),
-    (r">>> (.*)", r"there is no compiled form of \1"),
-]
-_FRAMING = ("Failed in", "Invalid use of", "During:", "Internal error", "- Resolution failure", "File ")
 
 
 class Kernel:
@@ -72,7 +58,7 @@ class Kernel:
                 compile_cached(self.key, self._build, (types.int64,))
             self.address = machine_address(self.key)
         except Exception as error:  # numba refuses code with errors of many kinds
-            raise NotCompilable(_explain(error, self.survey.files)) from None
+            raise NotCompilable(explain(error, self.survey.files)) from None
 
     def _build(self) -> Callable[[int], None]:
         program, layout = self.program, self.phase.message
@@ -143,21 +129,3 @@ class Kernel:
             )
 
         return handle_events
-
-
-def _explain(error: Exception, files: list[str]) -> str:
-    """A sentence and a line of source. numba's report nests, with the innermost cause and line first."""
-    report = re.sub(r"\x1b\[[0-9;]*m| #\w+", "", str(error))
-    lines = [line.strip() for line in report.splitlines()]
-    cause = next((line for line in lines if line and not line.startswith(_FRAMING)), type(error).__name__)
-    for pattern, plain in _CAUSES:
-        if match := re.search(pattern, report):
-            cause = match.expand(plain)
-            break
-    cause = cause[:200].rstrip(".")
-    for match in _PLACE.finditer(report):
-        name, line = Path(match[1] or match[3]).name, int(match[2] or match[4])
-        for file in files:
-            if Path(file).name == name and is_protocol_code(file):
-                return with_line(cause, (file, line))
-    return cause

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mpiemu.formats.topologies import FAMILIES
+from mpiemu.formats.families import FAMILIES
 from mpiemu.runner.storage.experiment import SETTING
 from mpiemu.workloads.routing.patterns import PATTERNS
 

@@ -72,7 +72,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
                 in_all, sources * ceil(2 * (packets_ahead(sources) + self.load.packets_per_round))
             )
         self.packets_to_come = in_all - self.packets
-        self.hops = in_all * (self.shape.diameter / 2 + 1)
+        self.hops = in_all * (self.shape.diameter_estimate / 2 + 1)
         self.rounds = in_all * (1 + timing.packet_length) + (self.load.until if self.load else 0)
 
     @classmethod
@@ -143,7 +143,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
     options_for_every_case: ClassVar[Mapping[str, Any]] = {"traffic": "all-pairs"}
 
     def size_of_cases(self, events: float) -> tuple[int, float]:
-        return 1, events + len(self.shape.endpoints) ** 2 * (self.shape.diameter / 2 + 1)
+        return 1, events + len(self.shape.endpoints) ** 2 * (self.shape.diameter_estimate / 2 + 1)
 
     def count_cases(self, findings: RoutingFindings, trials: Sequence[Trial]) -> int:
         return findings.sent
