@@ -25,7 +25,7 @@ FAMILIES = {
     "hypercube": Family(Hypercube, "hypercube:4", "2^n processors; addresses such as 0110"),
     "dualcube": Family(DualCube, "dualcube:3", "2^(2m+1) processors; addresses such as 0101011 or 0.101.011"),
     "mesh": Family(Mesh, "mesh:8x8", "1 to 12 dimensions; addresses such as (2,3)", None),
-    "torus": Family(torus, "torus:4x4x4", "a mesh with wrap links; sides of at least 3", None),
+    "torus": Family(torus, "torus:4x4x4", "a mesh with wrap links; sides of at least 2", None),
     "hyperbus": Family(Hyperbus, "hyperbus:3", "n·2^(n-1) processors on 2^n buses; addresses such as 0*1"),
     "fattree": Family(FatTree, "fattree:4,3", "k^n nodes such as n5, under switches such as s1.3", 2),
 }

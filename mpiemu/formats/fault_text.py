@@ -114,7 +114,7 @@ def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
     if not match["arrow"]:
         yield Outage(a, NO_PORT, start, end)
         return
-    ports = shape.ports_between(a, shape.address(unquote(match["b"])))
+    ports = _links_between(shape, a, shape.address(unquote(match["b"])))
     if not ports:
         neighbors = ", ".join(shape.format_address(shape.neighbor(a, port)) for port in shape.ports(a)[:8])
         raise InputError(f"{shape} has no link {item}. Among the neighbours of {match['a']} are {neighbors}.")
@@ -130,13 +130,18 @@ def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
             yield Outage(int(shape.neighbor(a, port)), int(shape.arrival_port(a, port)), start, end)
 
 
+def _links_between(shape: Topology, a: int, b: int) -> list[int]:
+    """The ports of a, in an order that makes A--B[2] and B--A[2] the same link."""
+    return sorted(shape.ports_between(a, b), key=lambda port: int(shape.link_id(a, port)))
+
+
 def format_faults(faults: FaultSet) -> Iterator[str]:
     """Every fault, written so that `parse_faults` reads it back."""
     shape, name = faults.shape, faults.shape.quote_address
 
     def link(address: int, port: int, both_ways: bool) -> str:
         there = int(shape.neighbor(address, port))
-        parallel = shape.ports_between(address, there) if shape.has_parallel_links else [port]
+        parallel = _links_between(shape, address, there) if shape.has_parallel_links else [port]
         which = f"[{parallel.index(port) + 1}]" if len(parallel) > 1 else ""
         return f"{name(address)}{'--' if both_ways else '->'}{name(there)}{which}"
 

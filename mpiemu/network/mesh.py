@@ -11,11 +11,14 @@ from mpiemu.errors import InputError
 from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology
 
 MAX_DIMENSIONS = 12
-MIN_TORUS_SIDE = 3  # a shorter ring would have parallel links or a loop
+MIN_TORUS_SIDE = 2  # a ring of one would be a loop
 
 
 class Mesh(ArrayTopology):
-    """Addresses are row-major. Port 2i leads up dimension i, and port 2i + 1 down."""
+    """Addresses are row-major. Port 2i leads up dimension i, and port 2i + 1 down.
+
+    In a torus with a side of 2, both lead to the same neighbour: the wrap link is parallel to the inner one.
+    """
 
     def __init__(self, *sides: int, wraps: bool = False) -> None:
         sides = tuple(map(int, sides))
@@ -27,7 +30,8 @@ class Mesh(ArrayTopology):
         self.degree = 2 * len(sides)
         self.diameter = sum(side // 2 if wraps else side - 1 for side in sides)
         self.links = sum(self.size if wraps else self.size - self.size // side for side in sides)
-        self.connectivity = self.degree if wraps else sum(side > 1 for side in sides)
+        self.connectivity = sum(min(side - 1, 2 if wraps else 1) for side in sides)  # the fewest neighbours
+        self.has_parallel_links = wraps and 2 in sides
         self.sides = np.array(sides, np.int64)
         self.strides = self.size // np.cumprod(self.sides)
         # By port: what a hop adds to the address, and the coordinate at which the port faces outwards.

@@ -7,7 +7,7 @@ from mpiemu.engine.placement import Placement, place
 from mpiemu.formats.topologies import load_topology
 
 TOPOLOGIES = "hypercube:5 dualcube:2 dualcube:3 mesh:8x8 mesh:7x1x9"
-TOPOLOGIES += " torus:6x6 torus:3x4x5 mesh:30 hyperbus:3 fattree:2,3"
+TOPOLOGIES += " torus:6x6 torus:3x4x5 mesh:30 hyperbus:3 fattree:2,3 torus:2x6 torus:4x2x2"
 
 
 @pytest.mark.parametrize("name", TOPOLOGIES.split())

@@ -66,7 +66,7 @@ def test_addresses_and_bad_input():
     for text in ("(4,0)", "(0,-1)"):
         with pytest.raises(InputError, match="outside"):
             shape.address(text)
-    for name in ("mesh:0x4", "torus:2x4", "mesh:" + "x".join("2" * 13), "mesh:65536x65536"):
+    for name in ("mesh:0x4", "torus:1x4", "mesh:" + "x".join("2" * 13), "mesh:65536x65536"):
         with pytest.raises(InputError, match=name):
             load_topology(name)
 

@@ -22,6 +22,8 @@ class DimensionOrder(Routing):
         if node.address == message.dest:
             return node.deliver(message)
         port = self.next_port(node, message.dest)
+        if node.shape.has_parallel_links and node.shape.sides[port >> 1] == 2:
+            port ^= node.distance(message.source, message.dest) & 1  # so that both links carry a share
         if not node.is_up(port):
             return node.drop(message, "stuck")
         if self.dateline and node.shape.faces_outwards(node.address, port):

@@ -101,6 +101,8 @@ def _array(shape: Mesh) -> Drawing:
         start, end = places[a], places[b]
         if plane[a] != plane[b]:
             bend = 0.3 + 0.03 * float(np.hypot(*(end - start)))
+            if sides[shape.dimension(a_port)] == 2 and shape.faces_outwards(a, a_port):
+                bend = -bend  # or it would hide the inner link
             links.append(Link(a, a_port, b, b_port, curve(start, end, bend), is_faint=True))
         elif shape.faces_outwards(a, a_port):
             stub = _STUB * _GRID * np.sign(start - end)

@@ -20,7 +20,7 @@ def bent_subarray(health: Health) -> Subarray | None:
         return None
     crossings = _crossings(rows, columns, plane.shape.size)
     grid = np.moveaxis(stacks[crossings].reshape(*crossings.shape, *addresses.shape[2:]), (0, 1), axes)
-    if not is_usable(grid.shape, shape.wraps):
+    if not is_usable(grid.shape, shape):
         return None
     onward = np.tile(np.arange(0, shape.degree, 2), (shape.size, 1))
     for axis, ports in zip(axes, (column_ports, row_ports), strict=True):

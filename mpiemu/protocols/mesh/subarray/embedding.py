@@ -108,8 +108,11 @@ def product_grid(shape: Any, coordinates: Sequence[Ints]) -> Ints:
     return np.asarray(np.ravel_multi_index(np.ix_(*coordinates), tuple(shape.sides)), np.int64)
 
 
-def is_usable(sides: Sequence[int], wraps: bool) -> bool:
-    return min(sides) >= 3 if wraps else min(sides) >= 1 and max(sides) >= 2
+def is_usable(sides: Sequence[int], shape: Any) -> bool:
+    """A virtual ring has three hosts or more, unless the physical one has only two processors."""
+    if shape.wraps:
+        return bool((np.minimum(shape.sides, 3) <= sides).all())
+    return min(sides) >= 1 and max(sides) >= 2
 
 
 def _require(holds: bool | np.bool_, flaw: str) -> None:

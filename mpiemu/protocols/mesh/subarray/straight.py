@@ -18,7 +18,7 @@ def straight_subarray(health: Health) -> Subarray | None:
             longest = max(uncut, key=lambda dimension: len(kept[dimension]))
             uncut.remove(longest)
             kept[longest].remove(point[longest])
-            if not is_usable([len(coordinates) for coordinates in kept], shape.wraps):
+            if not is_usable([len(coordinates) for coordinates in kept], shape):
                 return None
     grid = product_grid(shape, [np.array(sorted(coordinates)) for coordinates in kept])
     return embed("straight", health, grid, shape.wraps) if grid.size > 1 else None
