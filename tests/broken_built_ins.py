@@ -178,6 +178,13 @@ class ClimbsToTheTop(BUILT_IN["updown"]):
 # Any network
 
 
+class StopsAtAnyFault(BUILT_IN["minimal"]):
+    def on_message(self, node, message):
+        if node.address != message.dest and not all(map(node.is_up, node.ports)):
+            return node.drop(message, "stuck")
+        super().on_message(node, message)
+
+
 class NeverTurnsBack(BUILT_IN["dfs"]):
     def way_back(self, node, previous):
         return -1

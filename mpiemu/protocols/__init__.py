@@ -5,6 +5,7 @@ from mpiemu.protocols.dualcube.probe import DualCubeAdaptive, DualCubeFixed
 from mpiemu.protocols.fabrics.updown import UpDown
 from mpiemu.protocols.general.dfs import DepthFirst
 from mpiemu.protocols.general.flood import Flood
+from mpiemu.protocols.general.minimal import Minimal
 from mpiemu.protocols.general.reliable_routing import ReliableRouting
 from mpiemu.protocols.hyperbus.takeover import Takeover
 from mpiemu.protocols.hypercube.ecube import Ecube
@@ -38,4 +39,5 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "takeover": Takeover,
     "subcube-jobs": SubcubeJobs,
     "f-partition": FPartition,
+    "minimal": Minimal,
 }

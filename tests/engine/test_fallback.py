@@ -137,7 +137,10 @@ def test_an_attribute_beyond_64_bits_is_noticed_where_it_is_read():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_no_built_in_loses_its_compilation(name):
-    runs = RUNS | {"f-partition": run("f-partition", "hypercube:4", faults="0000,0100,1110--1111")}
+    runs = RUNS | {
+        "f-partition": run("f-partition", "hypercube:4", faults="0000,0100,1110--1111"),
+        "minimal": run("minimal", "torus:2x3", traffic="all-pairs", timing="link"),
+    }
     assert runs[name](backend="auto").backend == "compiled"
 
 

@@ -91,6 +91,10 @@ VARIANTS = {
         "by a shortest path": (broken.ClimbsToTheTop, pairs("fattree:2,2")),
         "whatever path it reports": (wandering(BUILT_IN["updown"], hides_it=True), pairs("fattree:2,2")),
     },
+    "minimal": {
+        "arrives": (broken.StopsAtAnyFault, pairs("torus:2x2", "(0,0)--(0,1)[1] (0,0)--(1,0)[2]")),
+        **shortest_paths("minimal", pairs("mesh:2x2")),
+    },
     "dfs": {
         "gets through": (broken.NeverTurnsBack, DEAD_END),
         "uses its budget": (broken.GivesUpEarly, {**DEAD_END, "settings": {"budget": 8}}),
