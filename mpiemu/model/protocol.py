@@ -94,7 +94,7 @@ class Protocol(Handlers):
         return True
 
     def report(self, outcome: RunOutcome) -> Mapping[str, Any]:
-        """Further keys for the result of a single case.
+        """Further keys for the result of a single case. Over trials, the numbers among a job's are averaged.
 
         "notes" holds sentences for the reader, and "summary" lines that the text shows in place of the keys.
         """

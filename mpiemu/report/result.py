@@ -19,7 +19,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What --json prints."""
         names = ["verdict"] * hasattr(type(self), "verdict") + [field.name for field in fields(self)]
-        return {name: _plain(getattr(self, name)) for name in names}
+        return {name: plain(getattr(self, name)) for name in names}
 
     def __rich__(self) -> Renderable:
         raise NotImplementedError
@@ -38,11 +38,11 @@ def to_json(keys: Any) -> str:
     return json.dumps(keys, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
     if isinstance(value, list | tuple) and value and is_dataclass(value[0]):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return value
 
 
@@ -82,6 +82,10 @@ def table(rows: Sequence[dict[str, str]], is_tight: bool = False) -> Renderable:
 
 def note_lines(notes: Iterable[str]) -> list[Line]:
     return [("Note", styled(note, "yellow")) for note in notes]
+
+
+def command_lines(heading: str, command: str) -> list[Renderable]:
+    return [styled(f"\n{heading}", "bold"), styled(command, "cyan", is_one_line=True)]
 
 
 def styled(text: str, style: str = "", is_one_line: bool = False) -> "Text":

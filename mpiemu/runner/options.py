@@ -69,6 +69,9 @@ class EmulationOptions(
 
     is_open: ClassVar[bool] = True
     trials: int | None = option(None, "N", "Draw fresh faults N times.", WORKLOAD, within=(1, 1 << 40))
+    trial: int | None = option(
+        None, "N", "Run only trial N, counted from 0, as it runs among others.", WORKLOAD, within=(0, 1 << 40)
+    )
     round_limit: int | None = option(None, "N", "The last round.", LIMITS, within=(0, MOST))
     message_limit: int | None = option(
         None, "N", "Messages that a rank may hold at a time.", LIMITS, within=(0, MOST)
@@ -80,6 +83,16 @@ class EmulationOptions(
         lacking = [group for group in dict.fromkeys(groups) if not issubclass(cls, group)]
         bases: Any = cls, *lacking
         return _extended(bases) if lacking else cls
+
+    def trial_numbers(self) -> range:
+        if self.trial is None:
+            return range(self.trials or 1)
+        if self.trials and self.trial >= self.trials:
+            raise InputError(
+                f"--trials {self.trials} has no trial {self.trial}, as they count from 0. Give --trial a"
+                f" number up to {self.trials - 1}, or leave out --trials."
+            )
+        return range(self.trial, self.trial + 1)
 
     def conditions(self) -> Conditions:
         if (loss := parse_share(str(self.loss))) is None:

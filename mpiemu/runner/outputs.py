@@ -87,7 +87,9 @@ class Outputs(OutputOptions):
     def fitted(self, plan: Plan) -> Plan:
         """The plan for a recorded run. One that is known to be too large is refused."""
         if plan.trials > 1:
-            raise InputError("--replay, --draw and --trace show a single case. Leave out --trials.")
+            raise InputError(
+                "--replay, --draw and --trace show a single case. Leave out --trials, or add --trial N."
+            )
         self.check_files(plan.shape)
         is_filtered, packets = bool(self.filter(plan.shape)), plan.workload.packets
         if self.replay is not None and not self.may_be_cut and packets > MOST_PACKETS:

@@ -38,6 +38,7 @@ class Plan:
     limits: Limits
     backend: str
     trials: int
+    first: int  # the number of the first trial
     dense: bool  # whether every processor takes part
     events: float  # about how many handler calls one trial takes
     batch: int  # trials that run side by side
@@ -63,14 +64,15 @@ def make_plan(
     options: EmulationOptions, program: Program, faults: FaultModel, ranks: int = 1, is_search: bool = False
 ) -> Plan:
     """A search, such as `verify`, brings trials of its own, and runs many side by side on each rank."""
-    shape, trials = program.shape, options.trials or 1
+    shape, numbers = program.shape, options.trial_numbers()
+    trials = len(numbers)
     is_single = trials == 1 and not is_search
     if is_single and ranks > shape.size:
         raise InputError(
             f"{ranks} ranks are more than the {shape.size} processors of {shape}. Use at most {shape.size}."
         )
     workload = _workload(options, program, faults.listed, is_single)
-    timing = workload.timing
+    workload.averages_reports, timing = trials > 1 and not is_search, workload.timing
 
     # A set-up or a job is taken to use every link a few times.
     arcs = shape.size * shape.degree if program.uses_every_link else 0
@@ -96,7 +98,7 @@ def make_plan(
         )
     workload.trial(faults, 0)  # this refuses more faults than the network has room for
     backend = choice("--backend", options.backend, BACKENDS)
-    return Plan(program, faults, workload, limits, backend, trials, dense, events, batch)
+    return Plan(program, faults, workload, limits, backend, trials, numbers.start, dense, events, batch)
 
 
 def share_plan(world: World, options: EmulationOptions, planned: Plan | None) -> Plan:

@@ -12,19 +12,33 @@ from mpiemu.model.settings import format_setting, setting_key, setting_types
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.runner.plan import Plan, faults_after
 from mpiemu.workloads.findings import Findings
+from mpiemu.workloads.means import mean_lines, mean_report
 from mpiemu.workloads.promises import Promise
-from mpiemu.workloads.result import Broken, MpiCost, PromiseStatus, RunResult, Seconds, SetupCost, by_name
+from mpiemu.workloads.result import (
+    Broken,
+    MpiCost,
+    PromiseStatus,
+    RunResult,
+    Seconds,
+    SetupCost,
+    by_name,
+    set_apart,
+)
 
 
 def summarize(plan: Plan, findings: Findings, ranks: int, seconds: float) -> RunResult:
     totals, protocol, promise = findings.totals, plan.program.protocol, Promise(plan.program)
-    trial = plan.trial(0) if plan.trials == 1 else None
+    trial = plan.trial(plan.first) if plan.trials == 1 else None
     lost = by_name(totals.lost, totals.reason_names())
     agreed_fields = protocol.setup.agrees_on if protocol.setup else ()
     details: dict[str, Any] = {f"{name}_agreed": not findings.disagreements[name] for name in agreed_fields}
     if isinstance(plan.shape, Hyperbus):
         details["bus_conflicts"] = findings.bus_conflicts
     details |= findings.report
+    if findings.reported:
+        lines = set_apart(mean_lines(findings.reported, plan.trials), details)
+        means = set_apart(mean_report(findings.reported, plan.trials), details)
+        details |= means | {"summary": details | lines}
     notes = [*details.pop("notes", ()), *plan.shape.notes, *sorted(totals.notes)]
     notes += [*plan.workload.notes(findings, plan.faults), *_notes_on_time(plan, totals, lost)]
     shared = RunResult(

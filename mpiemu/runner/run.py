@@ -7,12 +7,13 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from mpiemu.errors import InputError
+from mpiemu.errors import InputError, ProtocolError
 from mpiemu.formats.options import FILES, command, flag, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import Progress, World, no_progress
 from mpiemu.runner.emulation import Emulator
+from mpiemu.runner.failures import name_the_crash, with_replays
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import OutputOptions, Outputs
 from mpiemu.runner.plan import Plan, plan_run, share_plan
@@ -67,11 +68,12 @@ def execute(
     ):
         emulator = Emulator(plan, world, progress, recorder, always_compiles)
         preparation = plan.workload.prepare(emulator, plan.events * plan.trials)
-        findings = _spread_one_trial(emulator) if plan.trials == 1 else _deal_trials(emulator)
+        findings = _spread_one_trial(emulator) if plan.trials == 1 else _deal_trials(emulator, options)
         if world.rank != 0:
             return None
         findings.totals += preparation
         result = summarize(plan, findings, world.size, perf_counter() - start)
+        result = with_replays(result.with_keys(trial=options.trial), options, plan, findings)
         if store:
             store.save(result, plan.workload.packet_table(findings))
         return outputs.finish(recorder, result, plan.shape) if outputs and recorder else result
@@ -86,16 +88,27 @@ def _plan(options: EmulationOptions, ranks: int, store: RunStore | None, outputs
 
 def _spread_one_trial(emulator: Emulator) -> Findings:
     """Each rank holds a block of the processors."""
-    return emulator.run([emulator.plan.trial(0)] if emulator.world.rank == 0 else [])
+    return emulator.run([emulator.plan.trial(emulator.plan.first)] if emulator.world.rank == 0 else [])
 
 
-def _deal_trials(emulator: Emulator) -> Findings:
+def _deal_trials(emulator: Emulator, options: EmulationOptions) -> Findings:
     """Each rank runs its share of the trials whole, by itself."""
     plan, world, alone = emulator.plan, emulator.world, emulator.alone()
     start, own, findings = perf_counter(), range(world.rank, plan.trials, world.size), plan.workload.finds()
+
+    def run_together(numbers: range) -> Findings:
+        return alone.run(_draw(plan, numbers))
+
     for first in range(0, len(own), plan.batch):
         emulator.progress("trials", first * world.size, plan.trials)
-        findings += alone.run(_draw(plan, own[first : first + plan.batch]))
+        numbers = own[first : first + plan.batch]
+        try:
+            found = run_together(numbers)
+        except ProtocolError as error:
+            raise name_the_crash(error, numbers, run_together, options, plan) from None
+        if found.totals.deadlocks:  # a timing that can have one runs its trials one by one
+            found.first_deadlock = numbers[0]
+        findings += found
     compiling = findings.totals.compiling
     total: Findings = sum(world.gather(findings), plan.workload.finds())
     total.totals = replace(total.totals, seconds=perf_counter() - start - compiling, compiling=compiling)

@@ -7,6 +7,7 @@ from typing import Any
 
 from mpiemu.engine.totals import Additive, Totals, by_key, first, joined
 from mpiemu.model import Case, RunOutcome
+from mpiemu.workloads.means import Keys, Sums
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Violation:
         return Violation(self.count + other.count, earlier.first, earlier.example)
 
 
+def _earliest(one: int | None, other: int | None) -> int | None:
+    return other if one is None else one if other is None else min(one, other)
+
+
 @dataclass
 class Findings(Additive):
     """The engine's totals, and what every checker finds. A workload extends this with what its own does."""
@@ -31,6 +36,11 @@ class Findings(Additive):
     promised: int = 0  # outcomes to which the protocol's promise applied
     disagreements: Counter[str] = joined(add, Counter)  # trials in which set-up left them, by state field
     double_bookings: int = 0  # of buses
+    reported: dict[Keys, Sums] = joined(by_key, dict)  # by a job, over many trials
+
+    # The numbers of the first trials that went wrong, whether or not that broke a rule.
+    first_deadlock: int | None = joined(_earliest, type(None))
+    first_undelivered: int | None = joined(_earliest, type(None))
 
     # These three are of a single trial.
     agreed: dict[str, list[Any]] = joined(first, dict)
@@ -44,6 +54,9 @@ class Findings(Additive):
 
     def note(self, rule: str, violation: Violation) -> None:
         self.violations = by_key(self.violations, {rule: violation})
+
+    def note_undelivered(self, trial: int) -> None:
+        self.first_undelivered = _earliest(self.first_undelivered, trial)
 
     def outcome(self, case: Case) -> RunOutcome:
         totals = self.totals

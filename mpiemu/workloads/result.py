@@ -1,22 +1,27 @@
 """The result of `run`, which a workload may extend. Its fields are the keys of --json."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from mpiemu.model.settings import format_setting
 from mpiemu.report.result import (
     Line,
     Renderable,
     Result,
+    command_lines,
     counted,
     describe,
     describe_faults,
     describe_input,
     note_lines,
+    plain,
     sheet,
+    stacked,
     styled,
 )
+
+_SET_APART = "report_"  # before a protocol's own key that the result has too
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Broken:
     rule: str
     count: int
     example: str
+    replay: str | None = None  # over trials, the command that runs the first such trial alone
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,27 +95,52 @@ class RunResult(Result):
     notes: list[str]
     summary: dict[str, Any] | None  # labelled lines that the text shows in place of the details
     details: dict[str, Any]  # the protocol's own keys, which can be read as attributes too
+    # Keys that came after the first release. As fields, they would hide a protocol's own of the same name.
+    _later: dict[str, Any] | None = field(default=None, kw_only=True)
+    _replays: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)  # headings and commands
 
     @property
     def verdict(self) -> Literal["pass", "fail"]:
         return "fail" if self.broken else "pass"
 
     def __getattr__(self, name: str) -> Any:
-        try:
-            return vars(self)["details"][name]
-        except KeyError:
-            raise AttributeError(f"{type(self).__name__} has no {name}") from None
+        if "details" in vars(self):  # which it has not while it is being unpickled
+            for keys in (self._further_keys(), self.details):
+                if name in keys:
+                    return keys[name]
+        raise AttributeError(f"{type(self).__name__} has no {name}")
+
+    def with_keys(self, **keys: Any) -> Self:
+        """With more keys. Where one is None, a protocol's own of that name stands in its place."""
+        return replace(self, _later=(self._later or {}) | keys)
 
     def to_dict(self) -> dict[str, Any]:
         keys = super().to_dict()
-        del keys["summary"]
-        return keys | {name: value for name, value in keys.pop("details").items() if name not in keys}
+        for name in ("summary", "details", "_later", "_replays"):
+            del keys[name]
+        later = self._later or {}
+        return keys | {
+            name: plain(value) if value is later.get(name) else value
+            for name, value in self._further_keys().items()
+        }
+
+    def _further_keys(self) -> dict[str, Any]:
+        later = self._later or {}
+        taken = {"verdict", *vars(self), *(name for name, value in later.items() if value is not None)}
+        return later | set_apart(self.details, taken - {"details"})
+
+    def _key(self, name: str) -> Any:
+        """One of the later keys, and never the protocol's own."""
+        return (self._later or {}).get(name)
 
     def __rich__(self) -> Renderable:
         title = f"{self.protocol} on {self.topology} ({counted(self.processors, 'processor')})"
-        return sheet(title, [*self._case(), None, *self._outcome(), *self._cost(), None, *self._judgement()])
+        facts = sheet(title, [*self._case(), None, *self._outcome(), *self._cost(), None, *self._judgement()])
+        return stacked(facts, *(line for replay in self._replays for line in command_lines(*replay)))
 
     def _case(self) -> Iterator[Line]:
+        if (trial := self._key("trial")) is not None:
+            yield "Trial", f"{trial}, from seed {self.seed}"
         if self.trials == 1:
             yield "Faults", describe_faults(self.faults)
         else:
@@ -121,6 +152,10 @@ class RunResult(Result):
             )
 
     def _outcome(self) -> Iterator[Line]:
+        if self.trials > 1 and self.promise and (rate := self._key("success") or self._key("check_success")):
+            checked = self.promise.checked
+            part = f", of the {counted(checked, 'trial')} within the promise" if checked < self.trials else ""
+            yield "Success", f"{rate}{part}"
         for name, value in (self.summary or self.details).items():
             yield name.replace("_", " ").capitalize(), describe(value)
         for name, value in self.figures.items():
@@ -182,6 +217,16 @@ class RunResult(Result):
         yield "Run", styled(f"digest {self.digest}; {where}, {self.seconds.run:.3f} s{compiling}", "dim")
         if self.ranks > 1 and self.trials == 1:
             yield "MPI", styled(str(self.mpi), "dim")
+
+
+def set_apart(report: Mapping[str, Any], taken: Container[str]) -> dict[str, Any]:
+    """A protocol's own keys, with another name for each that is taken. A mean's error goes with it."""
+
+    def is_taken(name: str) -> bool:
+        stem, _, ending = str(name).rpartition("_")
+        return name in taken or (ending in ("error", "trials") and stem in report and stem in taken)
+
+    return {_SET_APART + name if is_taken(name) else name: value for name, value in report.items()}
 
 
 def by_name(counts: Mapping[int, int], names: Mapping[int, str]) -> dict[str, int]:

@@ -144,6 +144,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     def notes(self, findings: SomeFindings, faults: FaultModel) -> Iterator[str]:
         return iter(())
 
+    averages_reports = False  # over the trials of a run; a search reads none
     keeps_packets = False
 
     def keep_packets(self) -> None:

@@ -12,7 +12,7 @@ from mpiemu.runner.storage.table import Row
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 _LOAD = "flits per processor and round"
-_SHARES_OF_PACKETS = ("success.rate", "ceiling.rate")
+_SHARES_OF_PACKETS = ("success.rate", "failure.rate", "ceiling.rate")
 _LABELS = {
     "node-faults": "Dead processors",
     "link-faults": "Dead links",
@@ -24,6 +24,8 @@ _LABELS = {
     "latency.p50": "Median latency (rounds)",
     "latency.p99": "99th percentile of latency (rounds)",
     "success.rate": "Success rate",
+    "check_success.rate": "Success rate",
+    "failure.rate": "Failure rate",
     "ceiling.rate": "Connected",
     "mean_stretch": "Mean stretch of delivered paths",
     "not_tolerated.rate": "Combinations not tolerated",
@@ -62,7 +64,11 @@ def label_of(column: str, is_percent: bool = False) -> str:
 
 
 def with_derived(row: Row) -> Row:
-    """tolerance gives a share only where it samples."""
+    """Failure is the rest of success. And tolerance gives a share only where it samples."""
+    for stem in ("success", "check_success"):
+        if row.get(f"{stem}.rate") is not None:
+            ends = ("rate", "rate"), ("low", "high"), ("high", "low")
+            return {f"failure.{end}": 1 - row[f"{stem}.{other}"] for end, other in ends} | row
     if not row.get("combinations"):
         return row
     share = row["not_tolerated"] / row["combinations"]
@@ -126,6 +132,11 @@ class Measure:
 def usual_measures(rows: Sequence[Row]) -> list[str]:
     """What a paper would show of such an experiment."""
     filled = {name for row in rows for name, value in row.items() if value is not None}
+    of_jobs = [column for column in ("success.rate", "check_success.rate") if column in filled]
+    return list(dict.fromkeys([*([] if "offered" in filled else of_jobs), *_of_their_kind(filled)]))
+
+
+def _of_their_kind(filled: set[str]) -> list[str]:
     for sign, columns in (
         ("offered", ["latency.mean", "accepted"]),
         ("sent", ["success.rate", "mean_stretch"]),

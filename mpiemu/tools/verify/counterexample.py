@@ -1,8 +1,5 @@
 """From a failure to a counterexample: shrunk, shown, and with the command that replays it."""
 
-import inspect
-import os
-import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,12 +7,10 @@ from typing import Any
 
 from mpiemu.errors import InputError, ProtocolError
 from mpiemu.formats.fault_text import format_faults
-from mpiemu.formats.options import option_name
-from mpiemu.model import Protocol
-from mpiemu.model.settings import format_setting
 from mpiemu.mpi.world import World
 from mpiemu.report.replay.frames import Caption
 from mpiemu.runner.caption import cycle_links
+from mpiemu.runner.command_line import command_line, saving_notes
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.run import execute
 from mpiemu.tools.verify.fault_space import Chosen
@@ -24,17 +19,14 @@ from mpiemu.tools.verify.search import Failure, Search
 from mpiemu.workloads.trials import EVERYONE
 
 NO_CYCLE = "The channel dependencies have no cycle."
-# A printed command has these first, and then any other option that was given,
-_LEADING = ("faults", "source", "dest", "traffic", "endpoints_forward", "promise", "timing", "seed")
-# but not those that it spells in another way, or that only say how the faults were found.
-_LEFT_OUT = ("protocol", "topology", "settings", "faults_file", "fault_shape", "faults_on", "backend")
 
 
 def explain(search: Search, failure: Failure) -> tuple[Counterexample, list[str]]:
-    """The counterexample, and notes on the files that show it."""
+    """The counterexample, and notes on its command and on the files that show it."""
     found, options = _cycle(search, failure) if failure.cycle else _broken_promise(search, failure)
+    notes = saving_notes(options)
     if search.outputs is None:
-        return found, []
+        return found, notes
 
     def as_counterexample(caption: Caption) -> Caption:
         facts = [("Broken", f"{found.broken} But {found.example}."), ("Repeat", found.replay)]
@@ -49,7 +41,7 @@ def explain(search: Search, failure: Failure) -> tuple[Counterexample, list[str]
 
     options = replace(options, faults=found.faults, faults_file=None)
     outputs = replace(search.outputs, edit_caption=as_counterexample, may_be_cut=True)
-    return found, execute(options, World(), outputs=outputs).notes[-outputs.count :]
+    return found, notes + execute(options, World(), outputs=outputs).notes[-outputs.count :]
 
 
 def _broken_promise(search: Search, failure: Failure) -> tuple[Counterexample, EmulationOptions]:
@@ -74,7 +66,7 @@ def _broken_promise(search: Search, failure: Failure) -> tuple[Counterexample, E
                 result.broken[0].example,
                 getattr(result, "walk", None),
                 None,
-                _command("run", options, _listed(search, chosen)),
+                _command("run", search, options, chosen),
             )
             return found, options
     faults = " ".join(_listed(search, chosen)) or "none"
@@ -95,7 +87,7 @@ def _cycle(search: Search, failure: Failure) -> tuple[Counterexample, EmulationO
         for a, b, kind in cycle_with(chosen) or failure.cycle or ()
     ]
     replay = (
-        _command("verify", search.run_options, _listed(search, chosen))
+        _command("verify", search, search.run_options, chosen)
         + " --deadlock"
         + (f" --channels {search.cycles.channels}" if search.cycles and search.cycles.channels else "")
     )
@@ -119,23 +111,7 @@ def _listed(search: Search, chosen: Chosen) -> list[str]:
     return [*format_faults(search.space.faults(chosen))]
 
 
-def _command(name: str, options: EmulationOptions, faults: list[str]) -> str:
-    protocol = options.protocol if isinstance(options.protocol, str) else _as_typed(options.protocol)
-    listed = replace(options, faults=",".join(faults) or ())
-    words, given = [], listed.given()
-    for keyword in dict.fromkeys([*_LEADING, *given]):
-        if keyword in given and keyword not in _LEFT_OUT:
-            words += [f"--{option_name(keyword)}", format_setting(getattr(listed, keyword))]
-    for key, value in options.protocol_settings().items():
-        words += ["--set", f"{key}={format_setting(value)}"]
-    return shlex.join(["mpiemu", name, protocol, str(options.topology), *words])
-
-
-def _as_typed(protocol: type[Protocol]) -> str:
-    """A class from a notebook or a prompt has to be saved first, so it gets a name for that file."""
-    try:
-        file = inspect.getfile(protocol)
-    except (TypeError, OSError):
-        file = inspect.unwrap(protocol.on_message).__code__.co_filename
-    is_saved = os.path.isfile(file) and "ipykernel" not in file
-    return f"{file if is_saved else 'protocol.py'}:{protocol.__name__}"
+def _command(name: str, search: Search, options: EmulationOptions, chosen: Chosen) -> str:
+    """Without the options that only say how the faults were found."""
+    case = replace(options, faults=_listed(search, chosen), faults_file=None)
+    return command_line(name, case, search.plan.shape, ("fault_shape", "faults_on", "backend"))

@@ -8,6 +8,7 @@ from mpiemu.report.result import (
     Line,
     Renderable,
     Result,
+    command_lines,
     counted,
     describe_faults,
     note_lines,
@@ -76,8 +77,7 @@ class VerifyResult(Result):
         facts = sheet(f"{self.protocol} on {self.topology}, with up to {faults}", self._lines())
         if not self.counterexample:
             return facts
-        replay = styled(self.counterexample.replay, "cyan", is_one_line=True)
-        return stacked(facts, styled("\nTo replay it:", "bold"), replay)
+        return stacked(facts, *command_lines("To replay it:", self.counterexample.replay))
 
     def _lines(self) -> Iterator[Line]:
         yield "Required", "\n".join(self.promises)

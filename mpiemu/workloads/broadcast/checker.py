@@ -121,6 +121,8 @@ class BroadcastChecker(Checker[BroadcastFindings]):
         findings.missed += len(missed)
         findings.duplicates += len(repeated)
         findings.complete += not len(missed)
+        if len(missed):
+            findings.note_undelivered(int(self.trials.numbers[replica]))
         if self.workload.is_single:
             findings.missed_addresses = missed.tolist()
         if source < 0:

@@ -22,7 +22,7 @@ from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.job.backends import Backends, likeness
-from mpiemu.workloads.job.checker import JobFindings
+from mpiemu.workloads.job.checker import JobFindings, is_reported
 from mpiemu.workloads.job.inputs import common_advice, input_names, require_room
 from mpiemu.workloads.job.outcomes import Outcomes, Unbatchable, is_plain, was_missed
 from mpiemu.workloads.job.reach import Reach, global_generators, restore
@@ -83,10 +83,13 @@ class Batch:
         is_advised = overrides(fresh.protocol, "advise")
         is_fitted = is_advised or self._is_configured or self._is_compared or self.reruns_file
         count, finished = (self._run_fitted if is_fitted else self._run_alike)(fresh, trials)
-        if (promise := Promise(fresh)).exists:
+        promise, reports = Promise(fresh), is_reported(self.workload, fresh.protocol)
+        if promise.exists or reports:
             for number, (instance, outcome) in zip(trials.numbers.tolist(), finished, strict=False):
                 promise.protocol = instance
                 self.findings.judge(promise, outcome, number, is_single=False)
+                if reports:
+                    self.findings.take_report(instance, fresh.name, outcome, number, is_single=False)
                 self._require(not was_missed(outcome) and self._shared.is_unchanged())
             self._require_no_draws()
         return count

@@ -6,13 +6,15 @@ from typing import Any
 
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.totals import first, joined
-from mpiemu.model import Case, RunOutcome, Setup
+from mpiemu.model import Case, Protocol, RunOutcome, Setup
+from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.workloads.checker import Checker
 from mpiemu.workloads.findings import Findings, Violation
 from mpiemu.workloads.job.arrivals import ArrivalLog, ReplicaRounds
 from mpiemu.workloads.job.busy_rounds import BusyRounds
 from mpiemu.workloads.job.states import final_states
+from mpiemu.workloads.means import enter
 from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Workload
@@ -38,6 +40,20 @@ class JobFindings(Findings):
                 which = "the final states" if is_single else f"the final states of trial {number}"
                 self.note(promise.text, Violation(1, (number,), f"{which} break it{objection}"))
 
+    def take_report(
+        self, job: Protocol, name: str, outcome: RunOutcome, number: int, is_single: bool
+    ) -> None:
+        with running(name, "report"):
+            report = dict(job.report(outcome))
+        if is_single:
+            self.report = report
+        else:
+            enter(self.reported, report, number)
+
+
+def is_reported(workload: Workload[Any, Any], job: Protocol) -> bool:
+    return (workload.is_single or workload.averages_reports) and overrides(job, "report")
+
 
 class JobChecker(Checker[JobFindings]):
     def __init__(
@@ -50,7 +66,7 @@ class JobChecker(Checker[JobFindings]):
         """`reads_rounds` is whether the trials of a batch need to know their own."""
         super().__init__(workload, machine, trials)
         protocol, self.replicas = machine.program.protocol, machine.processors.replicas
-        self.is_read = self.promise.exists or (workload.is_single and overrides(protocol, "report"))
+        self.is_read = self.promise.exists or is_reported(workload, protocol)
         is_alone, counts_rounds = self.replicas == 1, reads_rounds and workload.timing.has_one_round_hops
         self.meter = self.busy = BusyRounds() if self.is_read and is_alone else None
         self.rounds = (

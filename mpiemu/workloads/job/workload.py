@@ -18,11 +18,13 @@ from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER, FaultSet
+from mpiemu.report.rates import Rate
 from mpiemu.workloads.job.backends import Backends
 from mpiemu.workloads.job.batch import Batch, cost_of
-from mpiemu.workloads.job.checker import JobChecker, JobFindings
+from mpiemu.workloads.job.checker import JobChecker, JobFindings, is_reported
 from mpiemu.workloads.job.inputs import common_advice, depends_on_faults, input_names, require_room
 from mpiemu.workloads.promises import Promise
+from mpiemu.workloads.result import RunResult
 from mpiemu.workloads.trials import FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Emulator, Workload
 
@@ -85,6 +87,13 @@ class JobWorkload(Workload[Options, JobFindings]):
         self._way = way  # but not if an error in one of the trials was the reason
         return findings
 
+    def result(self, shared: RunResult, findings: JobFindings, trial: Trial | None) -> RunResult:
+        """A trial outside the promise has not been checked, so it counts neither way."""
+        promise = shared.promise
+        broken = sum(each.count for each in shared.broken if promise and each.rule == promise.text)
+        success = Rate.of(findings.promised - broken, findings.promised)
+        return shared.with_keys(**{"check_success" if "success" in shared.details else "success": success})
+
     def _may_batch(self, emulator: Emulator, trial: Trial) -> bool:
         """Timed faults are listed, so all trials have the same. A user's message limit is for one trial."""
         restarts = trial.faults.outages and overrides(emulator.program.protocol, "restart")
@@ -96,9 +105,8 @@ class JobWorkload(Workload[Options, JobFindings]):
         if trial:
             outcome = replace(findings.outcome(self.case(trial)), reference=reference)
             findings.judge(Promise(program), outcome, trial.number, self.is_single)
-            if self.is_single:
-                with running(program.name, "report"):
-                    findings.report = dict(program.protocol.report(outcome))
+            if is_reported(self, program.protocol):
+                findings.take_report(program.protocol, program.name, outcome, trial.number, self.is_single)
             if self.is_single and findings.totals.input_bits:
                 findings.input_depends_on_faults = self.input_depends_on_faults(program, trial, advice)
         return replace(findings, by_replica={})  # which is large, and has been judged
