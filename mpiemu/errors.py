@@ -1,7 +1,12 @@
 """The errors that mpiemu reports as one message, without a traceback."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+Line = tuple[str, int]
 
 
 class MpiemuError(Exception):
@@ -41,3 +46,29 @@ def choice(option: str, given: str, choices: Iterable[str]) -> str:
     if word not in known:
         raise InputError(f"{option} cannot be {given!r}. {suggest(word, known)}")
     return word
+
+
+def describe_crash(place: str, error: BaseException, what: str = "", line: Line | None = None) -> str:
+    """An exception in a user's code: where, what, and the line that raised it."""
+    kind = "" if isinstance(error, MpiemuError) else f"{type(error).__name__}: "
+    text = f"{place}: {what or f'{kind}{error}'.rstrip('.: ')}."
+    if line := line or _innermost_line(error):
+        (frame,) = traceback.format_list([traceback.FrameSummary(*line, "")])
+        text += "\n" + frame.replace(", in \n", "\n")
+    return text.rstrip()
+
+
+def is_protocol_code(filename: str) -> bool:
+    """Whether a line in this file would tell the author of a protocol or a topology anything."""
+    path, package = Path(filename), Path(__file__).parent
+    if path.is_relative_to(package):
+        return path.relative_to(package).parts[0] == "protocols"
+    libraries = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    return not filename.startswith("<frozen") and not any(map(path.is_relative_to, libraries))
+
+
+def _innermost_line(error: BaseException) -> Line | None:
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if is_protocol_code(frame.filename)
+    ]
+    return (frames[-1].filename, frames[-1].lineno or 0) if frames else None

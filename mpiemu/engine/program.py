@@ -11,6 +11,7 @@ from typing import Any
 
 from mpiemu.engine.layout import ENVELOPE, VISIBLE, Layout
 from mpiemu.errors import InputError, suggest
+from mpiemu.formats.families import FAMILIES
 from mpiemu.model.fields import Field, Kind, declared_fields
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import (
@@ -86,9 +87,7 @@ class Program:
     ) -> None:
         """`load` is what gave the class and its name."""
         self.kind, self.name, self.settings, self.shape, self._load = kind, name, settings, shape, load
-        if kind.topologies and (
-            isinstance(shape, Graph) or shape.name.partition(":")[0] not in kind.topologies
-        ):
+        if kind.topologies and not _is_among(shape, kind.topologies):
             raise InputError(f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}.")
         self._common: Mapping[str, Any] | None = None
         self._instances = instances or _Instances(kind, name, settings)
@@ -216,6 +215,13 @@ class Program:
         }
         # With arrays last, their sizes move nothing else, so one compiled kernel serves every size.
         return Layout(sorted(fields.values(), key=lambda field: field.kind is Kind.ARRAY))
+
+
+def _is_among(shape: Topology, families: Collection[str]) -> bool:
+    """A class Star is of the family "star" too, but a user's class Mesh is not the built-in mesh."""
+    family = shape.name.partition(":")[0]
+    names = [family] if family.lower() in FAMILIES else [family, family.lower()]
+    return not isinstance(shape, Graph) and any(name in families for name in names)
 
 
 @dataclass

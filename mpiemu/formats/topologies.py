@@ -1,12 +1,15 @@
-"""Topologies as users give them: a built-in name, a file or a networkx graph, and who fails and forwards."""
+"""Topologies as users give them, and who fails and forwards in them."""
 
 import os
 from copy import copy
-from typing import Protocol, runtime_checkable
 
 from mpiemu.errors import InputError, choice
 from mpiemu.formats.families import FAMILIES, build_family
 from mpiemu.formats.text_files import FilePath
+from mpiemu.formats.topology_code import NetworkxGraph as NetworkxGraph
+from mpiemu.formats.topology_code import build, build_from_file, split_code
+from mpiemu.network.custom.completion import complete
+from mpiemu.network.custom.wiring import have_same_links
 from mpiemu.network.fault_draw import count_fallible_links
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
@@ -15,21 +18,14 @@ from mpiemu.network.topology import Topology
 _ANSWERS = {"yes": True, "no": False, "true": True, "false": False, "on": True, "off": False}
 
 
-@runtime_checkable
-class NetworkxGraph(Protocol):
-    """Told by a method, because networkx is slow to import."""
-
-    def is_multigraph(self) -> bool: ...
-
-
-TopologySource = FilePath | Topology | NetworkxGraph
+TopologySource = FilePath | Topology | type[Topology] | NetworkxGraph
 
 
 def load_topology(
     given: TopologySource, faults_on: str = "switches", endpoints_forward: bool | str | None = None
 ) -> Topology:
-    """A given Topology is never changed, and the default options leave it as it is."""
-    shape = _load(given)
+    """A given Topology is never changed. One in plain Python is validated, and what it lacks is derived."""
+    shape = complete(_load(given))
     hits_all = choice("--faults-on", faults_on, ("switches", "all")) == "all"
     forward = _parse_forwarding(endpoints_forward)
     if forward is False and not shape.switches and any(map(shape.forwards, shape.endpoints)):
@@ -60,6 +56,8 @@ def _parse_forwarding(given: bool | str | None) -> bool | None:
 
 def _load(given: TopologySource) -> Topology:
     """A built-in name wins over a file of that name. Readers are imported late, to start quickly."""
+    if isinstance(given, type) and issubclass(given, Topology):
+        given = build(given, "", given.__name__)
     if isinstance(given, Topology):
         return given
     if isinstance(given, NetworkxGraph):
@@ -69,13 +67,26 @@ def _load(given: TopologySource) -> Topology:
     if not isinstance(given, str | os.PathLike):
         raise InputError(
             f"A topology cannot be of type {type(given).__name__}."
-            " Give a name such as hypercube:4, a file's path or a networkx graph."
+            " Give a name such as hypercube:4, a file's path, a mpiemu.Topology or a networkx graph."
         )
+    if code := split_code(os.fspath(given)):
+        return _from_code(*code)
     if isinstance(given, str) and not _means_file(given):
         return build_family(given)
     from mpiemu.formats.topology_files.reading import read_topology
 
     return read_topology(given)
+
+
+def _from_code(path: str, name: str, arguments: str) -> Topology:
+    """Ranks, sweeps and printed commands each build it again, so it has to come out the same.
+
+    The first is kept. Its module has been replaced by then, so its class travels to other ranks whole.
+    """
+    shape = complete(_load(build_from_file(path, name, arguments)))
+    if not have_same_links(shape, _load(build_from_file(path, name, arguments))):
+        raise InputError(f"{path} builds {shape} with other links each time. Seed its random numbers.")
+    return shape
 
 
 def _means_file(given: str) -> bool:

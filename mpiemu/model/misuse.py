@@ -1,13 +1,12 @@
 """What goes wrong in handlers, in the same words on both backends."""
 
-import sysconfig
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum, auto
-from pathlib import Path
 
-from mpiemu.errors import MpiemuError, ProtocolError
+from mpiemu.errors import Line as Line
+from mpiemu.errors import MpiemuError, ProtocolError, describe_crash
+from mpiemu.errors import is_protocol_code as is_protocol_code
 
 MAX_LIST = 1 << 24
 MAX_NAMES = 256
@@ -54,32 +53,9 @@ class Misuse(Exception):
         return _TEXTS[Mistake(self.args[0])].format(*self.args[1:])
 
 
-Line = tuple[str, int]
-
-
 def protocol_error(error: BaseException, place: str, line: Line | None = None) -> ProtocolError:
     """One message for an exception in a protocol's code: where, what, and the line that raised it."""
-    text = f"{place}: {_describe(error)}."
-    if line := line or _innermost_line(error):
-        (frame,) = traceback.format_list([traceback.FrameSummary(*line, "")])
-        text += "\n" + frame.replace(", in \n", "\n")
-    return ProtocolError(text.rstrip())
-
-
-def is_protocol_code(filename: str) -> bool:
-    """Whether a line in this file would tell the author of a protocol anything."""
-    path, package = Path(filename), Path(__file__).parents[1]
-    if path.is_relative_to(package):
-        return path.relative_to(package).parts[0] == "protocols"
-    libraries = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-    return not filename.startswith("<frozen") and not any(map(path.is_relative_to, libraries))
-
-
-def _innermost_line(error: BaseException) -> Line | None:
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if is_protocol_code(frame.filename)
-    ]
-    return (frames[-1].filename, frames[-1].lineno or 0) if frames else None
+    return ProtocolError(describe_crash(place, error, _describe(error), line))
 
 
 def _describe(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """A network given node by node and cable by cable, as files and networkx give it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +7,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mpiemu.errors import InputError, nearest
-from mpiemu.network.topology import ArrayTopology, Flags
+from mpiemu.network.distances import MAX_TABLE, Hops, longest
+from mpiemu.network.topology import MAX_DEGREE, ArrayTopology, Flags, quoted
 
-MAX_DEGREE = 32_767
 MAX_PORT_TABLE = 200_000_000
-MAX_ROUTED = 16_384  # `run` needs a table of all distances
 
 _MOST_NAMES_COMPARED = 20_000  # with a misspelt one
 
@@ -114,7 +111,7 @@ class Graph(ArrayTopology):
             kind: Kind = "node" if endpoints_forward else "adapter"
             endpoints = [replace(device, kind=kind) for device in self.devices[: self.endpoint_count]]
             self.devices = endpoints + self.devices[self.endpoint_count :]
-            for stale in ("hops", "diameter"):
+            for stale in ("distance_searches", "hops", "diameter"):
                 vars(self).pop(stale, None)
         self.forwarders = np.array([device.kind in _FORWARDING for device in self.devices])
         self.endpoints_forward = bool(self.forwarders[: self.endpoint_count].all())
@@ -128,31 +125,18 @@ class Graph(ArrayTopology):
         return np.asarray((is_present & (self.neighbors != self.neighbors[:, :1])).any(axis=1))
 
     @cached_property
-    def hops(self) -> NDArray[np.int16]:
+    def hops(self) -> Hops:
         """All distances, by paths that pass no barrier. Where there is none, it is the number of nodes."""
-        if self.size > MAX_ROUTED:
+        if self.size > MAX_TABLE:
             raise InputError(
-                f"Protocols run on files of up to {MAX_ROUTED:,} nodes, and {self} has {self.size:,}."
+                f"Protocols run on files of up to {MAX_TABLE:,} nodes, and {self} has {self.size:,}."
                 " Use a part of it."
             )
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import shortest_path
-
-        # A barrier's outgoing arcs start from a double of it, to which no arc leads.
-        starts = np.arange(self.size, dtype=np.int32)
-        starts[self.barriers] = self.size + np.arange(np.count_nonzero(self.barriers))
-        here, port = np.nonzero(np.arange(self.degree) < self.degrees[:, None])
-        ends = starts[here], self.neighbors[here, port]
-        arcs = csr_array((np.ones(len(here)), ends), shape=(starts.max() + 1,) * 2)
-        blocks = np.array_split(starts, 1 + self.size // 512)
-        rows = (shortest_path(arcs, "D", unweighted=True, indices=block)[:, : self.size] for block in blocks)
-        hops = np.vstack([np.minimum(block, self.size).astype(np.int16) for block in rows])
-        np.fill_diagonal(hops, 0)
-        return hops
+        return self.distance_searches.whole_table
 
     @cached_property
-    def diameter(self) -> int:  # type: ignore[override]
-        return int(self.hops.max(where=self.hops < self.size, initial=0))
+    def diameter(self) -> int:
+        return longest(self.hops)
 
     def has_port(self, address: Any, port: Any) -> Any:
         return (port >= 0) & (port < self.degrees[address])
@@ -195,10 +179,7 @@ class Graph(ArrayTopology):
         return self.names[address]
 
     def quote_address(self, address: int) -> str:
-        name = self.names[address]
-        if re.fullmatch(r"\w[\w.:/+-]*", name) and "--" not in name and ".." not in name and name[-1] != "-":
-            return name
-        return f"'{name}'" if '"' in name else f'"{name}"'
+        return quoted(self.names[address])
 
 
 def _squeezed(text: str) -> str:

@@ -33,7 +33,7 @@ from mpiemu.engine.program import HOOKS, Phase, Program
 from mpiemu.network import hashing
 from mpiemu.network.hashing import GOLDEN
 
-_USED_BY_NODE = ("size", "neighbor", "arrival_port", "distance", "draw")
+_USED_BY_NODE = ("size", "neighbor", "arrival_port", "draw")
 
 
 class Kernel:

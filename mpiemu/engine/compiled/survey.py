@@ -136,10 +136,11 @@ class Survey:
         # `node.address` is not the topology's parser, whose messages would tie the code to one network size.
         if static is _MISSING or static is Topology.address or name.startswith("__"):
             return
-        function = static.fget if isinstance(static, property) else static
+        is_property = isinstance(static, property)
+        function = static.fget if is_property else static
         is_bound = not holder.is_namespace and name not in getattr(owner, "__dict__", ())
         if is_bound and isinstance(function, FunctionType):
-            holder.members[name] = Bound(self._routine(function, type(owner)), function is not static)
+            holder.members[name] = Bound(self._routine(function, type(owner)), is_property)
         elif (value := getattr(owner, name, _MISSING)) is not _MISSING:
             holder.members[name] = self._reach(value, as_attribute=not holder.is_namespace)
             self.read.append(Read(name, value, holder.members[name], not holder.is_namespace))
@@ -158,6 +159,7 @@ class Survey:
         return self._holder(value) if as_attribute or isinstance(value, ModuleType) else value
 
     def _routine(self, function: FunctionType, owner: type | None) -> Routine:
+        function = vars(function).get("for_integers", function)  # of a topology's method that takes arrays
         code = function.__code__
         key = function, owner if "__class__" in code.co_freevars else None
         if key in self.routines:
@@ -174,7 +176,7 @@ class Survey:
             name = instruction.argval
             is_a_field = before.argval in ("state", "advice")
             if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and not is_a_field:
-                self.names.add(name)
+                self.names.update((name, "distance") if name == "status" else (name,))  # which measures it
                 self._note_line(name, code, instruction)
             elif instruction.opname in ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_CLOSURE") and name in outside:
                 routine.scope[name] = self._reach(outside[name])

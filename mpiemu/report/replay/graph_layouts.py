@@ -7,6 +7,7 @@ import numpy as np
 from mpiemu.network.fattree import FatTree
 from mpiemu.network.topology import Ints, Topology
 from mpiemu.report.replay.geometry import Drawing, Link, LinkEnds, Points, clear_links, curve, link_ends
+from mpiemu.report.replay.own_layouts import draw_as_given
 
 _MOST_IN_A_ROW = 16  # more endpoints than this hang in racks below their switches
 _PITCH, _RACK_PITCH, _SHELF, _RACK_OFFSET = 1.15, 1.45, 0.56, 0.7
@@ -16,6 +17,8 @@ _ROOM = np.array([1.2, 0.75])  # across and down, between processors in a free l
 
 
 def draw_graph(shape: Topology) -> Drawing:
+    if shape.gives("draw_at"):
+        return draw_as_given(shape)
     ends = link_ends(shape)
     neighbors: list[list[int]] = [[] for _ in range(shape.size)]
     for a, _, b, _ in ends:

@@ -3,7 +3,9 @@
 import random
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache, cached_property, partial
+from inspect import getmembers_static
 from pathlib import Path
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -101,6 +103,7 @@ class Memory:
         if isinstance(value, type | ModuleType):
             return self._class_or_module(value)
         if isinstance(value, Topology):  # what lies deeper is its own caches
+            _work_out_all(value)
             self._watch(value, "shape", "node.shape.")
             return []
         if hasattr(type(value), "cache_clear"):
@@ -157,6 +160,13 @@ class Memory:
     def _watch(self, owner: Any, kind: str, prefix: str) -> None:
         if id(owner) not in self.places:
             self.places[id(owner)] = Namespace(owner, kind, prefix)
+
+
+def _work_out_all(shape: Topology) -> None:
+    """What it keeps on first use would look like a handler's write."""
+    for name, _ in getmembers_static(shape, lambda member: isinstance(member, cached_property)):
+        with suppress(Exception):  # a handler that asks will be told
+            getattr(shape, name)
 
 
 def _parts(value: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from mpiemu.formats.text_files import FilePath
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.graph import Graph
 from mpiemu.network.hyperbus import Hyperbus
+from mpiemu.network.topology import Topology
 from mpiemu.runner.shared_options import NetworkOptions
 from mpiemu.tools.info.local_connectivity import local_connectivity
 from mpiemu.tools.info.result import InfoResult
@@ -40,7 +41,7 @@ def info(options: InfoOptions) -> InfoResult:
         switches=shape.switches,
         links=shape.buses if isinstance(shape, Hyperbus) else shape.links,
         degree=shape.degree,
-        diameter=None if isinstance(shape, Graph) and shape.size > _LARGEST_MEASURED else shape.diameter,
+        diameter=_diameter(shape),
         first_address=shape.format_address(0),
         last_address=shape.format_address(shape.size - 1),
         notes=notes,
@@ -51,6 +52,12 @@ def info(options: InfoOptions) -> InfoResult:
         largest_component=None if sizes is None else max(sizes, default=0),
         disconnected_pairs=disconnected_pairs,
     )
+
+
+def _diameter(shape: Topology) -> int | None:
+    if isinstance(shape, Graph):
+        return shape.diameter if shape.size <= _LARGEST_MEASURED else None
+    return getattr(shape, "diameter", None)
 
 
 def _notes(faults: FaultSet) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Topologies in plain Python, as users write them: validating them, and deriving what they lack."""

@@ -1,0 +1,121 @@
+"""From a topology as it was written to one that the engine can use: validated, with the rest derived."""
+
+import os
+import sys
+from copy import copy
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from mpiemu.network.custom import parts, validation
+from mpiemu.network.custom.wiring import Wiring, read_wiring
+from mpiemu.network.distances import MAX_TABLE, longest
+from mpiemu.network.lanes import is_arithmetic
+from mpiemu.network.topology import ArrayTopology, Topology
+
+Parts = tuple[type, ...]
+
+_MADE_AGAIN = ("distance_searches", "distance_table", "_addresses")  # large, so not sent to other ranks
+
+
+class Completed(parts.Part):
+    """An instance of the given class, with its attributes. The parts that it needs come before that."""
+
+    made_of: Parts
+
+    def gives(self, name: str) -> bool:
+        return self.as_given.gives(name)
+
+    def settle_forwarding(self, endpoints_forward: bool | None) -> None:
+        """What the class says of distances holds only for its own way of forwarding."""
+        if endpoints_forward in (None, self.endpoints_forward):
+            return
+        had_barriers = self.has_barriers
+        super().settle_forwarding(endpoints_forward)
+        if had_barriers != self.has_barriers:
+            self.__class__ = _class_of(type(self.as_given), (_derived_distances(self), *self.made_of))
+            if self.size <= MAX_TABLE:
+                vars(self)["diameter"] = longest(self.distance_searches.whole_table)
+
+    def __reduce__(self) -> Any:
+        state = {name: value for name, value in vars(self).items() if name not in _MADE_AGAIN}
+        kind = type(self.as_given)
+        return _assemble, (_Imports(kind), kind, self.made_of, state)
+
+
+class _Imports:
+    """Unpickled before the class, which may import the files beside its own."""
+
+    def __init__(self, kind: type[Topology]) -> None:
+        self.folder = os.path.dirname(kind.defined_in or "")
+
+    def __reduce__(self) -> Any:
+        return _look_in, (self.folder if self.folder in sys.path else "",)
+
+
+def _look_in(folder: str) -> None:
+    if folder and folder not in sys.path:
+        sys.path.append(folder)
+
+
+def complete(given: Topology) -> Topology:
+    """Raises InputError for a mistake in it. What is given is not changed."""
+    if isinstance(given, ArrayTopology):
+        return given
+    vars(given := copy(given)).update(validation.check_attributes(given))
+    wiring = read_wiring(given)
+    chosen, state = _links(given, wiring)
+    if given.gives("format_address") or given.gives("parse_address"):
+        chosen += (parts.OwnAddresses,)
+    state = {name: value for name, value in vars(given).items() if name != "distance_searches"} | state
+    shape = _assemble(None, type(given), (_derived_distances(given), *chosen), state | {"as_given": given})
+    if shape.switches and not shape.endpoints_forward:
+        shape._find_barriers()
+    if given.gives("distance"):
+        validation.check_distances(shape, given)
+        if _keeps_its_distances(shape, given):
+            shape = _assemble(None, type(given), (parts.DistancesByFormula, *chosen), vars(shape))
+    validation.check_counts(shape, given, wiring)
+    validation.check_addresses(shape, given, wiring)
+    return shape
+
+
+def _links(given: Topology, wiring: Wiring) -> tuple[Parts, dict[str, Any]]:
+    """The parts that answer for ports, and the attributes that they need."""
+    if wiring.is_whole:
+        tables = {
+            "neighbor_table": wiring.neighbors.astype(np.int32),
+            "arrival_table": wiring.arrivals.astype(np.int16),
+        }
+        facts = {"regular": wiring.is_regular, "has_parallel_links": wiring.has_parallel_links}
+        return (parts.LinksInTables,), tables | facts
+    arrivals = (parts.ArrivalsByFormula,) if given.gives("arrival_port") else ()
+    return (*arrivals, parts.LinksByFormula), {
+        "regular": given.regular and wiring.is_regular and not given.gives("has_port"),
+        "has_parallel_links": given.has_parallel_links or wiring.has_parallel_links,
+        "usual_arrivals": wiring.usual_arrivals(),
+    }
+
+
+def _derived_distances(shape: Topology) -> type:
+    return parts.DistancesInTable if shape.size <= MAX_TABLE else parts.DistancesBySearch
+
+
+def _keeps_its_distances(shape: Topology, given: Topology) -> bool:
+    """A table is quicker than any Python but a formula, and always compiles."""
+    if shape.size <= validation.ALL_PAIRS:
+        return False
+    return shape.size > MAX_TABLE or is_arithmetic(given.distance, *validation.sample_pairs(shape))
+
+
+def _assemble(_: object, kind: type[Topology], chosen: Parts, state: dict[str, Any]) -> Completed:
+    shape = object.__new__(_class_of(kind, chosen))
+    vars(shape).update(state)
+    return shape
+
+
+@lru_cache(16)
+def _class_of(kind: type[Topology], chosen: Parts) -> type[Completed]:
+    chosen = tuple(dict.fromkeys(chosen))
+    return type(kind.__name__, (*chosen, Completed, kind), {"made_of": chosen, "__module__": __name__})

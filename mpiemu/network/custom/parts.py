@@ -1,0 +1,166 @@
+"""What `completion` puts in front of a topology's own class, to make its methods quick for all callers."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from mpiemu.errors import InputError, MpiemuError, describe_crash, nearest
+from mpiemu.network.distances import Hops
+from mpiemu.network.lanes import Method, elementwise
+from mpiemu.network.topology import ArrayTopology, Ints, Topology, quoted
+
+_MOST_NAMES = 1 << 22
+_MOST_NAMES_COMPARED = 20_000  # with a misspelt one
+
+
+def _looked_up(table: str) -> Callable[[Method], Method]:
+    return partial(elementwise, for_arrays=lambda shape, a, b: getattr(shape, table)[a, b].astype(np.int64))
+
+
+class Part(ArrayTopology):
+    as_given: Topology  # whose methods call one another, and never these
+
+
+class LinksInTables(Part):
+    """So `neighbor` may be any Python, and need not compile."""
+
+    neighbor_table: Any
+    arrival_table: Any
+
+    def has_port(self, address: Any, port: Any) -> Any:
+        in_range = (port >= 0) & (port < self.degree)
+        return in_range & (self.neighbor(address, port * in_range) >= 0)
+
+    @_looked_up("neighbor_table")
+    def neighbor(self, address: Any, port: Any) -> Any:
+        return int(self.neighbor_table[address, port])
+
+    @_looked_up("arrival_table")
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        return int(self.arrival_table[address, port])
+
+
+class LinksByFormula(Part):
+    """Only a sample has been validated, so what would corrupt the engine's tables is checked on each use."""
+
+    usual_arrivals: Ints  # by port
+
+    @partial(elementwise, kind=bool)
+    def has_port(self, address: Any, port: Any) -> Any:
+        return 0 <= port < self.degree and (self.regular or self.as_given.has_port(address, port))
+
+    @elementwise
+    def neighbor(self, address: Any, port: Any) -> Any:
+        if not self.regular and not self.as_given.has_port(address, port):
+            return -1
+        there = self.as_given.neighbor(address, port)
+        if there < 0 or there >= self.size:
+            raise ValueError("neighbor gives no address. If a few processors lack ports, set regular = False")
+        return there
+
+    @elementwise
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        there = self.neighbor(address, port)
+        if there < 0:
+            return 0
+        back = self.usual_arrivals[port]
+        if self.has_parallel_links or self.neighbor(there, back) != address:
+            back = self.as_given.arrival_port(address, port)
+            if back < 0:
+                raise ValueError("no port of the neighbour leads back")
+        return back
+
+
+class ArrivalsByFormula(Part):
+    @elementwise
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        if not self.regular and not self.as_given.has_port(address, port):
+            return 0
+        back = self.as_given.arrival_port(address, port)
+        if back < 0 or back >= self.degree:
+            raise ValueError("arrival_port gives no port")
+        return back
+
+
+class DistancesInTable(Part):
+    @cached_property
+    def distance_table(self) -> Hops:
+        return self.distance_searches.whole_table
+
+    @_looked_up("distance_table")
+    def distance(self, a: Any, b: Any) -> Any:
+        return int(self.distance_table[a, b])
+
+
+class DistancesByFormula(Part):
+    @elementwise
+    def distance(self, a: Any, b: Any) -> Any:
+        return self.as_given.distance(a, b)
+
+
+class DistancesBySearch(Part):
+    distance = Topology.distance
+
+
+class OwnAddresses(Part):
+    """For a topology with a `format_address`. Without a `parse_address`, names are looked up."""
+
+    def format_address(self, address: int) -> str:
+        try:
+            return self.as_given.format_address(int(address))
+        except Exception as error:
+            raise InputError(describe_crash(f"{self}: format_address({address}) fails", error)) from None
+
+    def quote_address(self, address: int) -> str:
+        name = self.format_address(address)
+        return name if re.fullmatch(r"\((?:\w|, ?|-(?=\w))*\)", name) else quoted(name)
+
+    def parse_address(self, text: str) -> int:
+        if not self.as_given.gives("parse_address"):
+            return self._look_up(text)
+        try:
+            address = self.as_given.parse_address(text)
+        except MpiemuError:
+            raise
+        except Exception:  # such as int's ValueError, or a dictionary's KeyError
+            address = -1
+        if not isinstance(address, int | np.integer) or not 0 <= address < self.size:
+            raise self._no_address(text, None)
+        return int(address)
+
+    def _look_up(self, text: str) -> int:
+        if (address := self._addresses.get(_without_spaces(text))) is None:
+            some = map(self.format_address, range(min(self.size, _MOST_NAMES_COMPARED)))
+            raise self._no_address(text, nearest(text, some))
+        return address
+
+    def has_address(self, text: str) -> bool:
+        if self.as_given.gives("parse_address"):
+            return super().has_address(text)
+        return _without_spaces(text) in self._addresses  # without the slow search for a suggestion
+
+    @cached_property
+    def _addresses(self) -> dict[str, int]:
+        if self.size > _MOST_NAMES:
+            raise InputError(f"{self} has too many addresses to look one up. Give its class a parse_address.")
+        found: dict[str, int] = {}
+        for address in range(self.size):
+            name = self.format_address(address)
+            if (first := found.setdefault(_without_spaces(name), address)) != address:
+                raise InputError(
+                    f"{self}: format_address gives {name!r} for both {first} and {address}."
+                    " Give each processor a name of its own."
+                )
+        return found
+
+    def _no_address(self, text: str, close: str | None) -> InputError:
+        hint = f"Did you mean {close}?" if close else f"Write one like {self.format_address(self.size - 1)}."
+        return InputError(f"{text[:60]!r} is no address of {self}. {hint}")
+
+
+def _without_spaces(name: str) -> str:
+    """Those between two words stay."""
+    return re.sub(r"(?<!\w) | (?!\w)", "", " ".join(name.split()))
