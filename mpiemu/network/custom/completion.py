@@ -90,12 +90,13 @@ def _links(given: Topology, wiring: Wiring) -> tuple[Parts, dict[str, Any]]:
         }
         facts = {"regular": wiring.is_regular, "has_parallel_links": wiring.has_parallel_links}
         return (parts.LinksInTables,), tables | facts
-    arrivals = (parts.ArrivalsByFormula,) if given.gives("arrival_port") else ()
-    return (*arrivals, parts.LinksByFormula), {
-        "regular": given.regular and wiring.is_regular and not given.gives("has_port"),
-        "has_parallel_links": given.has_parallel_links or wiring.has_parallel_links,
-        "usual_arrivals": wiring.usual_arrivals(),
-    }
+    is_regular = given.regular and wiring.is_regular and not given.gives("has_port")
+    has_parallel_links = given.has_parallel_links or wiring.has_parallel_links
+    links = parts.LinksByFormula if is_regular else parts.SomeLinksByFormula
+    facts = {"regular": is_regular, "has_parallel_links": has_parallel_links}
+    if has_parallel_links or given.gives("arrival_port"):
+        return (links, parts.ArrivalsByFormula), facts
+    return (links, parts.ArrivalsByGuess), facts | {"usual_arrivals": wiring.usual_arrivals()}
 
 
 def _derived_distances(shape: Topology) -> type:

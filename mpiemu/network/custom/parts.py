@@ -44,45 +44,59 @@ class LinksInTables(Part):
 
 
 class LinksByFormula(Part):
-    """Only a sample has been validated, so what would corrupt the engine's tables is checked on each use."""
+    """Only a sample has been validated, so what would corrupt the engine's tables is checked on each use.
 
-    usual_arrivals: Ints  # by port
-
-    @partial(elementwise, kind=bool)
-    def has_port(self, address: Any, port: Any) -> Any:
-        return 0 <= port < self.degree and (self.regular or self.as_given.has_port(address, port))
+    This is for a regular network. All of these methods are kept short, so that they are compiled inline.
+    """
 
     @elementwise
     def neighbor(self, address: Any, port: Any) -> Any:
-        if not self.regular and not self.as_given.has_port(address, port):
+        there = self.as_given.neighbor(address, port)
+        if there < 0 or there >= self.size:
+            raise ValueError("that is no address. If only a few processors lack ports, set regular = False")
+        return there
+
+
+class SomeLinksByFormula(Part):
+    @partial(elementwise, kind=bool)
+    def has_port(self, address: Any, port: Any) -> Any:
+        return 0 <= port < self.degree and self.as_given.has_port(address, port)
+
+    @elementwise
+    def neighbor(self, address: Any, port: Any) -> Any:
+        if not self.as_given.has_port(address, port):
             return -1
         there = self.as_given.neighbor(address, port)
         if there < 0 or there >= self.size:
-            raise ValueError("neighbor gives no address. If a few processors lack ports, set regular = False")
+            raise ValueError("that is no address")
         return there
-
-    @elementwise
-    def arrival_port(self, address: Any, port: Any) -> Any:
-        there = self.neighbor(address, port)
-        if there < 0:
-            return 0
-        back = self.usual_arrivals[port]
-        if self.has_parallel_links or self.neighbor(there, back) != address:
-            back = self.as_given.arrival_port(address, port)
-            if back < 0:
-                raise ValueError("no port of the neighbour leads back")
-        return back
 
 
 class ArrivalsByFormula(Part):
+    """The topology's own, or else the search that every topology has."""
+
     @elementwise
     def arrival_port(self, address: Any, port: Any) -> Any:
-        if not self.regular and not self.as_given.has_port(address, port):
-            return 0
+        return self.checked_arrival(address, port) if self.regular or self.has_port(address, port) else 0
+
+    def checked_arrival(self, address: Any, port: Any) -> Any:
         back = self.as_given.arrival_port(address, port)
         if back < 0 or back >= self.degree:
-            raise ValueError("arrival_port gives no port")
+            raise ValueError("no port of the neighbour leads back")
         return back
+
+
+class ArrivalsByGuess(ArrivalsByFormula):
+    """Without parallel links, any port that leads back is the right one. Mostly the usual one does."""
+
+    usual_arrivals: Ints  # by port
+
+    @elementwise
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        there, back = self.neighbor(address, port), self.usual_arrivals[port]
+        if there < 0 or self.neighbor(there, back) == address:
+            return back
+        return self.checked_arrival(address, port)
 
 
 class DistancesInTable(Part):
