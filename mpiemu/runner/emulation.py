@@ -20,6 +20,7 @@ from mpiemu.engine.totals import Totals
 from mpiemu.model import Setup
 from mpiemu.mpi.world import Progress, World, no_progress
 from mpiemu.runner.plan import Plan
+from mpiemu.runner.states import plain_states
 from mpiemu.workloads.checker import judges_for
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.trials import Trial, Trials
@@ -60,6 +61,8 @@ class Emulator:
 
     def load(self, program: Program, events: float | None = None) -> Totals:
         start, plan = perf_counter(), self.plan
+        if plan.keeps_states or plan.color is not None:
+            self.world.on_driver(lambda: plan.check_state(program))
         events = inf if self.always_compiles else events or plan.events * plan.trials
         work = events * program.protocol.effort
         self.backend, note = choose_backend(self.world, program, plan.backend, work, self.progress)
@@ -150,6 +153,10 @@ class Emulator:
             waiting=world.seconds_waited - waited,
             notes=frozenset([backend.divergence.warning(program.name)] if backend.divergence else []),
         )
+        if self.plan.keeps_states:
+            own.states = plain_states(machine)
+        if recorder:
+            recorder.end()
         findings: Findings = sum(world.gather(own), workload.finds())
         totals = findings.totals
         totals.was_cut_short = own.totals.was_cut_short  # which every rank has to know

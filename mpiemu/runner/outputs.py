@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 MOST_PROCESSORS, MOST_DRAWN = 4096, 16_384
 LINKS_PER_PROCESSOR = 8  # at those limits
 MOST_PACKETS, MOST_PERFETTO_PACKETS = 50_000, 100_000
+COLOR_HELP = "Colour the processors in those two by this field of their State."
 _JSON_LINES, _PERFETTO = (".jsonl", ".jsonl.gz"), (".json", ".json.gz")
 
 Names = str | int | Iterable[str | int] | None
@@ -43,6 +44,7 @@ class OutputOptions(Options):
         None, "FILE.html", "Write a page that replays the run round by round.", FILES
     )
     draw: FilePath | None = option(None, "FILE", "Write a still picture: .png, .svg or .pdf.", FILES)
+    color: str | None = option(None, "FIELD", COLOR_HELP, FILES)
     trace: FilePath | None = option(
         None, "FILE", "Write every hop: .jsonl, or .json for Perfetto; .gz may follow.", FILES
     )
@@ -64,12 +66,19 @@ class Outputs(OutputOptions):
         outputs = options.pick(cls)
         if outputs.trace is None and (outputs.trace_packet or outputs.trace_processor):
             raise InputError("--trace-packet and --trace-processor filter a trace. Add --trace FILE.")
+        if outputs.color is not None and outputs.replay is None and outputs.draw is None:
+            raise InputError("--color colours a picture or a replay. Add --draw FILE or --replay FILE.html.")
         return outputs if outputs.count else None
 
     @property
     def count(self) -> int:
         """Of the files, and so of the notes that `finish` adds."""
         return sum(path is not None for path in (self.replay, self.draw, self.trace))
+
+    def check(self, plan: Plan) -> Plan:
+        """The plan with its colouring, unless that or a file has to be refused."""
+        self.check_files(plan.shape)
+        return plan.showing(color=self.color)
 
     def check_files(self, shape: Topology) -> None:
         for flag, path, suffixes in (
@@ -90,7 +99,7 @@ class Outputs(OutputOptions):
             raise InputError(
                 "--replay, --draw and --trace show a single case. Leave out --trials, or add --trial N."
             )
-        self.check_files(plan.shape)
+        plan = self.check(plan)
         is_filtered, packets = bool(self.filter(plan.shape)), plan.workload.packets
         if self.replay is not None and not self.may_be_cut and packets > MOST_PACKETS:
             raise InputError(
@@ -119,7 +128,7 @@ class Outputs(OutputOptions):
         # Where nothing else needs the rest, each rank filters its own events.
         wanted = self.filter(plan.shape) if self.replay is None and self.draw is None else Filter()
         try:
-            yield Recorder(world, sinks, wanted)
+            yield Recorder(world, sinks, wanted, self.color)
         except (ProtocolError, OtherRankFailed) as failure:
             _salvage(sinks, failure.error if isinstance(failure, OtherRankFailed) else failure)
             raise

@@ -20,6 +20,7 @@ from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Topology
 from mpiemu.runner.options import EmulationOptions
+from mpiemu.runner.states import colour_field, require_states
 from mpiemu.workloads.catalog import WORKLOADS, workload_of
 from mpiemu.workloads.trials import FaultModel, Trial
 from mpiemu.workloads.workload import Workload
@@ -42,6 +43,8 @@ class Plan:
     dense: bool  # whether every processor takes part
     events: float  # about how many handler calls one trial takes
     batch: int  # trials that run side by side
+    keeps_states: bool = False  # for --states
+    color: str | None = None
 
     @property
     def shape(self) -> Topology:
@@ -50,6 +53,20 @@ class Plan:
     @property
     def timing(self) -> Timing:
         return self.workload.timing
+
+    def check_state(self, program: Program) -> None:
+        """Whether it has the fields that are to be shown. A job has to be configured first."""
+        if self.keeps_states:
+            require_states(program)
+        if self.color is not None:
+            colour_field(program, self.color)
+
+    def showing(self, **wishes: Any) -> "Plan":
+        """With `keeps_states` or a `color`. What cannot be shown is refused as early as can be."""
+        plan = replace(self, **wishes)
+        if not overrides(self.program.protocol, "configure"):
+            plan.check_state(self.program)
+        return plan
 
     def trial(self, number: int) -> Trial:
         return self.workload.trial(self.faults, number)

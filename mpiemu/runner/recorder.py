@@ -20,6 +20,7 @@ from mpiemu.report.replay.frames import (
     QUEUES,
     Attempt,
     Change,
+    Colouring,
     Frame,
     Sink,
     as_text,
@@ -30,6 +31,7 @@ from mpiemu.report.replay.frames import (
 )
 from mpiemu.report.replay.story import Page
 from mpiemu.report.replay.traces import Filter
+from mpiemu.runner.states import colour_field, final_values
 from mpiemu.workloads.trials import Trial
 
 
@@ -47,8 +49,8 @@ class Recorder(Observer):
     It only reads, so the run is the same without it.
     """
 
-    def __init__(self, world: World, sinks: Sequence[Sink], wanted: Filter) -> None:
-        self.world, self.sinks, self.wanted = world, sinks, wanted
+    def __init__(self, world: World, sinks: Sequence[Sink], wanted: Filter, color: str | None) -> None:
+        self.world, self.sinks, self.wanted, self.color = world, sinks, wanted, color
         self._ask_sinks()
 
     def begin(self, machine: Machine, trials: Sequence[Trial]) -> None:
@@ -57,6 +59,7 @@ class Recorder(Observer):
         advice = self.world.gather(self.knowledge.advice() if self.knowledge else [])
         program = machine.program
         overlay = self.world.on_driver(lambda: overlay_of(program.protocol, program.name, program.shape))
+        self.shown = shown = None if self.color is None else colour_field(program, self.color)
         if self.world.rank != 0:
             return
         attempt = Attempt(
@@ -66,6 +69,7 @@ class Recorder(Observer):
             self.knowledge.blank if self.knowledge else [],
             [field.name for field in program.advice.fields],
             [share for _, share in sorted(chain.from_iterable(advice))],
+            Colouring(shown.name, as_text(shown.default)) if shown else None,
         )
         for sink in self.sinks:
             if not sink.is_full:
@@ -95,6 +99,13 @@ class Recorder(Observer):
         """A limit or a deadlock loses messages after the last round."""
         if self.is_recording:
             self._hand_in(Rows.blank(self.phase.message), [])
+
+    def end(self) -> None:
+        if self.shown:
+            own = {at: as_text(value) for at, value in final_values(self.machine, self.shown).items()}
+            values = dict(chain.from_iterable(part.items() for part in self.world.gather(own)))
+            for sink in self.sinks:
+                sink.take_final(values)
 
     def _kept(self, rows: Rows) -> Rows:
         rows = self.wanted.apply(self.machine.program.shape, rows)

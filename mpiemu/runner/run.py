@@ -29,6 +29,7 @@ _WORTH_ARRAYS = 16  # fewer trials are quicker to draw one by one
 
 class RunOptions(RankOptions, OutputOptions, EmulationOptions):
     out: FilePath | None = option(None, "DIR", "Store the result in this folder.", FILES)
+    states: bool = flag("Show each healthy processor's final state; with --out, also in states.csv.", FILES)
     per_packet: bool = flag("Add packets.csv to it, with a row for each packet.", FILES)
 
 
@@ -46,8 +47,9 @@ def run(options: RunOptions) -> RunResult:
     store = None if options.out is None else RunStore(options.out, emulated, options.per_packet)
     # Bad input should not have to wait for MPI to start. But a launcher's hosts may have more memory.
     if count and launched_size() == 1 and options.launcher is None:
-        _plan(emulated, count, store, outputs)
-    result: RunResult = options.on_ranks(partial(execute, emulated, store=store, outputs=outputs), count)
+        _plan(emulated, count, store, outputs, options.states)
+    job = partial(execute, emulated, store=store, outputs=outputs, keeps_states=options.states)
+    result: RunResult = options.on_ranks(job, count)
     return result
 
 
@@ -58,10 +60,12 @@ def execute(
     store: RunStore | None = None,
     outputs: Outputs | None = None,
     always_compiles: bool = False,
+    keeps_states: bool = False,
 ) -> Any:
     """What each rank does. The driver returns the result."""
     start = perf_counter()
-    plan = share_plan(world, options, world.on_driver(lambda: _plan(options, world.size, store, outputs)))
+    planned = world.on_driver(lambda: _plan(options, world.size, store, outputs, keeps_states))
+    plan = share_plan(world, options, planned)
     with (
         store.opened(world) if store else nullcontext(),
         outputs.recorder(world, plan) if outputs else nullcontext() as recorder,
@@ -73,14 +77,22 @@ def execute(
             return None
         findings.totals += preparation
         result = summarize(plan, findings, world.size, perf_counter() - start)
-        result = with_replays(result.with_keys(trial=options.trial), options, plan, findings)
+        name = plan.shape.format_address
+        states = {name(at): each for at, each in sorted(findings.states.items())} if keeps_states else None
+        result = result.with_keys(trial=options.trial, states=states)
+        result = with_replays(result, options, plan, findings)
         if store:
-            store.save(result, plan.workload.packet_table(findings))
+            store.save(result, plan.workload.packet_table(findings), states)
         return outputs.finish(recorder, result, plan.shape) if outputs and recorder else result
 
 
-def _plan(options: EmulationOptions, ranks: int, store: RunStore | None, outputs: Outputs | None) -> Plan:
+def _plan(
+    options: EmulationOptions, ranks: int, store: RunStore | None, outputs: Outputs | None, keeps_states: bool
+) -> Plan:
     plan = plan_run(options, ranks)
+    if keeps_states and plan.trials > 1:
+        raise InputError("--states shows the end of a single trial. Add --trial N to choose one.")
+    plan = plan.showing(keeps_states=keeps_states)
     if store and store.has_packets:
         plan.workload.keep_packets()
     return outputs.fitted(plan) if outputs else plan

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from operator import add
+from operator import add, or_
 from typing import Any
 
 from mpiemu.engine.totals import Additive, Totals, by_key, first, joined
@@ -42,9 +42,10 @@ class Findings(Additive):
     first_deadlock: int | None = joined(_earliest, type(None))
     first_undelivered: int | None = joined(_earliest, type(None))
 
-    # These three are of a single trial.
+    # These four are of a single trial.
     agreed: dict[str, list[Any]] = joined(first, dict)
     report: dict[str, Any] = joined(first, dict)  # the protocol's own
+    states: dict[int, dict[str, Any]] = joined(or_, dict)  # by address, if they were asked for
     input_depends_on_faults: bool | None = joined(first, type(None))
 
     @property

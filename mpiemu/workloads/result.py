@@ -20,6 +20,7 @@ from mpiemu.report.result import (
     stacked,
     styled,
 )
+from mpiemu.report.states import state_table
 
 _SET_APART = "report_"  # before a protocol's own key that the result has too
 
@@ -136,7 +137,8 @@ class RunResult(Result):
     def __rich__(self) -> Renderable:
         title = f"{self.protocol} on {self.topology} ({counted(self.processors, 'processor')})"
         facts = sheet(title, [*self._case(), None, *self._outcome(), *self._cost(), None, *self._judgement()])
-        return stacked(facts, *(line for replay in self._replays for line in command_lines(*replay)))
+        states = [] if self._key("states") is None else [state_table(self._key("states"))]
+        return stacked(facts, *states, *(line for replay in self._replays for line in command_lines(*replay)))
 
     def _case(self) -> Iterator[Line]:
         if (trial := self._key("trial")) is not None:

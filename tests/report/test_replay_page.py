@@ -85,6 +85,25 @@ def test_the_controls_move_through_set_up_and_the_run(show):
     assert clock(page) == "Round 3 of the run"
 
 
+def test_colours_follow_the_state_round_by_round(show):
+    page = show("flood", "mesh:4", faults=[3], color="has_copy")
+
+    def fill_of(address):
+        """Of the canvas itself, beside the label."""
+        return page.evaluate(f"""() => {{
+            const {{ x, y }} = stage.onScreen({address}), pen = canvas.getContext("2d");
+            const pixel = pen.getImageData(x, y - 0.36 * story.drawing.nodeSize[1] * stage.scale, 1, 1).data;
+            return `rgb(${{pixel.slice(0, 3).join(", ")}})`;
+        }}""")
+
+    unset, reached = page.locator("#colours i").evaluate_all("all => all.map((i) => i.style.background)")
+    assert page.inner_text("#colours").split() == ["has_copy", "False", "True"]
+    assert [*map(fill_of, range(3))] == [reached, unset, unset]
+    page.keyboard.press("End")
+    assert [*map(fill_of, range(3))] == [reached] * 3
+    assert fill_of(3) not in (unset, reached)
+
+
 class Shuttle(mpiemu.Routing):
     """Goes to and fro on port 0."""
 

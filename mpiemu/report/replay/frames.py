@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from math import prod
+from math import isfinite, prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,13 @@ class Change(NamedTuple):
     text: str
 
 
+class Colouring(NamedTuple):
+    """The State field by which the processors are coloured."""
+
+    field: str
+    default: str
+
+
 @dataclass(frozen=True)
 class Attempt:
     """A start with fresh processors. Only a job that restarts has more than one."""
@@ -40,6 +47,7 @@ class Attempt:
     blank_state: Sequence[str]
     advice_fields: Sequence[str]
     advice: Sequence[Sequence[str]]  # by address; only the page asks for it
+    colouring: Colouring | None
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,9 @@ class Sink:
 
     def add(self, frame: Frame) -> None:
         raise NotImplementedError
+
+    def take_final(self, values: Mapping[int, str]) -> None:
+        """After an attempt with a colouring: that field on each healthy processor."""
 
     def finish(self, caption: Caption) -> str:
         """Complete the file, and return a sentence about it."""
@@ -147,3 +158,14 @@ def as_text(value: Any) -> str:
     if isinstance(value, set | frozenset) and value:
         return "{" + ", ".join(sorted(map(repr, value), key=lambda text: (len(text), text))) + "}"
     return repr(value)
+
+
+def for_json(value: Any) -> Any:
+    """Complex numbers become pairs, and what JSON has no form for becomes text."""
+    if isinstance(value, int | str | None):
+        return value
+    if isinstance(value, float):
+        return value if isfinite(value) else str(value)
+    if isinstance(value, complex):
+        return [for_json(value.real), for_json(value.imag)]
+    return [*map(for_json, value)] if isinstance(value, list | tuple) else as_text(value)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -16,9 +17,11 @@ from mpiemu.report.charts import FIGURE_STYLE, save_figure
 from mpiemu.report.replay.frames import MAIN, Attempt, Caption, Frame, Sink, senders
 from mpiemu.report.replay.geometry import NODE_HEIGHT, Drawing, Link, Points
 from mpiemu.report.replay.layouts import draw_network
+from mpiemu.report.replay.palette import SCALE, Palette
 
 # Okabe and Ito's colours, as on the page.
 _INK, _WIRE, _BLUE, _RED, _GREEN, _AMBER = "#1c2433", "#b9c2d0", "#0072B2", "#D55E00", "#009E73", "#E69F00"
+_OUTLINE = "#8793a6"
 _LINES = ("#CC79A7", "#56B4E9", "#009E73", "#E69F00")
 _MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
 _LEAST_FONT = 3.5  # in points; smaller print is only a smudge
@@ -32,6 +35,7 @@ class Picture(Sink):
 
     def begin(self, attempt: Attempt) -> None:
         self.attempt = attempt
+        self.values: Mapping[int, str] = {}
         for tally in (self.crossings, self.reached, self.losers):
             tally.clear()
 
@@ -42,6 +46,9 @@ class Picture(Sink):
             at, is_delivered = frame.endings["at"], frame.endings["reason"] == DELIVERED
             self.reached.update(at[is_delivered].tolist())
             self.losers.update(at[~is_delivered].tolist())
+
+    def take_final(self, values: Mapping[int, str]) -> None:
+        self.values = values
 
     def finish(self, caption: Caption) -> str:
         from matplotlib import rc_context
@@ -59,6 +66,8 @@ class _Painter:
 
         self.seen, self.drawing, self.caption = seen, drawing, caption
         self.faults, self.legend = seen.attempt.faults, dict[str, Any]()
+        colouring = seen.attempt.colouring
+        self.palette = colouring and Palette.of(colouring.field, seen.values.values(), colouring.default)
         left, top, right, bottom, _ = drawing.bounds
         inches = min(_INCHES_PER_UNIT, _MOST_INCHES / max(right - left, bottom - top))
         self.unit = 72 * inches  # in points
@@ -79,10 +88,31 @@ class _Painter:
         facts = dict(self.caption.facts)
         outcome = fill(facts.get("Broken") or facts["Outcome"], 80, max_lines=3)
         self.axes.set_title(f"{self.caption.title}\n{outcome}", color=_INK, linespacing=1.5)
+        if self.palette:
+            self._colour_key(self.palette)
         if self.legend:
             place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 5, "frameon": False}
             self.axes.legend(self.legend.values(), self.legend.keys(), **place)
         return self.figure
+
+    def _colour_key(self, palette: Palette) -> None:
+        """To the right of the network: swatches, and under them any scale."""
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import LinearSegmentedColormap
+        from matplotlib.patches import Patch
+
+        width, height = self.figure.get_size_inches()
+        key = self.figure.add_axes((1 + 0.15 / width, 1 - 2.2 / height, 1 / width, 2 / height))
+        key.set_axis_off()
+        key.set_title(palette.field, loc="left", color=_INK, fontsize=9, fontweight="bold")
+        if palette.swatches:
+            labels, fills = zip(*palette.swatches, strict=True)
+            swatches = [Patch(facecolor=colour, edgecolor=_OUTLINE) for colour in fills]
+            key.legend(swatches, labels, loc="upper left", frameon=False, borderaxespad=0, borderpad=0)
+        if palette.ends:
+            scale = ScalarMappable(cmap=LinearSegmentedColormap.from_list("scale", SCALE))
+            bar = self.figure.colorbar(scale, key.inset_axes((0, 0, 0.2, 0.85 if palette.swatches else 0.97)))
+            bar.set_ticks([0, 1], labels=palette.ends)
 
     def _boxes(self) -> None:
         for left, top, right, bottom, label in self.drawing.groups:
@@ -151,24 +181,26 @@ class _Painter:
             ("source", "#cfe6f5", _BLUE, {self.caption.source}),
             ("delivered here", "#d2f0e6", _GREEN, self.seen.reached),
             ("destination, not reached", "white", _GREEN, {self.caption.dest}),
-            ("lost a message", "white", _RED, self.seen.losers),
+            ("lost a message", "white", _RED, set() if self.palette else self.seen.losers),  # or it looks dead
             ("host", "#e6ebf5", _INK, set(overlay.hosts if overlay else ())),
         )
         across, down = drawing.node_width / 2, NODE_HEIGHT / 2
         for address, (x, y) in enumerate(drawing.places.tolist()):
-            role, face, edge, _ = next((r for r in roles if address in r[3]), ("", "white", "#8793a6", None))
+            role, face, edge, _ = next((r for r in roles if address in r[3]), ("", "white", _OUTLINE, None))
             if not self.has_labels and edge in (_RED, _AMBER, _BLUE, _GREEN) and face != "white":
                 face = edge
+            is_dead, value = role.startswith("dead"), self.seen.values.get(address)
+            ink, swatch = _RED if is_dead else _INK, face
+            if self.palette and value is not None:  # only the edge is left to tell of its role
+                (face, ink), swatch = self.palette.look(value), "white"
             if role:
-                self.legend.setdefault(
-                    role, Patch(facecolor=face, edgecolor=edge, linestyle="--" if "dead" in role else "-")
-                )
+                patch = Patch(facecolor=swatch, edgecolor=edge, linestyle="--" if is_dead else "-")
+                self.legend.setdefault(role, patch)
             corner = 0.05 if address >= shape.size - shape.switches else down
             style = {"facecolor": face, "edgecolor": edge, "linewidth": self.unit * (0.03 if role else 0.018)}
-            is_dead = role.startswith("dead")
             style["linestyle"] = (0, (2, 1.2)) if is_dead else "solid"
             self._rectangle(x - across, y - down, x + across, y + down, corner, zorder=5, **style)
-            self._text(x, y, drawing.labels[address], drawing.font, color=_RED if is_dead else _INK)
+            self._text(x, y, drawing.labels[address], drawing.font, color=ink)
 
     def _strokes(self, links: list[Link], colour: str, width: Any, label: str = "", **style: Any) -> None:
         from matplotlib.collections import LineCollection

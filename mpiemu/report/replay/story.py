@@ -19,6 +19,7 @@ from mpiemu.network.topology import Ints, Topology
 from mpiemu.report.replay.frames import Attempt, Caption, Frame, Sink, as_text, field_values, senders
 from mpiemu.report.replay.geometry import NODE_HEIGHT, Drawing, all_arcs
 from mpiemu.report.replay.layouts import draw_network
+from mpiemu.report.replay.palette import SCALE, Palette
 
 MOST_EVENTS = 250_000
 MOST_ROUNDS = 20_000
@@ -40,7 +41,7 @@ class Page(Sink):
         self.notice = ""
 
     def begin(self, attempt: Attempt) -> None:
-        overlay = attempt.overlay
+        overlay, self.colouring = attempt.overlay, attempt.colouring
         subarray = overlay and {"sides": overlay.sides, "hosts": overlay.hosts, "lines": overlay.links}
         self.attempts.append(
             {
@@ -89,6 +90,7 @@ class Page(Sink):
             **vars(caption),
             "notice": self.notice,
             "drawing": _drawing(draw_network(self.shape)),
+            "colouring": self._palette(self.colouring.field) if self.colouring else None,
             "texts": [*self.texts],
             "attempts": self.attempts,
             "phases": self.phases,
@@ -103,6 +105,26 @@ class Page(Sink):
         with explaining_failure(self.path), overwriting(self.path) as file:
             file.write(page.encode(errors="replace"))
         return f"The replay is in {self.path}. {self.notice}".strip()
+
+    def _palette(self, field: str) -> dict[str, Any]:
+        """One for all rounds, so that a colour keeps its meaning. `looks` go by the value's text."""
+        texts, items = [*self.texts], [each["stateFields"].index(field) for each in self.attempts]
+        blanks = [texts[each["blankState"][item]] for each, item in zip(self.attempts, items, strict=True)]
+        values = [
+            texts[text]
+            for frame in self.frames
+            for _, item, text in frame["changes"]
+            if item == items[self.phases[frame["phase"]]["attempt"]]
+        ]
+        palette = Palette.of(field, [*blanks, *values], blanks[0])
+        looks = [(value, palette.look(value)) for value in sorted(palette.fills)]
+        return {
+            "field": field,
+            "looks": looks,
+            "swatches": palette.swatches,
+            "ends": palette.ends,
+            "scale": SCALE,
+        }
 
     def _broken_limit(self) -> str | None:
         if self.events > MOST_EVENTS:

@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import math
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -21,7 +20,15 @@ from mpiemu.engine.reasons import DELIVERED
 from mpiemu.engine.rows import Rows
 from mpiemu.formats.drafts import explaining_failure, is_stream, overwriting
 from mpiemu.network.topology import Topology
-from mpiemu.report.replay.frames import Attempt, Caption, Frame, Sink, as_text, field_values, senders
+from mpiemu.report.replay.frames import (
+    Attempt,
+    Caption,
+    Frame,
+    Sink,
+    field_values,
+    for_json,
+    senders,
+)
 
 VERSION = 1
 _KINDS = {Event.PACKET: "packet", Event.TIMER: "timer", Event.START: "start", Event.PORT_CHANGE: "port"}
@@ -143,7 +150,7 @@ class Trace(Sink):
                     line["port"] = index
                 elif kind != Event.START:
                     line |= self._envelope(source, dest, index, hops)
-                    line["header"] = dict(zip(names, map(_for_json, values), strict=True))
+                    line["header"] = dict(zip(names, map(for_json, values), strict=True))
                 yield line
 
     def ended(self, frame: Frame) -> Iterator[dict[str, Any]]:
@@ -185,14 +192,3 @@ class JsonLines(Trace):
     def _counted(self, line: dict[str, Any]) -> str:
         self.count += 1
         return json.dumps(line) + "\n"
-
-
-def _for_json(value: Any) -> Any:
-    """Complex numbers become pairs, and what JSON has no form for becomes text."""
-    if isinstance(value, int | str | None):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    if isinstance(value, complex):
-        return [_for_json(value.real), _for_json(value.imag)]
-    return [*map(_for_json, value)] if isinstance(value, list | tuple) else as_text(value)

@@ -14,6 +14,7 @@ from mpiemu.formats.topologies import NetworkxGraph, load_topology
 from mpiemu.model.settings import format_setting, setting_key
 from mpiemu.mpi.world import World
 from mpiemu.network.topology import Topology
+from mpiemu.report.states import States, state_rows
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.storage.experiment import SETTING, Experiment, Point
 from mpiemu.runner.storage.folder import ResultFolder
@@ -39,12 +40,18 @@ class RunStore:
             world.on_driver(lambda: self._open(stack))
             yield
 
-    def save(self, result: RunResult, packets: Iterator[Sequence[Any]]) -> None:
-        self.folder.save(self.point, result.to_dict())
+    def save(self, result: RunResult, packets: Iterator[Sequence[Any]], states: States | None) -> None:
+        """The states have a file of their own, or the table would get columns for each processor."""
+        self.folder.save(self.point, result.with_keys(states=None).to_dict())
         self.folder.write_table()
         if self.has_packets:
-            with self.folder.replacing(self.folder.path / "packets.csv") as file:
-                write_csv(file, next(packets), packets)
+            self._write("packets.csv", packets)
+        if states is not None:
+            self._write("states.csv", state_rows(states))
+
+    def _write(self, name: str, rows: Iterator[Sequence[Any]]) -> None:
+        with self.folder.replacing(self.folder.path / name) as file:
+            write_csv(file, next(rows), rows)
 
     def _open(self, stack: ExitStack) -> None:
         declared = {option_name(name): each for name, each in self.options.declared().items()}

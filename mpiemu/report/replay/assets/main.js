@@ -13,6 +13,8 @@ byId("outcome").textContent = facts.get("Broken") ?? facts.get("Outcome");
 Object.assign(byId("notice"), { textContent: story.notice, hidden: !story.notice });
 byId("names").append(...story.names.map((name) => element("option", { value: name })));
 byId("legend").append(...legendOf(story, wires));
+if (story.colouring) byId("colours").append(...colourKey(story.colouring));
+byId("colours").hidden = !story.colouring;
 byId("slider").max = lastFrame;
 
 const canvas = byId("stage");
@@ -121,7 +123,9 @@ canvas.onpointermove = (event) => {
   canvas.classList.toggle("pointing", under !== null);
   tooltip.hidden = under === null;
   if (under !== null) {
-    tooltip.textContent = story.names[under];
+    const isColoured = story.colouring && !stage.dead.nodes.has(under);
+    const state = isColoured ? `: ${story.colouring.field} = ${story.colouredValue(view.frame, under)}` : "";
+    tooltip.textContent = story.names[under] + state;
     Object.assign(tooltip.style, { left: `${event.offsetX}px`, top: `${event.offsetY}px` });
   }
   if (!drag) return;

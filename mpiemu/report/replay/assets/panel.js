@@ -208,3 +208,13 @@ function legendOf(story, wires) {
   return entries.filter(([, , isThere]) => isThere)
     .map(([className, text]) => element("li", {}, element("i", { className }), text));
 }
+
+// What the colours of --color mean: a swatch for each value, or a scale between two numbers.
+function colourKey({ field, swatches, ends, scale }) {
+  const swatch = (background, className = "") => element("i", { className, style: `background: ${background}` });
+  return [
+    element("li", {}, element("strong", {}, field)),
+    ...swatches.map(([label, fill]) => element("li", {}, swatch(fill), label)),
+    ...(ends ? [element("li", {}, ends[0], swatch(`linear-gradient(to right, ${scale})`, "scale"), ends[1])] : []),
+  ];
+}

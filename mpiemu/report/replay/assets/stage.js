@@ -176,7 +176,9 @@ class Stage {
     const [width, height] = hasLabels ? drawing.nodeSize : [0.46, 0.46];
     drawing.places.forEach(([x, y], address) => {
       const isDead = this.dead.nodes.has(address), corner = address >= drawing.firstSwitch ? 0.06 : height / 2;
-      const [fill, edge, ink] = this.look(address, hosts), line = this.width(edge === "outline" ? 0.016 : 0.028, 1);
+      const [wash, edge, usualInk] = this.look(address, hosts);
+      const [fill, ink] = (!isDead && this.stateLook(address)) || [wash, usualInk];
+      const line = this.width(edge === "outline" ? 0.016 : 0.028, 1);
       if (address === this.view.selected) {
         const gap = this.width(0.07, 4);
         this.box(x - width / 2 - gap, y - height / 2 - gap, width + 2 * gap, height + 2 * gap, corner + gap);
@@ -201,6 +203,11 @@ class Stage {
     if (address === dest) return ["card", "green", "green"];
     if (hosts.has(address)) return ["card", "ink", "ink"];
     return ["card", "outline", hosts.size ? "muted" : "ink"];
+  }
+
+  // With --color, the fill and text colours follow the state, and only the edge tells of the rest.
+  stateLook(address) {
+    return this.story.colouring && this.story.looks.get(this.story.colouredValue(this.view.frame, address));
   }
 
   start(layer) {
@@ -249,7 +256,7 @@ class Stage {
 
   finish(fill, edge, width) {
     const { pen, colours } = this;
-    pen.fillStyle = colours[fill];
+    pen.fillStyle = colours[fill] ?? fill;
     pen.fill();
     if (!edge) return;
     Object.assign(pen, { strokeStyle: colours[edge], lineWidth: width });
@@ -261,7 +268,7 @@ class Stage {
     if (size * scale < LEAST_FONT_PIXELS) return;
     pen.save();
     pen.scale(1 / scale, 1 / scale); // browsers round tiny font sizes, so text is set in pixels
-    Object.assign(pen, { textAlign, textBaseline: "middle", fillStyle: this.colours[colour] });
+    Object.assign(pen, { textAlign, textBaseline: "middle", fillStyle: this.colours[colour] ?? colour });
     pen.font = `${size * scale}px ${this.colours.mono}`;
     pen.fillText(text, x * scale, (y + size * 0.07) * scale);
     pen.restore();

@@ -19,6 +19,7 @@ class Story {
     Object.assign(this, data);
     this.names = data.drawing.names;
     this.histories = this.attempts.map(() => new Map());
+    this.looks = new Map(data.colouring?.looks);
     let faultClock = 0;
     this.frames.forEach((frame, number) => {
       const phase = this.phases[frame.phase];
@@ -48,6 +49,11 @@ class Story {
     const last = history.findLastIndex(([when]) => when <= number);
     const text = (place) => this.texts[history[place]?.[1] ?? this.attemptOf(number).blankState[item]];
     return { now: text(last), was: history[last]?.[0] === number ? text(last - 1) : undefined };
+  }
+
+  // The text of the State field that colours a processor.
+  colouredValue(number, address) {
+    return this.known(number, address, this.attemptOf(number).stateFields.indexOf(this.colouring.field)).now;
   }
 
   // What is really dead, `lag` rounds before a frame. Processors may not have noticed yet.
