@@ -181,7 +181,12 @@ class _Painter:
             ("source", "#cfe6f5", _BLUE, {self.caption.source}),
             ("delivered here", "#d2f0e6", _GREEN, self.seen.reached),
             ("destination, not reached", "white", _GREEN, {self.caption.dest}),
-            ("lost a message", "white", _RED, set() if self.palette else self.seen.losers),  # or it looks dead
+            (
+                "lost a message",
+                "white",
+                _RED,
+                set() if self.palette else self.seen.losers,
+            ),  # or it looks dead
             ("host", "#e6ebf5", _INK, set(overlay.hosts if overlay else ())),
         )
         across, down = drawing.node_width / 2, NODE_HEIGHT / 2
