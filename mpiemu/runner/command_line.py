@@ -56,8 +56,10 @@ def _topology_word(options: EmulationOptions) -> str:
 
 def _flag(options: EmulationOptions, keyword: str, shape: Topology) -> list[str]:
     flag, value = f"--{option_name(keyword)}", getattr(options, keyword)
-    if typed_as(options.declared()[keyword]) is bool:
+    if typed_as(declared := options.declared()[keyword]) is bool:
         return [flag]
+    if declared.default is not None and value == str(declared.default):  # as the command line gives --loss
+        return []
     if keyword == "faults":
         listed = ",".join(format_faults(parse_faults(shape, value or ())))
         return [flag, listed] if listed else []

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 MOST_PROCESSORS, MOST_DRAWN = 4096, 16_384
 LINKS_PER_PROCESSOR = 8  # at those limits
 MOST_PACKETS, MOST_PERFETTO_PACKETS = 50_000, 100_000
-COLOR_HELP = "Colour the processors in those two by this field of their State."
+COLOR_HELP = "Colour the page and the picture by this field of State."
 _JSON_LINES, _PERFETTO = (".jsonl", ".jsonl.gz"), (".json", ".json.gz")
 
 Names = str | int | Iterable[str | int] | None

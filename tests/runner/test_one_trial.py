@@ -98,6 +98,7 @@ def test_each_rule_has_its_own_trial(paste):
     options = {"node_faults": 4, "promise": "delivery", "trials": 40, "backend": "python"}
     result = mpiemu.run(CLASSES["Wander"], "mesh:3x3", **options)
     assert len(result.broken) == 2
+    assert paste(f"{result.replay.partition(' --trial ')[0]} --trials 40")["replay"] == result.replay
     for broken in result.broken:
         replayed = paste(broken.replay)
         assert broken.example.startswith(f"trial {replayed['trial']}:")
