@@ -9,7 +9,7 @@ from mpiemu.formats.text_files import FilePath
 from mpiemu.formats.topology_code import NetworkxGraph as NetworkxGraph
 from mpiemu.formats.topology_code import build, build_from_file, split_code
 from mpiemu.network.custom.completion import complete
-from mpiemu.network.custom.wiring import have_same_links
+from mpiemu.network.custom.wiring import sample_links
 from mpiemu.network.fault_draw import count_fallible_links
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
@@ -84,7 +84,8 @@ def _from_code(path: str, name: str, arguments: str) -> Topology:
     The first is kept. Its module has been replaced by then, so its class travels to other ranks whole.
     """
     shape = complete(_load(build_from_file(path, name, arguments)))
-    if not have_same_links(shape, _load(build_from_file(path, name, arguments))):
+    again = _load(build_from_file(path, name, arguments))
+    if sample_links(shape).tolist() != sample_links(again).tolist():
         raise InputError(f"{path} builds {shape} with other links each time. Seed its random numbers.")
     return shape
 

@@ -102,13 +102,10 @@ def neighbors_of(shape: Topology, address: Ints, port: Ints) -> Ints:
     return found
 
 
-def have_same_links(one: Topology, other: Topology) -> bool:
-    """As far as a sample shows."""
-    if (one.size, one.degree) != (other.size, other.degree):
-        return False
-    addresses = sample_addresses(one.size, _PORTS_COMPARED // one.degree + 4)[:, None]
-    ports = np.arange(one.degree)
-    return np.array_equal(neighbors_of(one, addresses, ports), neighbors_of(other, addresses, ports))
+def sample_links(shape: Topology) -> Ints:
+    """Enough of its neighbours to tell one network from another."""
+    addresses = sample_addresses(shape.size, _PORTS_COMPARED // shape.degree + 4)
+    return neighbors_of(getattr(shape, "as_given", shape), addresses[:, None], np.arange(shape.degree))
 
 
 def _has_formula(shape: Topology, addresses: Ints) -> bool:

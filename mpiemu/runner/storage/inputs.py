@@ -5,24 +5,34 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mpiemu.formats.families import FAMILIES
+from mpiemu.formats.topology_code import split_code
 from mpiemu.runner.storage.experiment import SETTING
 from mpiemu.workloads.routing.patterns import PATTERNS
 
 _ALWAYS_FILES = ("faults-file", "tasks")
 
 
-def located(name: str, value: Any, base: Path) -> Any:
-    """The value, with any relative path in it made to start from `base`."""
-    path = _path_in(name, value, base)
-    return value if path is None else os.path.join(base, os.path.expanduser(value))
+@dataclass(frozen=True)
+class Inputs:
+    """What an experiment's values stand for."""
+
+    base: Path  # from which relative paths start
+    objects: Mapping[str, Any] = field(default_factory=dict)  # that were given in Python, by their names
+
+    def resolve(self, name: str, value: Any) -> Any:
+        if value in self.objects:
+            return self.objects[value]
+        path = _path_in(name, value, self.base)
+        return value if path is None else os.path.join(self.base, os.path.expanduser(value))
 
 
 def hash_inputs(axes: Mapping[str, list[Any]], base: Path) -> dict[str, str]:
-    """By each file's path from `base`. A protocol brings the modules beside it that it imports."""
+    """By each file's path from `base`. A Python file brings the modules beside it that it imports."""
     hashes = {}
     for name, values in axes.items():
         for path in filter(None, (_path_in(name, value, base) for value in values)):
@@ -37,7 +47,7 @@ def hash_inputs(axes: Mapping[str, list[Any]], base: Path) -> dict[str, str]:
 def _path_in(name: str, value: Any, base: Path) -> Path | None:
     if not isinstance(value, str):
         return None
-    word, text = value.strip().lower(), value.rpartition(":")[0] if ".py:" in value else value
+    word, text = value.strip().lower(), code[0] if (code := split_code(value)) else value
     path = base / os.path.expanduser(text)
     if name == "topology":
         is_file = word.partition(":")[0].strip() not in FAMILIES and (os.path.isfile(path) or "." in word)

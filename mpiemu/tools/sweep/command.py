@@ -17,9 +17,9 @@ from mpiemu.runner.storage.experiment import Experiment, Point
 from mpiemu.runner.storage.folder import ResultFolder
 from mpiemu.runner.storage.locks import Shard
 from mpiemu.runner.storage.table import tidy
-from mpiemu.tools.sweep.experiment_file import find_experiment, read_experiment
 from mpiemu.tools.sweep.options import COMMANDS, SweepOptions
 from mpiemu.tools.sweep.result import SweepResult
+from mpiemu.tools.sweep.sources import Source
 from mpiemu.tools.sweep.watch import watching
 
 
@@ -27,8 +27,9 @@ from mpiemu.tools.sweep.watch import watching
 def sweep(options: SweepOptions) -> SweepResult:
     """Run the grid of an experiment file into the folder `out`, or go on with it there.
 
-    The arguments are the command's options. Raises InputError for bad input, and ProtocolError if a
-    protocol's code crashes; the points that were finished are kept.
+    The arguments are the command's options. In place of the file, give a dictionary with the same keys,
+    whose values may be classes, topologies and networkx graphs too. Raises InputError for bad input, and
+    ProtocolError if a protocol's code crashes; the points that were finished are kept.
     """
     count, each = options.rank_count(), options.ranks_per_point
     if count is None and launched_size() == 1 and each > 1:
@@ -38,9 +39,9 @@ def sweep(options: SweepOptions) -> SweepResult:
             f"{count or launched_size()} ranks do not split into groups of {each}."
             " Make the number of ranks a multiple of --ranks-per-point."
         )
-    job = _Sweep(find_experiment(options.file), ResultFolder(options.out), _parse_shard(options.shard), each)
+    job = _Sweep(Source.of(options.file), ResultFolder(options.out), _parse_shard(options.shard), each)
     if count and launched_size() == 1:
-        read_experiment(job.file)  # a misspelt key should not have to wait for MPI to start
+        job.source.read()  # a misspelt key should not have to wait for MPI to start
     return options.on_ranks(job.execute, count)
 
 
@@ -54,7 +55,7 @@ def _parse_shard(given: str | None) -> Shard:
 
 @dataclass
 class _Sweep:
-    file: Path
+    source: Source
     folder: ResultFolder
     shard: Shard
     ranks_per_point: int
@@ -84,16 +85,16 @@ class _Sweep:
 
     def _open(self, stack: ExitStack, progress: Progress) -> tuple[Experiment, list[Point]]:
         """Check all that can be checked before any work. Returns the points of this shard that are to do."""
-        experiment, finished = read_experiment(self.file), self.folder.finished()
+        experiment, finished = self.source.read(), self.folder.finished()
         # Ids are hashes, so each shard gets its fair share of the slow points.
         own = set(sorted(point.id for point in experiment.points)[self.shard.number :: self.shard.of])
         pending = [point for point in experiment.points if point.id in own and point.id not in finished]
         for number, point in enumerate(pending):
             progress("checking the grid", number, len(pending))
             try:
-                COMMANDS[experiment.command].check(point, self.file.parent, self.ranks_per_point)
+                COMMANDS[experiment.command].check(point, self.source.inputs, self.ranks_per_point)
             except InputError as error:
-                raise InputError(f"{self.file}, at {point}: {error}") from None
+                raise InputError(f"{self.source.name}, at {point}: {error}") from None
         stack.enter_context(self.folder.writing(experiment, self.shard))
         with self.folder.explaining():
             shutil.rmtree(self.claims, ignore_errors=True)
@@ -120,7 +121,7 @@ class _Sweep:
     def _run(self, name: str, point: Point, group: World) -> None:
         """A refusal that takes a run to find, as of faults that leave no subarray, costs only its row."""
         try:
-            result = COMMANDS[name].run(point, self.file.parent, group)
+            result = COMMANDS[name].run(point, self.source.inputs, group)
             keys = result.to_dict() if group.rank == 0 else {}
         except InputError as error:
             if not group.was_raised_on_all(error):
@@ -135,7 +136,7 @@ class _Sweep:
         _, rows = tidy(self.folder.rows(experiment), list(experiment.axes))
         refused = [row["error"] for row in rows if row.get("error")]
         return SweepResult(
-            title=experiment.title or self.file.name,
+            title=experiment.title or Path(self.source.name).name,
             folder=str(self.folder.path),
             points=len(experiment.points),
             finished=len(rows) - len(refused),

@@ -20,7 +20,7 @@ from mpiemu.model.settings import format_setting, setting_key, split_settings
 from mpiemu.protocols import BUILT_IN
 from mpiemu.runner.options import parse_settings
 from mpiemu.runner.storage.experiment import SETTING, Experiment, Point
-from mpiemu.runner.storage.inputs import hash_inputs, located
+from mpiemu.runner.storage.inputs import Inputs, hash_inputs
 from mpiemu.tools.sweep.options import COMMANDS, SweepOptions, by_flag
 
 MOST_POINTS = 100_000
@@ -54,7 +54,7 @@ def read_experiment(path: Path) -> Experiment:
     if _DEEP_KEY.search(text):
         raise too_deep
     try:
-        return _experiment(tomllib.loads(text), path.parent)
+        return experiment_of(tomllib.loads(text), Inputs(path.parent))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except RecursionError:
@@ -80,7 +80,7 @@ def _advice(text: str, complaint: str) -> str:
     return 'Write key = value, with text in straight quotes and lists like ["10%", "20%"].'
 
 
-def _experiment(table: dict[str, Any], base: Path) -> Experiment:
+def experiment_of(table: dict[str, Any], inputs: Inputs) -> Experiment:
     given: dict[str, Any] = {}
     for key, value in table.items():
         name = setting_key(key).lstrip("-")
@@ -97,10 +97,10 @@ def _experiment(table: dict[str, Any], base: Path) -> Experiment:
     if prod(map(len, axes.values())) > MOST_POINTS:
         raise InputError(f"The grid has too many points: the limit is {MOST_POINTS:,}. Split it up.")
     defaults = {key: declared.default for key, declared in keys.items()} | {"faults": ""}
-    points = [Point.of(options, defaults) for options in _grid(axes, base)]
+    points = [Point.of(options, defaults) for options in _grid(axes, inputs)]
     distinct = list({point.id: point for point in points}.values())
     values = Experiment(name, title, distinct, {}).axes
-    return Experiment(name, title, distinct, hash_inputs(values, base))
+    return Experiment(name, title, distinct, hash_inputs(values, inputs.base))
 
 
 def _axes(
@@ -165,9 +165,9 @@ def _counts_in(text: str) -> list[str]:
     return [*map(str, counts)]
 
 
-def _grid(axes: dict[str, list[Any]], base: Path) -> Iterator[dict[str, Any]]:
+def _grid(axes: dict[str, list[Any]], inputs: Inputs) -> Iterator[dict[str, Any]]:
     """A setting goes to those of the protocols that have it."""
-    takes = cache(partial(_takes, base))
+    takes = cache(partial(_takes, inputs))
     for values in product(*axes.values()):
         options = dict(zip(axes, values, strict=True))
         assignments = "=".join(part.strip() for part in options.pop("set", "").split("=")).split()
@@ -182,8 +182,8 @@ def _grid(axes: dict[str, list[Any]], base: Path) -> Iterator[dict[str, Any]]:
         }
 
 
-def _takes(base: Path, protocol: str, name: str) -> bool:
-    kind, _ = load_class(located("protocol", protocol, base), Protocol, BUILT_IN, "protocol")
+def _takes(inputs: Inputs, protocol: str, name: str) -> bool:
+    kind, _ = load_class(inputs.resolve("protocol", protocol), Protocol, BUILT_IN, "protocol")
     return kind.other_settings is not None or bool(
         split_settings(kind, {name.removeprefix(SETTING): None})[0]
     )

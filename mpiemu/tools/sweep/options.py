@@ -1,8 +1,7 @@
 """The options of `sweep` itself, and those of the commands that it runs, which an experiment file gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass
-from pathlib import Path
 from typing import Any
 
 from mpiemu.formats.options import MOST, Options, argument, option, option_name, options_of
@@ -14,13 +13,15 @@ from mpiemu.runner.plan import plan_run
 from mpiemu.runner.run import run
 from mpiemu.runner.shared_options import RankOptions
 from mpiemu.runner.storage.experiment import SETTING, Point
-from mpiemu.runner.storage.inputs import located
+from mpiemu.runner.storage.inputs import Inputs
 from mpiemu.tools.allocate.command import allocate
 from mpiemu.tools.tolerance.command import tolerance
 
 
 class SweepOptions(RankOptions):
-    file: FilePath = argument("FILE", "A TOML file, or a shipped one; see mpiemu list.", kw_only=False)
+    file: FilePath | Mapping[str, Any] = argument(
+        "FILE", "A TOML file, or a shipped one; see mpiemu list.", kw_only=False
+    )
     out: FilePath = argument("DIR", "The result folder. A second call goes on there.", kw_only=True)
     shard: str | None = option(None, "I/N", "Run one of N parts, as in a Slurm job array.")
     ranks_per_point: int = option(1, "K", "Spread each point over K ranks.", within=(1, MOST))
@@ -35,27 +36,27 @@ class Command:
     function: Callable[..., Any]
     options: type[Options]  # all but those that write the files of one run
 
-    def check(self, point: Point, base: Path, ranks: int) -> None:
+    def check(self, point: Point, inputs: Inputs, ranks: int) -> None:
         """Raise the InputError that the command would raise before its work."""
         if self.function is run:
-            plan_run(EmulationOptions.complete()(**self._arguments(point, base)), ranks)
+            plan_run(EmulationOptions.complete()(**self._arguments(point, inputs)), ranks)
         else:
             with jobs_going_to(lambda _: None):
-                self.function(**self._arguments(point, base))
+                self.function(**self._arguments(point, inputs))
 
-    def run(self, point: Point, base: Path, world: World) -> Any:
+    def run(self, point: Point, inputs: Inputs, world: World) -> Any:
         """Every rank of the world calls this, and its driver gets the result."""
         with jobs_going_to(lambda job: job(world, no_progress)):
-            return self.function(**self._arguments(point, base))
+            return self.function(**self._arguments(point, inputs))
 
-    def _arguments(self, point: Point, base: Path) -> dict[str, Any]:
+    def _arguments(self, point: Point, inputs: Inputs) -> dict[str, Any]:
         arguments: dict[str, Any] = {}
         declared = by_flag(self.options)
         for name, value in point.options.items():
             if name.startswith(SETTING):
-                arguments.setdefault("settings", {})[name.removeprefix(SETTING)] = located(name, value, base)
+                arguments.setdefault("settings", {})[name.removeprefix(SETTING)] = inputs.resolve(name, value)
             else:
-                arguments[declared[name].name] = located(name, value, base)
+                arguments[declared[name].name] = inputs.resolve(name, value)
         return arguments
 
 
