@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mpiemu.errors import InputError, nearest, suggest
+from mpiemu.network.dragonfly import Dragonfly
 from mpiemu.network.dualcube import DualCube
 from mpiemu.network.fattree import FatTree
 from mpiemu.network.hyperbus import Hyperbus
 from mpiemu.network.hypercube import Hypercube
+from mpiemu.network.hyperx import HyperX
 from mpiemu.network.mesh import Mesh, torus
 from mpiemu.network.topology import Topology
 
@@ -28,6 +30,10 @@ FAMILIES = {
     "torus": Family(torus, "torus:4x4x4", "a mesh with wrap links; sides of at least 2", None),
     "hyperbus": Family(Hyperbus, "hyperbus:3", "n·2^(n-1) processors on 2^n buses; addresses such as 0*1"),
     "fattree": Family(FatTree, "fattree:4,3", "k^n nodes such as n5, under switches such as s1.3", 2),
+    "dragonfly": Family(
+        Dragonfly, "dragonfly:2,4,2", "p,a,h: ah+1 groups of a routers; addresses such as r3.1 and n3.1.0", 3
+    ),
+    "hyperx": Family(HyperX, "hyperx:4x4x4", "every line fully linked; addresses such as (1,2,3)", None),
 }
 
 

@@ -1,13 +1,13 @@
 """Meshes and tori of any dimension."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mpiemu.errors import InputError
+from mpiemu.network.coordinates import format_coordinates, parse_coordinates
 from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology
 
 MAX_DIMENSIONS = 12
@@ -85,23 +85,10 @@ class Mesh(ArrayTopology):
         return hops
 
     def parse_address(self, text: str) -> int:
-        inside = text[1:-1] if text.startswith("(") and text.endswith(")") else text
-        parts = [part.strip() for part in inside.split(",")]
-        last = self.format_address(self.size - 1)
-        if len(parts) != self.dimensions or not all(re.fullmatch("-?[0-9]{1,18}", part) for part in parts):
-            raise InputError(
-                f"{text!r} is no address of {self}. Write one coordinate for each dimension, in"
-                f" parentheses, like {last}."
-            )
-        coordinates = [int(part) for part in parts]
-        if not all(0 <= x < side for x, side in zip(coordinates, self.sides.tolist(), strict=True)):
-            raise InputError(
-                f"{text!r} lies outside {self}. Use coordinates from {self.format_address(0)} to {last}."
-            )
-        return int(self.strides @ coordinates)
+        return parse_coordinates(text, self.sides.tolist(), self.name)
 
     def format_address(self, address: int) -> str:
-        return f"({','.join(map(str, (address // self.strides % self.sides).tolist()))})"
+        return format_coordinates(address, self.sides.tolist())
 
 
 def torus(*sides: int) -> Mesh:

@@ -176,6 +176,7 @@ def test_a_run_that_outgrows_a_limit_ends_as_usual(limit, tmp_path, monkeypatch)
         *("mesh:4x1", "torus:3x4", "torus:3x3x3", "mesh:2x2x2x2x2", "hyperbus:2", "hyperbus:5"),
         *("fattree:2,3", "fattree:4,3", "fattree:20,2", "tests/samples/tree.conf"),
         *("tests/samples/pair.ibnetdiscover", "tests/samples/line.anynet", "torus:2", "torus:2x2x2"),
+        *("dragonfly:1,1,1", "dragonfly:2,4,2", "hyperx:5", "hyperx:2x3x2x3"),
         *(nx.star_graph(30), nx.path_graph(9), nx.empty_graph(4), nx.MultiGraph([(0, 1), (0, 1)])),
     ],
     ids=str,

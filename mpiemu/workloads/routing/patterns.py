@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from mpiemu.formats.tables import DESTINATION, SOURCE, Column, Table, is_prose
 from mpiemu.formats.text_files import FilePath
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.hashing import below, draw
+from mpiemu.network.hyperx import HyperX
 from mpiemu.network.mesh import Mesh
 from mpiemu.network.topology import Ints, Topology
 from mpiemu.workloads.routing.traffic import MAX_PACKETS, AllPairs, Listed, Pattern, Traffic, traffic_keys
@@ -65,6 +67,35 @@ class Permutation(Pattern):
         return dest
 
 
+class NextGroup(Pattern):
+    """Each packet to a random healthy endpoint of the next group, and from the last group to the first.
+
+    A topology has groups if it sets `endpoints_per_group`: each is a run of that many addresses.
+    """
+
+    def dests(
+        self, trials: Sequence[Trial], oracle: FaultTable, replica: Ints, source: Ints, index: Ints
+    ) -> Ints:
+        size, everyone = _group_size(oracle.shape), len(oracle.shape.endpoints)
+        first = (source // size + 1) * size % everyone
+        targets, target = np.unique(replica * everyone + first, return_inverse=True)
+        is_healthy = oracle.is_healthy(*np.divmod(targets[:, None] + np.arange(size), everyone))
+        healthy_first, choices = (
+            np.argsort(~is_healthy, axis=1, kind="stable"),
+            is_healthy.sum(axis=1)[target],
+        )
+        drawn = below(_packet_keys(trials, replica, source, index), choices.clip(1).view("u8")).view(np.int64)
+        return np.where(choices > 0, first + healthy_first[target, drawn], -1)
+
+    def refusal(self, shape: Topology) -> str | None:
+        size, everyone = _group_size(shape), len(shape.endpoints)
+        if size is None:
+            return "groups, such as a dragonfly or a class with endpoints_per_group has"
+        if isinstance(size, Integral) and 0 < int(size) < everyone and everyone % int(size) == 0:
+            return None
+        return "an endpoints_per_group that splits the endpoints into two or more equal groups"
+
+
 class _Fixed(Pattern):
     """Each processor to one partner. It sends nothing if that is itself, or dead."""
 
@@ -106,7 +137,7 @@ class Transpose(_Fixed):
 
     def partner(self, shape: Topology, source: Ints) -> Any:
         low = 1 << _bits(shape) // 2
-        if isinstance(shape, Mesh) and _is_square(shape):
+        if isinstance(shape, Mesh | HyperX) and _is_square(shape):
             low = int(shape.sides[shape.dimensions // 2 :].prod())
         return source % low * (len(shape.endpoints) // low) + source // low
 
@@ -124,6 +155,7 @@ PATTERNS: dict[str, type[Traffic]] = {
     "bit-complement": BitComplement,
     "bit-reversal": BitReversal,
     "hotspot": Hotspot,
+    "next-group": NextGroup,
 }
 
 
@@ -143,8 +175,12 @@ def _bits(shape: Topology) -> int:
     return len(shape.endpoints).bit_length() - 1
 
 
+def _group_size(shape: Topology) -> Any:
+    return getattr(shape, "endpoints_per_group", None)
+
+
 def _is_square(shape: Topology) -> bool:
-    return isinstance(shape, Mesh) and len(set(shape.sides.tolist())) == 1
+    return isinstance(shape, Mesh | HyperX) and len(set(shape.sides.tolist())) == 1
 
 
 def _packet_keys(trials: Sequence[Trial], replica: Ints, source: Ints, index: Ints) -> Any:
