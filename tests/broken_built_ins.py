@@ -185,6 +185,19 @@ class StopsAtAnyFault(BUILT_IN["minimal"]):
         super().on_message(node, message)
 
 
+class TakesNoDetour(BUILT_IN["ugal"]):
+    def find_detour(self, node, message, goal):
+        return False
+
+
+class BlamesTheLink(BUILT_IN["ugal"]):
+    """So it runs into a dead router from one side after another."""
+
+    def find_detour(self, node, message, goal):
+        message.faults[-1] = node.address << 31 | node.neighbor(self.way_on(node, message.waypoint, goal))
+        return super().find_detour(node, message, goal)
+
+
 class NeverTurnsBack(BUILT_IN["dfs"]):
     def way_back(self, node, previous):
         return -1

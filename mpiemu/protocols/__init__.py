@@ -2,6 +2,7 @@
 
 from mpiemu import Protocol
 from mpiemu.protocols.dualcube.probe import DualCubeAdaptive, DualCubeFixed
+from mpiemu.protocols.fabrics.ugal import Ugal
 from mpiemu.protocols.fabrics.updown import UpDown
 from mpiemu.protocols.general.dfs import DepthFirst
 from mpiemu.protocols.general.flood import Flood
@@ -40,4 +41,5 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "subcube-jobs": SubcubeJobs,
     "f-partition": FPartition,
     "minimal": Minimal,
+    "ugal": Ugal,
 }

@@ -95,6 +95,10 @@ VARIANTS = {
         "arrives": (broken.StopsAtAnyFault, pairs("torus:2x2", "(0,0)--(0,1)[1] (0,0)--(1,0)[2]")),
         **shortest_paths("minimal", pairs("mesh:2x2")),
     },
+    "ugal": {
+        "round a dead link": (broken.TakesNoDetour, pairs("dragonfly:1,2,1", "r0.0--r1.1")),
+        "round a dead router": (broken.BlamesTheLink, pairs("dragonfly:1,2,3", "r0.0")),
+    },
     "dfs": {
         "gets through": (broken.NeverTurnsBack, DEAD_END),
         "uses its budget": (broken.GivesUpEarly, {**DEAD_END, "settings": {"budget": 8}}),

@@ -26,6 +26,7 @@ SMALL = {
     "mesh": "mesh:3x3",
     "fattree": "fattree:2,2",
     "hyperbus": "hyperbus:3",
+    "dragonfly": "dragonfly:1,2,1",
 }
 
 
