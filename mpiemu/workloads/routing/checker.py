@@ -17,6 +17,7 @@ from mpiemu.engine.rows import Rows
 from mpiemu.engine.timing.timing import Links
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.surviving_paths import Routes, surviving_distances
 from mpiemu.network.topology import Flags, Ints
 from mpiemu.workloads.checker import Checker
 from mpiemu.workloads.delivery import DELIVERY, ONCE
@@ -24,6 +25,7 @@ from mpiemu.workloads.promises import Columns
 from mpiemu.workloads.routing.findings import HitCounter, RoutingFindings
 from mpiemu.workloads.routing.ledger import MISDELIVERED, Ledger
 from mpiemu.workloads.routing.paths import HopLog, flawed_paths
+from mpiemu.workloads.routing.stretch import StretchCounter
 from mpiemu.workloads.routing.traffic import Packets, Pair, Traffic
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Workload
@@ -64,6 +66,7 @@ class RoutingChecker(Checker[RoutingFindings]):
         self.held: dict[int, list[Rows]] = defaultdict(list)  # endings, by the rank that judges their source
         self.unusual: list[Rows] = []  # those that have been traded, and need a closer look
         self.success, self.ceiling = HitCounter(len(trials)), HitCounter(len(trials))
+        self.stretch, self.surviving = (StretchCounter(len(trials), workload.is_single) for _ in range(2))
         self.progress = 0, len(sent.replica)
         self.log = HopLog() if workload.is_single and traffic == Pair() else None
         self.observers.append(self.log)
@@ -94,7 +97,10 @@ class RoutingChecker(Checker[RoutingFindings]):
         if not self.trials:
             return
         self._judge_ledger()
-        self.findings.success, self.findings.ceiling = self.success.sums(), self.ceiling.sums()
+        findings = self.findings
+        findings.success, findings.ceiling = self.success.sums(), self.ceiling.sums()
+        findings.stretch, findings.surviving_stretch = self.stretch.sums(), self.surviving.sums()
+        findings.first_undelivered = self.success.first_miss(self.trials.numbers)
         if logs and len(self.sent.replica):
             self._trace(HopLog.joined(logs), unusual.take(unusual["has_path"] != 0))
 
@@ -198,13 +204,34 @@ class RoutingChecker(Checker[RoutingFindings]):
         findings.hops += int(hops.sum())
         findings.max_hops = max(findings.max_hops, int(hops.max()))
         findings.walked += int((columns["walk"] * delivered).sum())
-        findings.moved += int(np.count_nonzero(delivered & (distance > 0)))
         if not delivered.all():
             findings.undelivered.update(occurrences(reason[~delivered]))
-            distance = distance * delivered  # a lost packet's can be far too large to count up to
-        by_distance = np.bincount(distance, hops).tolist()
-        findings.hops_by_distance.update(
-            {far: int(total) for far, total in enumerate(by_distance) if far and total}
+        has_moved = delivered & (distance > 0)
+        self.stretch.add(columns["case"], hops, distance, has_moved)
+        if self.workload.options.ceiling:
+            self.surviving.add(
+                columns["case"], hops, self._surviving_distances(columns, has_moved), has_moved
+            )
+
+    def _surviving_distances(self, columns: Columns, has_moved: Flags) -> Ints:
+        """Only what was dead from the start until a packet arrived is sure to have been in its way."""
+        routes = Routes(*(columns[name] for name in ("case", "source", "dest", "distance", "hops")))
+        lengths, period = (
+            np.zeros(len(has_moved), np.int64),
+            self._repairs.searchsorted(columns["round"], "right"),
+        )
+        for each in np.flatnonzero(np.bincount(period[has_moved])).tolist():
+            chosen = has_moved & (period == each)
+            oracle = FaultTable(self.trials.faults.throughout(int(columns["round"][chosen][0])))
+            lengths[chosen] = surviving_distances(oracle, routes.take(chosen))
+        return lengths
+
+    @cached_property
+    def _repairs(self) -> Ints:
+        """The rounds in which something comes back that was dead at the start."""
+        sets = self.trials.faults if self.trials.faults.has_outages else ()
+        return np.array(
+            sorted({each.end for faults in sets for each in faults.outages if not each.start}), np.int64
         )
 
     @cached_property

@@ -14,6 +14,7 @@ from mpiemu.network.topology import CHUNK, Flags, Ints, Topology
 from mpiemu.report.rates import TrialSums
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.routing.ledger import MISDELIVERED, VANISHED
+from mpiemu.workloads.routing.stretch import Stretch
 
 PACKET_COLUMNS = ("trial", "source", "index", "dest", "distance", "created", "ended", "fate", "hops", "walk")
 
@@ -32,8 +33,8 @@ class RoutingFindings(Findings):
     hops: int = 0
     max_hops: int = joined(max)
     walked: int = 0
-    moved: int = 0  # those whose source is not their destination
-    hops_by_distance: Counter[int] = joined(add, Counter)
+    stretch: Stretch = joined(add, Stretch)  # of those whose source is not their destination
+    surviving_stretch: Stretch = joined(add, Stretch)
     latencies: Counter[int] = joined(add, Counter)
 
     # Of steady traffic, in the rounds that are measured.
@@ -81,6 +82,9 @@ class HitCounter:
             self.hits += np.bincount(replica[is_hit], minlength=len(self.hits))
 
     def sums(self) -> TrialSums:
-        hits, sizes = self.hits.astype(object), self.sizes.astype(object)  # Python's integers cannot overflow
-        terms = np.count_nonzero(sizes), hits.sum(), sizes.sum(), hits @ hits, hits @ sizes, sizes @ sizes
-        return TrialSums(*map(int, terms))
+        return TrialSums.of(self.hits, self.sizes)
+
+    def first_miss(self, numbers: Ints) -> int | None:
+        """Of the replicas' numbers, the lowest of one with a packet that is no hit."""
+        missed = numbers[self.hits < self.sizes]
+        return int(missed.min()) if len(missed) else None

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Literal
 
-from mpiemu.report.rates import Rate
+from mpiemu.report.rates import Interval, Rate
 from mpiemu.report.result import Line, counted, describe, shortened, styled
 from mpiemu.workloads.result import RunResult, by_reason
 
 _LONGEST_PATH_SHOWN = 200
+_OVER_SURVIVING = "over the shortest surviving path"
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,15 @@ class RoutingResult(RunResult):
     duplicates: int
     success: Rate | None
     ceiling: Rate | None
-    interval_unit: Literal["trial", "packet"]  # what the intervals of those two take to be independent
+    interval_unit: Literal["trial", "packet"]  # what the intervals take to be independent
     mean_hops: float | None
     max_hops: int | None
     mean_stretch: float | None
+    mean_stretch_error: float | None = None
+    stretch_interval: Interval | None = None
+    mean_surviving_stretch: float | None = None  # these three with --ceiling
+    mean_surviving_stretch_error: float | None = None
+    surviving_stretch_interval: Interval | None = None
     mean_walk: float | None
     measured: int | None = None  # these five for steady traffic
     offered: float | None = None
@@ -91,6 +97,8 @@ class RoutingResult(RunResult):
     def _route(self, walk: list[str]) -> Iterator[Line]:
         if self.path:
             stretch = f", stretch {self.mean_stretch:.2f}" if self.mean_stretch else ""
+            if self.mean_surviving_stretch:
+                stretch += f"; {self.mean_surviving_stretch:.2f} {_OVER_SURVIVING}"
             yield "Path", styled(shortened(self.path, _LONGEST_PATH_SHOWN), "cyan")
             yield "Delivered", f"in {counted(len(self.path) - 1, 'hop')}{stretch}"
         else:
@@ -113,7 +121,16 @@ class RoutingResult(RunResult):
             yield "Undelivered", styled(by_reason(self.undelivered), "yellow")
         if self.mean_stretch:
             walk = f"; mean walk {self.mean_walk:.2f}" if self.mean_walk != self.mean_hops else ""
-            yield (
-                "Hops",
-                f"mean {self.mean_hops:.2f}, most {self.max_hops}, stretch {self.mean_stretch:.2f}{walk}",
-            )
+            stretch = self._stretch(self.mean_stretch, self.stretch_interval)
+            lines = [f"mean {self.mean_hops:.2f}, most {self.max_hops}, stretch {stretch}{walk}"]
+            if self.mean_surviving_stretch:
+                stretch = self._stretch(self.mean_surviving_stretch, self.surviving_stretch_interval)
+                lines.append(f"stretch {stretch} {_OVER_SURVIVING}")
+            yield "Hops", "\n".join(lines)
+
+    def _stretch(self, mean: float, interval: Interval | None) -> str:
+        """As for the success rate, the text has an interval only over trials."""
+        if self.trials == 1 or not interval or interval.low == interval.high:
+            return f"{mean:.2f}"
+        places = 2 if interval.high - interval.low >= 0.05 else 3
+        return f"{mean:.{places}f} (95% interval {interval.low:.{places}f} to {interval.high:.{places}f})"

@@ -1,7 +1,6 @@
 """Routing as a workload: its options, its traffic, its size and its cases."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
 from itertools import count, islice
 from math import ceil
 from typing import Any, ClassVar
@@ -105,7 +104,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
 
     def result(self, shared: RunResult, findings: RoutingFindings, trial: Trial | None) -> RoutingResult:
         name, delivered = self.shape.format_address, findings.delivered
-        stretch = sum(Fraction(hops, distance) for distance, hops in findings.hops_by_distance.items())
+        stretch, surviving = findings.stretch, findings.surviving_stretch
         return RoutingResult(
             **vars(shared),
             source=name(trial.source) if trial and trial.source != EVERYONE else None,
@@ -119,7 +118,12 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
             interval_unit="packet" if self.is_single and findings.sent > 1 else "trial",
             mean_hops=findings.hops / delivered if delivered else None,
             max_hops=findings.max_hops if delivered else None,
-            mean_stretch=float(stretch / findings.moved) if findings.moved else None,
+            mean_stretch=stretch.mean,
+            mean_stretch_error=stretch.error,
+            stretch_interval=stretch.interval,
+            mean_surviving_stretch=surviving.mean,
+            mean_surviving_stretch_error=surviving.error,
+            surviving_stretch_interval=surviving.interval,
             mean_walk=findings.walked / delivered if delivered else None,
             **(self.load.summary(findings, self.shape, self.timing.packet_length) if self.load else {}),
             latency=Latency.of(findings.latencies),
