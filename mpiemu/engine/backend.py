@@ -18,7 +18,7 @@ from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.structs import Struct, python_step
 from mpiemu.engine.totals import Metric
-from mpiemu.errors import ProtocolError
+from mpiemu.errors import InputError, ProtocolError
 from mpiemu.model.fields import Field
 from mpiemu.model.misuse import Line, protocol_error
 from mpiemu.network.topology import Ints
@@ -80,6 +80,14 @@ def with_line(cause: str, line: Line) -> str:
 
 class NotCompilable(Exception):
     """The text says why."""
+
+
+def cannot_compile(program: Program, reason: object) -> str:
+    return f"{program.name} cannot be compiled: {reason}."
+
+
+def refusal(problem: str) -> InputError:
+    return InputError(f"{problem} To run it as it is, use --backend python.")
 
 
 @dataclass(frozen=True)

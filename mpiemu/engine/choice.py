@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from mpiemu.engine.backend import Backend, Diverged, NotCompilable
+from mpiemu.engine.backend import Backend, Diverged, NotCompilable, cannot_compile, refusal
 from mpiemu.engine.interpreted.backend import PythonBackend
 from mpiemu.engine.observer import Observer
 from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.timing.timing import Links
-from mpiemu.errors import InputError, MpiemuError
+from mpiemu.errors import MpiemuError
 from mpiemu.model.fields import Kind
 from mpiemu.mpi.world import Progress, World, no_progress
 
@@ -37,7 +37,7 @@ def choose_backend(
         try:
             return _compiled(program, python if wanted == "auto" else None, only_cached), None
         except NotCompilable as reason:
-            return None, f"{program.name} cannot be compiled: {reason}."
+            return None, cannot_compile(program, reason)
 
     # The driver goes first, so that the other ranks find the code in the cache.
     compiled, problem = prepare(only_cached) if world.rank == 0 else (None, None)
@@ -47,7 +47,7 @@ def choose_backend(
     if not problem:
         return compiled or python, None
     if wanted == "compiled":
-        world.refuse(InputError(f"{problem} Change that, or use --backend python."))
+        world.refuse(refusal(problem))
     return python, f"{problem} It ran on the slower python backend."
 
 

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.engine.advice import Advice
-from mpiemu.engine.backend import Backend, Dispatch, Diverged, Divergence, Rules
+from mpiemu.engine.backend import Backend, Dispatch, Diverged, Divergence, Rules, cannot_compile, refusal
 from mpiemu.engine.batch import enlarged
 from mpiemu.engine.code_cache import is_cached
 from mpiemu.engine.compiled.constants import inspect_constants
 from mpiemu.engine.compiled.dispatch import CompiledDispatch, VotingDispatch
 from mpiemu.engine.compiled.emitter import Cause, file_number, watch, watch_lock
+from mpiemu.engine.compiled.explanations import in_plain_words
+from mpiemu.engine.compiled.hazards import NoTextError
 from mpiemu.engine.compiled.kernel import Kernel
 from mpiemu.engine.compiled.kinds import Escape
 from mpiemu.engine.compiled.loops import Loops
@@ -184,6 +186,8 @@ class CompiledBackend(Backend):
         self.note_trip()
         if self.fallback and watch.trip_site:
             return Diverged()
+        if isinstance(error, NoTextError):
+            return refusal(cannot_compile(self.program, str(Divergence(Cause.TEXT.value, line))))
         if isinstance(error, Halt):
             error = Misuse(context.mistake, context.detail) if context.mistake else self._refusal
             if not isinstance(error, Misuse):
@@ -191,7 +195,7 @@ class CompiledBackend(Backend):
         elif self.fallback:  # Python may well go on: numpy's integers, for one, can be divided by zero
             self.divergence = Divergence(f"compiled code raises {type(error).__name__}", line)
             return Diverged()
-        failure = self.failure(error, context.address, phase, context.round, line)
+        failure = self.failure(in_plain_words(error), context.address, phase, context.round, line)
         if self.divergence:
             return ProtocolError(f"{failure}\n{self.divergence.warning(self.program.name)}")
         return failure

@@ -73,7 +73,7 @@ class CompiledDispatch(Sorting):
         self._lend(Buffer.DUE.value, mail.due, timers.count, _UNLIMITED)
         self._lend(Buffer.ENDINGS.value, endings.words, endings.count * endings.size, _UNLIMITED)
         self._lend(Buffer.POOL.value, pool.words, pool.used, _UNLIMITED)
-        context.mistake = watch.error_site = watch.trip_site = 0
+        context.mistake = watch.error_site = watch.trip_site = watch.depth = 0
         watch.halts, watch.escapes, self.is_handling = self.halts, self.escapes, True
         call_kernel(self.kernel, self.context)
         self.escapes, self.is_handling = watch.escapes, False

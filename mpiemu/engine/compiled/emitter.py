@@ -37,6 +37,11 @@ class Cause(Enum):
     MIXED = "numbers of different types are made one type"
     UNASSIGNED = "a local variable is read before it is assigned"
     UNCHECKED = "an operation is not known to give Python's result"
+    RECURSION = "calls are nested about as deeply as Python allows"
+    TEXT = (
+        "compiled code cannot print a whole message, node, state or list field, nor put one of those, a float"
+        " or a tuple into a string; print single fields, as in print(node.address, message.hops)"
+    )
 
 
 class Watch(ctypes.Structure):
@@ -48,6 +53,7 @@ class Watch(ctypes.Structure):
         ("cause", ctypes.c_int64),  # its place in Cause
         ("halts", ctypes.c_int64),  # whether a guard that trips also stops the kernel
         ("escapes", ctypes.c_int64),
+        ("depth", ctypes.c_int64),  # of recursive calls
     )
 
 
@@ -145,12 +151,12 @@ class Emitter:
     def has_escaped(self, escapes: Escape) -> Condition:
         if not escapes:
             return True
-        seen = self.builder.and_(self.builder.load(_word(self.builder, "escapes")), I64(int(escapes)))
+        seen = self.builder.and_(self.builder.load(watch_word(self.builder, "escapes")), I64(int(escapes)))
         return self.builder.icmp_unsigned("==", seen, I64(int(escapes)))
 
     def escape(self, escapes: Escape) -> None:
         if escapes:
-            word = _word(self.builder, "escapes")
+            word = watch_word(self.builder, "escapes")
             self.builder.store(self.builder.or_(self.builder.load(word), I64(int(escapes))), word)
 
     def only_if(self, condition: Condition) -> AbstractContextManager[Any]:
@@ -188,15 +194,15 @@ def _noting(module: Any, name: str) -> Any:
         for attribute in ("cold", "noinline", "nounwind"):
             function.attributes.add(attribute)
         builder, (site, cause) = ir.IRBuilder(function.append_basic_block()), function.args
-        with builder.if_then(cgutils.is_null(builder, builder.load(_word(builder, name)))):
-            builder.store(site, _word(builder, name))
+        with builder.if_then(cgutils.is_null(builder, builder.load(watch_word(builder, name)))):
+            builder.store(site, watch_word(builder, name))
             if name == "trip_site":
-                builder.store(cause, _word(builder, "cause"))
-        builder.ret(builder.load(_word(builder, "halts")))
+                builder.store(cause, watch_word(builder, "cause"))
+        builder.ret(builder.load(watch_word(builder, "halts")))
     return function
 
 
-def _word(builder: Any, name: str) -> Any:
+def watch_word(builder: Any, name: str) -> Any:
     module, names = builder.module, [field[0] for field in Watch._fields_]
     words = module.globals.get(SYMBOL) or ir.GlobalVariable(module, ir.ArrayType(I64, len(names)), SYMBOL)
     return cgutils.gep_inbounds(builder, words, 0, names.index(name))

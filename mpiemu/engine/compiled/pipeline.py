@@ -14,6 +14,7 @@ from numba.core.compiler_machinery import register_pass
 
 from mpiemu.engine.compiled.emitter import SYMBOL, Cause, watch, watch_lock
 from mpiemu.engine.compiled.guards import Guards
+from mpiemu.engine.compiled.hazards import Hazards
 from mpiemu.engine.compiled.memory import fits
 from mpiemu.engine.compiled.runtime import append, is_plain_append, use_quick_runtime
 from mpiemu.engine.compiled.scan import can_scan, scan
@@ -32,8 +33,9 @@ class _Lower(lowering.Lower):
             return super().lower_inst(instruction)
         blocks = self.builder.function.blocks
         first, earlier = self.builder.block, len(blocks)
-        self._guard(self._guards.before, instruction)
-        super().lower_inst(instruction)
+        with Hazards(self).around(instruction):
+            self._guard(self._guards.before, instruction)
+            super().lower_inst(instruction)
         self._guard(self._guards.after, instruction)
         # Any other way out of the function is an exception's, so this costs a healthy run nothing.
         if not isinstance(instruction, numba_ir.Return):
