@@ -87,7 +87,7 @@ REFUSED = [  # a handler's body, the number within it of the line at fault, and 
     ("print('at', message)", 0, "cannot print a whole message.*single fields"),
     ("print((1, node.send))", 0, "cannot print"),
     ("print(f'{node.state}')", 0, "cannot print a whole message"),
-    ("str(node.address / 2)", 0, "a float or a tuple into a string"),
+    ("str(node.address / 2)", 0, "only integers and text into a string"),
 ]
 
 

@@ -39,8 +39,8 @@ class Cause(Enum):
     UNCHECKED = "an operation is not known to give Python's result"
     RECURSION = "calls are nested about as deeply as Python allows"
     TEXT = (
-        "compiled code cannot print a whole message, node, state or list field, nor put one of those, a float"
-        " or a tuple into a string; print single fields, as in print(node.address, message.hops)"
+        "compiled code cannot print a whole message, node, state or list field, and puts only integers and"
+        " text into a string; print single fields, as in print(node.address, message.hops)"
     )
 
 

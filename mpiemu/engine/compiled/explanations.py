@@ -72,6 +72,8 @@ def _of_operation(match: re.Match[str]) -> Reason:
         return Reason("formatting with % has no compiled form", _NO_FORMATS)
     if name == "getitem" and arguments.startswith("Tuple("):
         return Reason("a tuple of mixed types can be indexed only by a constant", "Give its items one type")
+    if (name, arguments) == ("getiter", "none"):
+        return Reason("a loop runs over None, or over a generator that calls itself", "Gather a list instead")
     if keyword := re.search(r"\b(key|default)=", arguments):
         return Reason(f"this use of {name} with {keyword[0]} has no compiled form", _A_LOOP)
     operation = _OPERATIONS.get(name.removeprefix("static_"), name)
