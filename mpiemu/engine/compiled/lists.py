@@ -60,9 +60,9 @@ class _IteratorModel(models.StructModel):
 
 
 @cache
-def list_view(item: np.dtype[Any], arena: Buffer | None) -> ListView:
-    """The type of lists that grow in this arena, or that are read-only."""
-    view = ListView(from_dtype(item), arena)
+def list_view(item: np.dtype[Any], arena: Buffer | None, width: int = 0) -> ListView:
+    """The type of lists that grow in this arena, or that are read-only. With a width, of tuples."""
+    view = ListView(types.UniTuple(from_dtype(item), width) if width else from_dtype(item), arena)
     if arena is None:
         return view
     size, read, write, grows_in = item.itemsize, view.read, view.write, int(arena)

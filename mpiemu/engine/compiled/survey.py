@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiemu.engine.backend import NotCompilable
 from mpiemu.model.misuse import Line
 from mpiemu.network.topology import Topology
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"} - {"__main__"}  # numba knows these, or not
 _MISSING = object()
-_LONGEST_TUPLE = 256
+_LONGEST_TUPLE, _LONGEST_COMPILED_IN = 256, 1000
 
 
 @dataclass(eq=False)
@@ -41,7 +42,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class Numbers:
-    """An object's list of numbers."""
+    """An object's list of numbers or, with two dimensions, its long list of equally long tuples."""
 
     items: np.ndarray[Any, Any]
 
@@ -100,7 +101,7 @@ class Survey:
             if isinstance(value, Routine | Holder):
                 return "reached", numbers[id(value)]
             if isinstance(value, Numbers):
-                return "list", value.items.dtype.str
+                return "list", value.items.dtype.str, value.items.shape[1:]
             if isinstance(value, np.ndarray):
                 return value.dtype.str, value.ndim if is_read else (value.shape, value.tobytes())
             if isinstance(value, CodeType):
@@ -148,6 +149,11 @@ class Survey:
     def _reach(self, value: Any, as_attribute: bool = False) -> Any:
         if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
             value = inspect.unwrap(value)  # a user's jitted function is compiled again, with bounds checks
+        if _is_long_table(value):
+            if as_attribute:
+                return Numbers(np.array(value, np.int64))
+            if len(value) > _LONGEST_COMPILED_IN:
+                raise NotCompilable(f"a global list has {len(value):,} rows. Make it a numpy array")
         if isinstance(value, list | range):
             return _as_constant(value, as_attribute)
         if _is_from_library(value) or isinstance(value, Enum | tuple):
@@ -211,6 +217,15 @@ def _is_from_library(value: Any) -> bool:
     else:
         module = value.__module__ if isinstance(value, type | FunctionType) else type(value).__module__
     return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def _is_long_table(rows: Any) -> bool:
+    """Such as a network's coordinates. As a tuple of tuples, they would take minutes to compile."""
+    if type(rows) not in (list, tuple) or len(rows) <= _LONGEST_TUPLE:
+        return False
+    if not all(type(row) in (list, tuple) and 0 < len(row) == len(rows[0]) <= _LONGEST_TUPLE for row in rows):
+        return False
+    return all(type(item) is int and not is_long(item) for item in chain.from_iterable(rows))
 
 
 def _as_constant(items: Sequence[Any], as_attribute: bool) -> Any:

@@ -108,7 +108,7 @@ class Translator:
         if offset is not None and isinstance(value, np.ndarray):
             return Table(offset, types.Array(from_dtype(value.dtype), value.ndim, "C", readonly=True))
         if offset is not None and isinstance(value, Numbers):
-            return Part(offset, list_view(value.items.dtype, None))
+            return Part(offset, list_view(value.items.dtype, None, *value.items.shape[1:]))
         if offset is not None:
             return Number(offset, from_dtype(stored_type(value)), is_cut=is_long(value), is_constant=True)
         if isinstance(value, Bound):
