@@ -1,4 +1,4 @@
-"""A hypercube and a torus as a user would write them, and routers that run on these and on the built-ins."""
+"""A hypercube and a torus as a user would write them, and a router for any hypercube."""
 
 from mpiemu import Routing, Topology
 
@@ -35,14 +35,3 @@ class Torus(Topology):
     def distance(self, a, b):
         down, across = abs(a // self.side - b // self.side), abs(a % self.side - b % self.side)
         return min(down, self.side - down) + min(across, self.side - across)
-
-
-class Greedy(Routing):
-    def on_message(self, node, message):
-        if message.dest == node.address:
-            return node.deliver(message)
-        left = node.distance(node.address, message.dest)
-        for port in node.ports:
-            if node.is_up(port) and node.distance(node.neighbor(port), message.dest) < left:
-                return node.send(port, message)
-        node.drop(message, "blocked")

@@ -31,6 +31,7 @@ from mpiemu.protocols.subcubes.partitions import partition
 WORMHOLE = "--timing wormhole --packet-length 4 --channels 4 --buffer 8"
 SCRATCH = tempfile.TemporaryDirectory()
 GRAPH_FILE = peers.sparse_graph_file(SCRATCH.name)
+OWN_NETWORKS = peers.HERE / "own_networks.py"
 OWN_ECUBE = Path(SCRATCH.name, "own.py")
 OWN_ECUBE.write_text(inspect.getsource(mpiemu.protocols.hypercube.ecube))
 
@@ -104,6 +105,15 @@ def partition_milliseconds(n):
     return (time.perf_counter() - start) * 1000 / len(fault_sets)
 
 
+def own_network(work, protocol, own, built_in, options):
+    """The same protocol on a user's class and on the built-in of the same shape."""
+    ours, theirs = (
+        partial(median_of, 3, partial(hops_per_second, f"run {protocol} {each} {options} --backend compiled"))
+        for each in (f"{OWN_NETWORKS}:{own}", built_in)
+    )
+    return Row(f"own network, {work}", "hops/s", ours, "built in", theirs, 0.8)
+
+
 def wormhole(side, rate, target):
     line = f"run dimension-order mesh:{side}x{side} {WORMHOLE} --rate {rate} --backend compiled"
     ours = partial(median_of, 3, partial(flits_per_second, line))
@@ -140,6 +150,12 @@ ROWS = [
         1,
     ),
     Row("ecube, own file", "hops/s", partial(median_of, 5, uniform(OWN_ECUBE)), "built in", ecube, 0.9),
+    own_network("14-cube", f"{OWN_NETWORKS}:FirstBit", "Cube:14", "hypercube:14", "--packets 16"),
+    own_network(
+        "18-cube", f"{OWN_NETWORKS}:FirstBit", "Cube:18", "hypercube:18", "--packets 4 --node-faults 1%"
+    ),
+    own_network("flood of an 18-cube", "flood", "Cube:18", "hypercube:18", ""),
+    own_network("flood of a torus", "flood", "Torus:1024", "torus:1024x1024", "--node-faults 1%"),
     Row(
         "ecube, link timing",
         "hops/s",

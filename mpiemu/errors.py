@@ -64,7 +64,8 @@ def is_protocol_code(filename: str) -> bool:
     if path.is_relative_to(package):
         return path.relative_to(package).parts[0] == "protocols"
     libraries = (sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-    return not filename.startswith("<frozen") and not any(map(path.is_relative_to, libraries))
+    is_made_by_a_library = filename.startswith(("<frozen", "<class "))
+    return not is_made_by_a_library and not any(map(path.is_relative_to, libraries))
 
 
 def _innermost_line(error: BaseException) -> Line | None:

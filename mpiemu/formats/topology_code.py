@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from mpiemu.errors import InputError, describe_crash
 from mpiemu.formats.python_files import find_in_file
+from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
 
 _WAYS = "a class that extends mpiemu.Topology, or a function that returns one or a networkx graph"
@@ -72,29 +73,24 @@ def build(maker: Any, arguments: str, called: str) -> Topology | NetworkxGraph:
 
 
 def topology_as_typed(given: Any) -> tuple[str, str | None]:
-    """What stands for a topology in a printed command and, if that cannot work yet, what to save first."""
+    """What stands for a topology in a printed command and, if that cannot work yet, what to save where."""
     if isinstance(given, str | os.PathLike):
         return os.fspath(given), None
-    if isinstance(given, NetworkxGraph):
-        return "network.graphml", 'Save the graph first, with mpiemu.info(graph, export="network.graphml").'
     shape = given() if isinstance(given, type) else getattr(given, "as_given", given)
+    if isinstance(shape, NetworkxGraph | Graph):
+        return "network.graphml", 'the network with mpiemu.info(graph, export="network.graphml")'
     kind, arguments = type(shape), shape.typed_arguments
     if kind.__module__.startswith("mpiemu."):
-        if arguments is None:
-            return (
-                "network.graphml",
-                'Save the network first, with mpiemu.info(it, export="network.graphml").',
-            )
         return shape.name, None
     if arguments is None or "<locals>" in kind.__qualname__:
         return (
             "network.py:network",
-            f"Save a function network(), which returns this {kind.__name__}, in network.py first.",
+            f"a function network(), which returns this {kind.__name__}, in network.py",
         )
     call = f"{kind.__name__}:{arguments}".removesuffix(":")
-    if kind.__module__ != "__main__" and os.path.isfile(kind.defined_in or ""):
+    if kind.__module__ != "__main__" and os.path.isfile(kind.defined_in or ""):  # a script would run again
         return f"{kind.defined_in}:{call}", None
-    return f"network.py:{call}", f"Save the class {kind.__name__}, with its imports, in network.py first."
+    return f"network.py:{call}", f"the class {kind.__name__} in a file network.py, with the imports"
 
 
 def _is_topology_class(value: Any) -> bool:

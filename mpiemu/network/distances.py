@@ -97,8 +97,8 @@ class Searches:
             raise self._too_large("its distances")
         here, ends = np.arange(shape.size), np.empty((shape.degree, shape.size), np.int32)
         for port, row in enumerate(ends):
-            ports = np.full(shape.size, port)
-            row[:] = np.where(shape.has_port(here, ports), shape.neighbor(here, ports), here)
+            there = shape.far_ends(here, np.full(shape.size, port))
+            row[:] = np.where(there < 0, here, there)
         return ends
 
     def _rows(self, sources: Any) -> Hops:

@@ -135,13 +135,13 @@ class Topology(ABC):
         return self.count_links(self.fallible) * (2 if self.links_fail_one_way else 1)
 
     def count_links(self, among: range) -> int:
-        if self.regular and len(among) == self.size:
-            return self.size * self.degree // 2
-        port = np.arange(self.degree)[:, None]
-        ends = (
-            self.has_port(here, port) & (self.neighbor(here, port) >= among.start) for here in chunks(among)
-        )
-        return sum(int(np.count_nonzero(each)) for each in ends) // 2
+        ends = (self.far_ends(here, np.arange(self.degree)[:, None]) for here in chunks(among))
+        return sum(int(np.count_nonzero(each >= among.start)) for each in ends) // 2
+
+    @elementwise
+    def far_ends(self, address: Any, port: Any) -> Any:
+        """`neighbor` for arrays, with -1 wherever there is no port."""
+        return self.neighbor(address, port) if self.has_port(address, port) else -1
 
     def gives(self, name: str) -> bool:
         """Whether a method or an attribute is the subclass's own, or has been worked out already."""
@@ -270,6 +270,13 @@ class ArrayTopology(Topology):
 
     def arrival_port(self, address: Any, port: Any) -> Any:
         return port
+
+    def far_ends(self, address: Any, port: Any) -> Any:
+        return np.where(self.has_port(address, port), self.neighbor(address, port), -1)
+
+    def count_links(self, among: range) -> int:
+        is_all = self.regular and len(among) == self.size
+        return self.size * self.degree // 2 if is_all else super().count_links(among)
 
 
 class UnknownDiameter(InputError, AttributeError):

@@ -9,6 +9,7 @@ from typing import Any
 
 from mpiemu.formats.fault_text import format_faults, parse_faults
 from mpiemu.formats.options import option_name, typed_as
+from mpiemu.formats.topology_code import topology_as_typed
 from mpiemu.model.settings import format_setting
 from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
@@ -24,7 +25,7 @@ def command_line(
     name: str, options: EmulationOptions, shape: Topology, left_out: Collection[str] = ()
 ) -> str:
     """Paths stay as they were given, so it works in the same folder."""
-    words = ["mpiemu", name, _protocol_word(options), _topology_word(options)]
+    words = ["mpiemu", name, _protocol_word(options), topology_as_typed(options.topology)[0]]
     given = [keyword for keyword in options.given() if keyword not in (*_NO_FLAGS, *left_out)]
     for keyword in dict.fromkeys([*(each for each in _LEADING if each in given), *given]):
         words += _flag(options, keyword, shape)
@@ -37,21 +38,16 @@ def saving_notes(options: EmulationOptions) -> list[str]:
     """What the user has to do before the command works."""
     given = options.protocol, *options.protocol_settings().values()
     unsaved = [kind.__name__ for kind in given if isinstance(kind, type) and not _file_of(kind)]
-    if not unsaved:
-        return []
-    return [
-        f"For the command to work, save {' and '.join(unsaved)} at the top level of a file {_UNSAVED},"
-        " with the imports."
-    ]
+    steps = [f"{' and '.join(unsaved)} at the top level of a file {_UNSAVED}, with the imports"] * bool(
+        unsaved
+    )
+    steps += filter(None, [topology_as_typed(options.topology)[1]])
+    return [f"For the command to work, save {step}." for step in steps]
 
 
 def _protocol_word(options: EmulationOptions) -> str:
     names = (name for name, kind in BUILT_IN.items() if kind is options.protocol)
     return next(names, None) or _word(options.protocol)
-
-
-def _topology_word(options: EmulationOptions) -> str:
-    return str(options.topology)
 
 
 def _flag(options: EmulationOptions, keyword: str, shape: Topology) -> list[str]:

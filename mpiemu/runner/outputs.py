@@ -16,6 +16,7 @@ from mpiemu.formats.drafts import check_writable
 from mpiemu.formats.options import FILES, Options, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi.world import OtherRankFailed, World
+from mpiemu.network.custom.completion import Completed
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
 from mpiemu.runner.plan import Plan
@@ -90,8 +91,9 @@ class Outputs(OutputOptions):
                 _check_path(flag, Path(path), suffixes)
         if self.replay is not None:
             _check_size("--replay", shape, MOST_PROCESSORS)
-        if self.draw is not None:  # a file's layout takes the square of its size
-            _check_size("--draw", shape, MOST_PROCESSORS if isinstance(shape, Graph) else MOST_DRAWN)
+        if self.draw is not None:  # a general layout takes the square of the size
+            has_layout = shape.gives("draw_at") or not isinstance(shape, Graph | Completed)
+            _check_size("--draw", shape, MOST_DRAWN if has_layout else MOST_PROCESSORS)
 
     def fitted(self, plan: Plan) -> Plan:
         """The plan for a recorded run. One that is known to be too large is refused."""

@@ -102,3 +102,19 @@ def test_plot_draws_success_failure_and_means(tmp_path):
     assert leaders.high - leaders.value == pytest.approx(1.96 * row["leaders_error"], rel=1e-3)
     assert mpiemu.plot(tmp_path, out=tmp_path / "a.svg").y[0] == "success.rate"
     assert mpiemu.plot(tmp_path, y="failure", out=tmp_path / "a.svg").y == ["failure.rate"]
+
+
+def test_a_report_that_crashes_costs_only_its_own_trials():
+    class Fragile(mpiemu.Protocol):
+        def report(self, outcome):
+            return {"share": 1 / outcome.case.is_healthy(0)}
+
+    def run_fragile(**options):
+        return mpiemu.run(Fragile, "mesh:3x3", node_faults=3, backend="python", **options)
+
+    dead = [n for n in range(TRIALS) if "(0,0)" in run("Reporting", trial=n).faults]
+    result = run_fragile(trials=TRIALS)
+    assert (result.share, result.share_trials) == (1, TRIALS - len(dead))
+    assert f"{len(dead)} trials in which report crashed. The first is --trial {dead[0]}:" in result.notes[0]
+    with pytest.raises(mpiemu.ProtocolError, match="division by zero"):
+        run_fragile(trial=dead[0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpiemu.errors import InputError, describe_crash
 from mpiemu.network.custom.wiring import DERIVABLE, Wiring, sample_addresses
-from mpiemu.network.distances import longest
+from mpiemu.network.distances import MAX_TABLE, longest
 from mpiemu.network.lanes import over_arrays
 from mpiemu.network.topology import MAX_DEGREE, MAX_PROCESSORS, Ints, Topology
 
@@ -60,7 +60,7 @@ def check_counts(shape: Topology, given: Topology, wiring: Wiring) -> None:
         _compare(given, "links", shape.count_links(range(shape.size)))
     if given.gives("fallible_links") and wiring.is_whole and shape.switches:
         _compare(given, "fallible_links", shape.count_links(shape.fallible) * (1 + shape.links_fail_one_way))
-    if given.gives("diameter") and shape.size <= ALL_PAIRS:
+    if given.gives("diameter") and shape.size <= (ALL_PAIRS if given.gives("distance") else MAX_TABLE):
         _compare(given, "diameter", longest(shape.distance_searches.whole_table))
     fewest = int((wiring.neighbors >= 0).sum(axis=1).min())
     if shape.connectivity > fewest:

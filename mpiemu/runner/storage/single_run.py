@@ -1,10 +1,8 @@
 """`run --out`: one run as an experiment of one point."""
 
-import hashlib
-import inspect
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from mpiemu.runner.storage.experiment import SETTING, Experiment, Point
 from mpiemu.runner.storage.folder import ResultFolder
 from mpiemu.runner.storage.inputs import hash_inputs
 from mpiemu.runner.storage.locks import Shard
+from mpiemu.runner.storage.objects import hash_object, is_object
 from mpiemu.runner.storage.table import write_csv
 from mpiemu.workloads.result import RunResult
 
@@ -66,8 +65,9 @@ class RunStore:
             if value not in (None, [], "") and str(value) != str(defaults.get(name))
         }
         hashes = hash_inputs({name: [value] for name, value in options.items()}, Path.cwd())
+        hashes |= {options[name]: hash_object(value) for name, value in given.items() if is_object(value)}
         self.point = Point.of(options, defaults)
-        experiment = Experiment("run", "", [self.point], hashes | _hash_objects(given, options, shape))
+        experiment = Experiment("run", "", [self.point], hashes)
         stack.enter_context(self.folder.writing(experiment, Shard()))
 
 
@@ -85,25 +85,3 @@ def _as_typed(name: str, value: Any, shape: Topology) -> Any:
     if isinstance(value, type) or name.startswith(SETTING) or name in ("node-faults", "link-faults", "loss"):
         return format_setting(value)
     return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "item", lambda: value)()
-
-
-def _hash_objects(given: Mapping[str, Any], options: Mapping[str, Any], shape: Topology) -> dict[str, str]:
-    """Classes and graphs that were given as Python objects have no file of their own."""
-    texts = {}
-    for name, value in given.items():
-        if isinstance(value, type):
-            texts[options[name]] = "".join(map(_source_of, value.__mro__))
-        elif isinstance(value, NetworkxGraph):
-            ends = ([int(shape.neighbor(at, port)) for port in shape.ports(at)] for at in range(shape.size))
-            texts[options[name]] = str(list(ends))
-    return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
-
-
-def _source_of(kind: type) -> str:
-    if kind.__module__.partition(".")[0] in ("mpiemu", "builtins"):
-        return ""
-    with suppress(OSError, TypeError):
-        return inspect.getsource(kind)
-    # A class that was typed at a prompt has no source.
-    codes = (value.__code__ for value in vars(kind).values() if inspect.isfunction(value))
-    return "".join(code.co_code.hex() + str(code.co_names) for code in codes)

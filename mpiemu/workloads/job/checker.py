@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.totals import first, joined
+from mpiemu.engine.totals import by_key, first, joined
+from mpiemu.errors import MpiemuError
 from mpiemu.model import Case, Protocol, RunOutcome, Setup
 from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
@@ -25,6 +26,7 @@ class JobFindings(Findings):
     by_replica: dict[str, Iterable[Any]] = joined(first, dict)  # the fields of RunOutcome that were gathered
     busy_rounds: int = 0  # these two of a single trial
     restarts: int = 0
+    crashed_reports: dict[str, Violation] = joined(by_key, dict)  # by the name of the job
 
     def outcome(self, case: Case) -> RunOutcome:
         """Of a trial that ran by itself."""
@@ -43,8 +45,15 @@ class JobFindings(Findings):
     def take_report(
         self, job: Protocol, name: str, outcome: RunOutcome, number: int, is_single: bool
     ) -> None:
-        with running(name, "report"):
-            report = dict(job.report(outcome))
+        """Among many trials, a report that crashes costs only its part in the means."""
+        try:
+            with running(name, "report"):
+                report = dict(job.report(outcome))
+        except MpiemuError as error:
+            if is_single:
+                raise
+            self.crashed_reports = by_key(self.crashed_reports, {name: Violation(1, (number,), str(error))})
+            return
         if is_single:
             self.report = report
         else:

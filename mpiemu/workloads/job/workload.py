@@ -1,6 +1,6 @@
 """Jobs as a workload: fitted to each trial by its advice, then judged beside a fault-free run if they ask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
@@ -19,6 +19,7 @@ from mpiemu.model.protocol import overrides
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER, FaultSet
 from mpiemu.report.rates import Rate
+from mpiemu.report.result import counted
 from mpiemu.workloads.job.backends import Backends
 from mpiemu.workloads.job.batch import Batch, cost_of
 from mpiemu.workloads.job.checker import JobChecker, JobFindings, is_reported
@@ -93,6 +94,13 @@ class JobWorkload(Workload[Options, JobFindings]):
         broken = sum(each.count for each in shared.broken if promise and each.rule == promise.text)
         success = Rate.of(findings.promised - broken, findings.promised)
         return shared.with_keys(**{"check_success" if "success" in shared.details else "success": success})
+
+    def notes(self, findings: JobFindings, faults: FaultModel) -> Iterator[str]:
+        for each in findings.crashed_reports.values():
+            yield (
+                f"The means leave out {counted(each.count, 'trial')} in which report crashed. The first is"
+                f" --trial {each.first[0]}: {each.example}"
+            )
 
     def _may_batch(self, emulator: Emulator, trial: Trial) -> bool:
         """Timed faults are listed, so all trials have the same. A user's message limit is for one trial."""
