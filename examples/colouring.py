@@ -48,8 +48,8 @@ class Colouring(Protocol):
             announce(node)
 
     def assumes(self, case: Case) -> bool:
-        """Loss is not ruled out, so that --loss shows how often it does harm."""
-        return not (case.has_timed_faults or case.has_one_way_faults)
+        """With delays, an old colour may arrive last. Loss is left in, so that --loss shows its harm."""
+        return not (case.has_timed_faults or case.has_one_way_faults or case.delay)
 
     def check(self, outcome: RunOutcome) -> bool:
         """No two neighbours have one colour, and no colour is above the number of its owner's live links."""

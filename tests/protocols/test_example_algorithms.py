@@ -13,9 +13,9 @@ from mpiemu.formats.topologies import load_topology
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NAMES = ["leader_election", "bfs_tree", "colouring"]
-CASES = [  # with faults that split the network, parallel links, and delays
+CASES = [  # with faults that split the network, and with parallel links
     ("mesh:6x5", {"node_faults": 8, "link_faults": 6}),
-    ("hypercube:5", {"node_faults": 15, "delay": 3}),
+    ("hypercube:5", {"node_faults": 15}),
     ("torus:2x7", {"link_faults": 14}),
     ("dualcube:2", {"node_faults": 9, "timing": "link"}),
     ("fattree:2,3", {"node_faults": 4}),
@@ -70,6 +70,12 @@ def test_the_colouring_is_proper():
 
 def test_the_colouring_starts_from_another_state_with_each_seed():
     assert len({mpiemu.run(example("colouring"), "mesh:3x3", seed=seed).digest for seed in range(4)}) == 4
+
+
+@pytest.mark.parametrize(("name", "checked"), zip(NAMES, (30, 30, 0), strict=True))
+def test_only_the_colouring_needs_messages_in_order(name, checked):
+    result = mpiemu.run(example(name), "torus:4x4", node_faults=2, delay=4, trials=30)
+    assert (result.verdict, result.promise.checked) == ("pass", checked)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -106,9 +106,10 @@ def test_the_interval_covers_the_mean_of_all_seeds(options):
     shared = options | {"node_faults": 7, "ceiling": True, "backend": "python"}
     results = [mpiemu.run("dfs", "torus:6x6", **shared, seed=seed).to_dict() for seed in range(100)]
     for name in ("stretch", "surviving_stretch"):
-        mean = np.mean([each[f"mean_{name}"] for each in results])
-        intervals = [each[f"{name}_interval"] for each in results]
-        assert 0.88 < np.mean([each["low"] <= mean <= each["high"] for each in intervals]) < 1
+        means = np.array([each[f"mean_{name}"] for each in results])
+        low, high = np.array([[*each[f"{name}_interval"].values()] for each in results]).T
+        assert np.mean((low <= means.mean()) & (means.mean() <= high)) > 0.88
+        assert np.median(high - low) < 8 * means.std()  # so not by being far too wide
 
 
 def test_the_first_trial_that_lost_a_packet_can_be_run_alone():
