@@ -72,7 +72,7 @@ def test_the_colouring_starts_from_another_state_with_each_seed():
     assert len({mpiemu.run(example("colouring"), "mesh:3x3", seed=seed).digest for seed in range(4)}) == 4
 
 
-@pytest.mark.parametrize(("name", "checked"), zip(NAMES, (30, 30, 0), strict=True))
+@pytest.mark.parametrize(("name", "checked"), [*zip(NAMES, (30, 30, 0), strict=True)])
 def test_only_the_colouring_needs_messages_in_order(name, checked):
     result = mpiemu.run(example(name), "torus:4x4", node_faults=2, delay=4, trials=30)
     assert (result.verdict, result.promise.checked) == ("pass", checked)
