@@ -45,6 +45,11 @@ def test_it_goes_round_any_two_faults_that_leave_a_route_through_a_waypoint():
     assert (result.verdict, result.fault_sets, result.skipped) == ("pass", 1 + 18 + 153 - 66, 66)
 
 
+def test_a_dead_router_and_a_dead_link_that_split_a_group_are_outside_the_promise():
+    result = run("dragonfly:1,3,1", faults="r0.0 r0.1--r0.2", source="n0.1.0", dest="n0.2.0")
+    assert (result.lost, result.promise.checked) == ({"no-detour": 1}, 0)
+
+
 def test_each_fault_that_is_met_takes_one_detour():
     def lost(detours):
         faults = "r0.0--r1.2 r2.2--r1.0"  # group 1 is left with a link to group 3 alone

@@ -143,7 +143,7 @@ class Ugal(Routing):
         """Some route through a waypoint is whole, from wherever a packet is, and it has detours enough.
 
         To another group there are ah routes, of which a dead global link breaks one, and a dead router or
-        local link h at most. Within a group there are a - 1.
+        local link h at most. Within a group there are a - 1, and the direct one needs no other router.
         """
         shape, first = case.shape, case.shape.endpoint_count
         if not case.has_plain_faults:
@@ -154,7 +154,7 @@ class Ugal(Routing):
         return bool(
             routers + len(ports) <= self.detours
             and shape.h * (routers + local) + len(ports) - local < shape.a * shape.h
-            and local <= max(0, shape.a - 2)
+            and (local == 0 or routers + local < shape.a - 1)
         )
 
     def check(self, outcome: PacketOutcome) -> bool:

@@ -90,7 +90,7 @@ class NextGroup(Pattern):
     def refusal(self, shape: Topology) -> str | None:
         size, everyone = _group_size(shape), len(shape.endpoints)
         if size is None:
-            return "groups, such as a dragonfly or a class with endpoints_per_group has"
+            return "groups (a dragonfly, or a class that sets endpoints_per_group)"
         if isinstance(size, Integral) and 0 < int(size) < everyone and everyone % int(size) == 0:
             return None
         return "an endpoints_per_group that splits the endpoints into two or more equal groups"

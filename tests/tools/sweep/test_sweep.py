@@ -318,6 +318,6 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
 
 
 def test_the_shipped_experiments_are_sound():
-    assert [len(read_experiment(path).points) for path in shipped_experiments().values()] == [32, 30, 105]
+    assert [len(read_experiment(path).points) for path in shipped_experiments().values()] == [36, 30, 105]
     with pytest.raises(InputError, match="Did you mean dualcube-faults"):
         mpiemu.sweep("dualcube-fault", out="unused")
