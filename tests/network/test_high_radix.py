@@ -12,6 +12,7 @@ import mpiemu
 from mpiemu import InputError
 from mpiemu.formats.topologies import load_topology
 from mpiemu.network.faults import FaultSet
+from mpiemu.report.replay.layouts import draw_network
 
 DRAGONFLIES = [(1, 1, 1), (2, 1, 3), (1, 2, 1), (3, 3, 1), (1, 2, 3), (2, 4, 2), (1, 3, 4)]
 
@@ -106,3 +107,16 @@ def test_a_wrong_address_is_told_the_range(text):
 def test_transpose_swaps_the_coordinates_of_a_hyperx():
     result = mpiemu.run("minimal", "hyperx:3x3", traffic="transpose", backend="python")
     assert (result.delivered, result.messages) == (6, 12)
+
+
+@pytest.mark.parametrize("name", [*(f"dragonfly:{p},{a},{h}" for p, a, h in DRAGONFLIES), "hyperx:3x2x3x4"])
+def test_no_two_boxes_of_a_picture_overlap(name):
+    boxes = draw_network(load_topology(name)).groups
+    assert len(boxes) > 1
+    for one, other in combinations(boxes, 2):
+        assert (
+            max(
+                one.left - other.right, other.left - one.right, one.top - other.bottom, other.top - one.bottom
+            )
+            > 0
+        )

@@ -72,3 +72,5 @@ def test_a_class_for_each_hop_rules_out_deadlock():
         return mpiemu.verify("minimal", "mesh:2x3", **options).verdict
 
     assert (verdict(), verdict(hop_classes=True)) == ("fail", "pass")
+    with pytest.raises(mpiemu.InputError, match="300 buffer classes"):
+        run("minimal", "mesh:301", settings={"hop_classes": True})

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from mpiemu import Case, Message, Node, PacketOutcome, Routing
+from mpiemu import Case, InputError, Message, Node, PacketOutcome, Routing
+
+_MOST_CLASSES = 256  # a link has no more channels
 
 
 class Minimal(Routing):
@@ -17,6 +19,11 @@ class Minimal(Routing):
 
     def prepare(self, shape: Any) -> None:
         self.channel_classes = max(1, shape.diameter) if self.hop_classes else 1
+        if self.channel_classes > _MOST_CLASSES:
+            raise InputError(
+                f"hop-classes would take {shape.diameter:,} buffer classes on {shape}, and a link has at most"
+                f" {_MOST_CLASSES}. Use a network of smaller diameter."
+            )
 
     def on_message(self, node: Node, message: Message) -> None:
         if node.address == message.dest:
