@@ -98,7 +98,7 @@ def test_random_faults_within_the_promise_lose_no_packet_and_need_no_further_cla
             super().on_message(node, message)
 
     options = {"node_faults": 1, "link_faults": 2, "traffic": "all-pairs", "trials": 12}
-    result = run("dragonfly:1,4,2", Watched, settings={"detours": 3}, **options)
+    result = run("dragonfly:1,5,1", Watched, settings={"detours": 3}, **options)
     assert (result.verdict, result.promise.checked) == ("pass", result.sent)
     assert 4 < result.figures["class"]["max"] < 4 + 2 * 3
 
