@@ -18,9 +18,9 @@ from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.structs import Struct, python_step
 from mpiemu.engine.totals import Metric
-from mpiemu.errors import InputError, ProtocolError
+from mpiemu.errors import InputError, Line, ProtocolError
 from mpiemu.model.fields import Field
-from mpiemu.model.misuse import Line, protocol_error
+from mpiemu.model.misuse import protocol_error
 from mpiemu.network.topology import Ints
 
 

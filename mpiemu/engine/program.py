@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from inspect import iscoroutinefunction, isgeneratorfunction
 from types import SimpleNamespace
 from typing import Any
 
@@ -195,6 +196,12 @@ class Program:
             meant = is_suspect and get_close_matches(method, HOOKS, n=1, cutoff=0.85)
             if meant and not overrides(handlers, meant[0]):
                 raise InputError(f"{self.name} defines {method}, which is no hook. Did you mean {meant[0]}?")
+        for hook in HOOKS:
+            if isgeneratorfunction(handler := getattr(handlers, hook)) or iscoroutinefunction(handler):
+                raise InputError(
+                    f"{self.name}'s {hook} has a yield or is async, so its body would never run. Make it a plain"
+                    " method. To go on in a later round, call node.set_timer, and keep its place in node.state."
+                )
         fields = self._fields(handlers, "Header")
         for field in fields:
             if field.name in VISIBLE:

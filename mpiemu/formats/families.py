@@ -42,7 +42,7 @@ def _hint(given: str) -> str:
     typed = re.fullmatch(r"([a-z_ -]*+)[:(=]? *+([0-9][0-9x×, ]*)\)?", given.strip().lower())
     if typed and (close := nearest(typed[1] or "mesh", FAMILIES)):
         return f"Did you mean {close}:{typed[2]}?"
-    return suggest(given, (family.example for family in FAMILIES.values()))
+    return f"{suggest(given, (family.example for family in FAMILIES.values()))} Your own is written file.py:Name:4."
 
 
 def build_family(given: str) -> Topology:

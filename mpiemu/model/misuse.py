@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum, auto
 
-from mpiemu.errors import Line as Line
-from mpiemu.errors import MpiemuError, ProtocolError, describe_crash
-from mpiemu.errors import is_protocol_code as is_protocol_code
+from mpiemu.errors import Line, MpiemuError, ProtocolError, describe_crash
 
 MAX_LIST = 1 << 24
 MAX_NAMES = 256

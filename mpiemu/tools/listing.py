@@ -50,6 +50,7 @@ class Listing(Result):
             ]
         topologies: list[Line] = [(entry.example, entry.summary) for entry in self.topologies]
         topologies.append(("FILE", "Edge list, GraphML, GML, ibnetdiscover, topology.conf or anynet"))
+        topologies.append(("file.py:Name:4,3", "Your own class, with its arguments"))
         options = [
             ("--timing", ", ".join(self.timings)),
             ("--traffic", ", ".join(self.traffic) + ", or a file"),

@@ -138,3 +138,12 @@ def test_a_wrong_field_is_named(protocol, at_run_time, at_compile_time):
         mpiemu.run(protocol, "hypercube:2")
     with pytest.raises(InputError, match=at_compile_time):
         mpiemu.run(protocol, "hypercube:2", backend="compiled")
+
+
+def test_a_hook_that_yields_is_refused():
+    class Scripted(mpiemu.Protocol):
+        def on_start(self, node):
+            yield node.address
+
+    with pytest.raises(mpiemu.InputError, match="on_start has a yield"):
+        mpiemu.run(Scripted, "mesh:2")

@@ -106,6 +106,14 @@ def test_each_rule_has_its_own_trial(paste):
         assert broken.replay in repr(result)
 
 
+def test_an_undelivered_packet_among_trials(paste):
+    def run(**options):
+        return mpiemu.run("ecube", "hypercube:4", node_faults=2, backend="python", **options)
+
+    result, first = run(trials=40), next(n for n in range(40) if not run(trial=n).delivered)
+    assert (result.verdict, paste(result.replay)["trial"]) == ("pass", first)
+
+
 def test_a_deadlock_among_trials(paste):
     options = {"timing": "wormhole", "channels": 1, "buffer": 1, "traffic": "uniform", "packets": 2}
     result = mpiemu.run("dimension-order", "torus:8", trials=12, backend="python", **options)

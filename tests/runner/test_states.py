@@ -117,6 +117,14 @@ def test_what_cannot_be_shown_is_refused(protocol, options, message, tmp_path, m
     assert not [*tmp_path.iterdir()]
 
 
+def test_a_counterexample_is_coloured_too(tmp_path):
+    options = {"node_faults": 1, "replay": tmp_path / "a.html", "backend": "python"}
+    assert mpiemu.verify(Election, "mesh:3", color="leader", **options).verdict == "fail"
+    assert '"colouring":{"field":"leader"' in (tmp_path / "a.html").read_text()
+    with pytest.raises(InputError, match="Did you mean leader"):
+        mpiemu.verify(Election, "hypercube:3", color="leadr", **options)  # which has no counterexample
+
+
 def test_the_picture_fills_as_many_as_have_each_value(tmp_path):
     options = {"faults": "(0,1) (1,0)", "draw": tmp_path / "a.svg", "backend": "python"}
     mpiemu.run(Election, "mesh:3x3", color="is_leader", **options)

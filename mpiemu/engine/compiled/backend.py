@@ -30,9 +30,9 @@ from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase, Program
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.totals import Metric
-from mpiemu.errors import ProtocolError
+from mpiemu.errors import Line, ProtocolError, is_protocol_code
 from mpiemu.model.fields import Field, Kind
-from mpiemu.model.misuse import MAX_NAMES, Line, Misuse, is_protocol_code
+from mpiemu.model.misuse import MAX_NAMES, Misuse
 from mpiemu.network.topology import Ints
 
 _START, _NEXT, _END = range(3)  # a buffer's cursors, as in memory.BUFFER

@@ -15,7 +15,7 @@ from numba.core.utils import OPERATORS_TO_BUILTINS
 
 from mpiemu.engine.backend import with_line
 from mpiemu.engine.compiled.type_names import describe_arguments, describe_type
-from mpiemu.model.misuse import Line, is_protocol_code
+from mpiemu.errors import Line, is_protocol_code
 
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)|(?:at|from) (.+?\.py) \((\d+)\)')
 _A_LOOP = "Write a for loop instead"

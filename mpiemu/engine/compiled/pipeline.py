@@ -19,7 +19,7 @@ from mpiemu.engine.compiled.memory import fits
 from mpiemu.engine.compiled.runtime import append, is_plain_append, use_quick_runtime
 from mpiemu.engine.compiled.scan import can_scan, scan
 from mpiemu.engine.compiled.views import Number, View
-from mpiemu.model.misuse import is_protocol_code
+from mpiemu.errors import is_protocol_code
 from mpiemu.network import hashing
 
 binding.add_symbol(SYMBOL, ctypes.addressof(watch))

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpiemu.engine.backend import NotCompilable
-from mpiemu.model.misuse import Line
+from mpiemu.errors import Line
 from mpiemu.network.topology import Topology
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "scipy"} - {"__main__"}  # numba knows these, or not

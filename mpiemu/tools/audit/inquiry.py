@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.program import HOOKS, Program
-from mpiemu.errors import InputError, ProtocolError
+from mpiemu.errors import InputError, Line, ProtocolError
 from mpiemu.model import Protocol
-from mpiemu.model.misuse import Line
 from mpiemu.model.protocol import overrides, phases_of
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import World

@@ -1,6 +1,6 @@
 """The leaks that an audit has found, and what it says of each kind."""
 
-from mpiemu.model.misuse import Line
+from mpiemu.errors import Line
 from mpiemu.tools.audit.result import Leak
 
 _KEEP = "which all processors share. Keep it in node.state, or send it in a message."

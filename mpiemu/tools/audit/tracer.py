@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mpiemu.engine.writable import SEQUENCES, Namespace, attributes_of
-from mpiemu.model.misuse import Line
+from mpiemu.errors import Line
 from mpiemu.tools.audit.coverage import Coverage
 from mpiemu.tools.audit.leaks import Leaks
 from mpiemu.tools.audit.memory import Memory, Writes

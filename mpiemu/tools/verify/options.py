@@ -9,6 +9,7 @@ from mpiemu.formats.numerals import parse_share
 from mpiemu.formats.options import FAULTS, FILES, MOST, flag, option, whole_number
 from mpiemu.formats.text_files import FilePath
 from mpiemu.runner.options import HopLimitOptions, ProtocolOptions
+from mpiemu.runner.outputs import COLOR_HELP
 from mpiemu.runner.shared_options import NetworkOptions, RankOptions
 from mpiemu.workloads.delivery import PromiseOptions
 
@@ -43,3 +44,4 @@ class VerifyOptions(
         None, "FILE.html", "Write a page that replays the counterexample.", FILES
     )
     draw: FilePath | None = option(None, "FILE", "Write a picture of it: .png, .svg or .pdf.", FILES)
+    color: str | None = option(None, "FIELD", COLOR_HELP, FILES)

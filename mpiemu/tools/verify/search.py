@@ -82,7 +82,7 @@ class Search:
         self.run_options = one
         self.plan = make_plan(one, program, one.fault_model(program.shape), is_search=True)
         if self.outputs:
-            self.outputs.check_files(program.shape)
+            self.outputs.check(self.plan)
         if options.deadlock and not self.plan.workload.has_sources:
             raise InputError(f"{program.name} routes no packets, so --deadlock does not apply. Leave it out.")
         if not (has_promise or self.plan.workload.requirement):
