@@ -199,8 +199,8 @@ class Program:
         for hook in HOOKS:
             if isgeneratorfunction(handler := getattr(handlers, hook)) or iscoroutinefunction(handler):
                 raise InputError(
-                    f"{self.name}'s {hook} has a yield or is async, so its body would never run. Make it a plain"
-                    " method. To go on in a later round, call node.set_timer, and keep its place in node.state."
+                    f"{self.name}'s {hook} has a yield or is async, so its body would never run. Make it a"
+                    " plain method. To go on in a later round, use node.set_timer and node.state."
                 )
         fields = self._fields(handlers, "Header")
         for field in fields:

@@ -42,7 +42,8 @@ def _hint(given: str) -> str:
     typed = re.fullmatch(r"([a-z_ -]*+)[:(=]? *+([0-9][0-9x×, ]*)\)?", given.strip().lower())
     if typed and (close := nearest(typed[1] or "mesh", FAMILIES)):
         return f"Did you mean {close}:{typed[2]}?"
-    return f"{suggest(given, (family.example for family in FAMILIES.values()))} Your own is written file.py:Name:4."
+    examples = (family.example for family in FAMILIES.values())
+    return f"{suggest(given, examples)} Your own is written file.py:Name:4."
 
 
 def build_family(given: str) -> Topology:
