@@ -83,20 +83,20 @@ def complete(given: Topology) -> Topology:
 
 def _links(given: Topology, wiring: Wiring) -> tuple[Parts, dict[str, Any]]:
     """The parts that answer for ports, and the attributes that they need."""
+    facts = {"regular": wiring.is_regular, "has_parallel_links": wiring.has_parallel_links}
+    state: dict[str, Any] = facts | {"usual_arrivals": wiring.usual_arrivals()}
     if wiring.is_whole:
-        tables = {
-            "neighbor_table": wiring.neighbors.astype(np.int32),
-            "arrival_table": wiring.arrivals.astype(np.int16),
-        }
-        facts = {"regular": wiring.is_regular, "has_parallel_links": wiring.has_parallel_links}
-        return (parts.LinksInTables,), tables | facts
-    is_regular = given.regular and wiring.is_regular and not given.gives("has_port")
-    has_parallel_links = given.has_parallel_links or wiring.has_parallel_links
-    links = parts.LinksByFormula if is_regular else parts.SomeLinksByFormula
-    facts = {"regular": is_regular, "has_parallel_links": has_parallel_links}
-    if has_parallel_links or given.gives("arrival_port"):
-        return (links, parts.ArrivalsByFormula), facts
-    return (links, parts.ArrivalsByGuess), facts | {"usual_arrivals": wiring.usual_arrivals()}
+        state["neighbor_table"] = wiring.neighbors.astype(np.int32)
+        if ((wiring.arrivals == state["usual_arrivals"]) | (wiring.neighbors < 0)).all():
+            return (parts.LinksInTables, parts.ArrivalsByPort), state
+        state["arrival_table"] = wiring.arrivals.astype(np.int16)
+        return (parts.LinksInTables, parts.ArrivalsInTable), state
+    # A sample may have missed what the class declares.
+    state["regular"] &= given.regular and not given.gives("has_port")
+    state["has_parallel_links"] |= given.has_parallel_links
+    links = parts.LinksByFormula if state["regular"] else parts.SomeLinksByFormula
+    can_guess = not (state["has_parallel_links"] or given.gives("arrival_port"))
+    return (links, parts.ArrivalsByGuess if can_guess else parts.ArrivalsByFormula), state
 
 
 def _derived_distances(shape: Topology) -> type:

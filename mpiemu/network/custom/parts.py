@@ -28,7 +28,6 @@ class LinksInTables(Part):
     """So `neighbor` may be any Python, and need not compile."""
 
     neighbor_table: Any
-    arrival_table: Any
 
     def has_port(self, address: Any, port: Any) -> Any:
         in_range = (port >= 0) & (port < self.degree)
@@ -38,9 +37,23 @@ class LinksInTables(Part):
     def neighbor(self, address: Any, port: Any) -> Any:
         return int(self.neighbor_table[address, port])
 
+
+class ArrivalsInTable(Part):
+    arrival_table: Any
+
     @_looked_up("arrival_table")
     def arrival_port(self, address: Any, port: Any) -> Any:
         return int(self.arrival_table[address, port])
+
+
+class ArrivalsByPort(Part):
+    """Where all processors are alike in this, it spares the cache a table."""
+
+    usual_arrivals: Ints
+
+    @partial(elementwise, for_arrays=lambda shape, address, port: shape.usual_arrivals[port] + 0 * address)
+    def arrival_port(self, address: Any, port: Any) -> Any:
+        return int(self.usual_arrivals[port])
 
 
 class LinksByFormula(Part):
