@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mpiemu.errors import InputError
 
 MAX_TABLE = 16_384  # processors, up to which all distances are kept
-MOST_PORTS_SEARCHED = 1 << 26
+_MOST_PORTS_SEARCHED = 1 << 26
 _MOST_HOPS_FOUND = 1 << 32  # in all the searches of a larger network: a minute or two
 _HOPS_AT_ONCE = 1 << 22
 _HOPS_KEPT = 1 << 26
@@ -48,7 +48,7 @@ class Searches:
             size = self._shape.size
             table = np.empty((size, size), np.int16)
             for sources in self._in_parts(np.arange(size)):
-                table[sources] = self._rows(sources)
+                table[sources] = self.rows(sources)
             table.flags.writeable = False
             _latest_table[key] = table
         return _latest_table[key]
@@ -62,7 +62,7 @@ class Searches:
         for sources in self._in_parts(goals):
             self._afford(len(sources), np.count_nonzero(goals >= sources[0]))
             is_due = (b >= sources[0]) & (b <= sources[-1])
-            hops[is_due] = self._rows(sources)[sources.searchsorted(b[is_due]), a[is_due]]
+            hops[is_due] = self.rows(sources)[sources.searchsorted(b[is_due]), a[is_due]]
         return hops
 
     def _row(self, source: int) -> Hops:
@@ -93,7 +93,7 @@ class Searches:
     def _ends(self) -> NDArray[np.int32]:
         """By port and address: the neighbour, or for an absent port the processor itself."""
         shape = self._shape
-        if shape.size > MAX_TABLE and shape.size * shape.degree > MOST_PORTS_SEARCHED:
+        if shape.size > MAX_TABLE and shape.size * shape.degree > _MOST_PORTS_SEARCHED:
             raise self._too_large("its distances")
         here, ends = np.arange(shape.size), np.empty((shape.degree, shape.size), np.int32)
         for port, row in enumerate(ends):
@@ -101,7 +101,8 @@ class Searches:
             row[:] = np.where(there < 0, here, there)
         return ends
 
-    def _rows(self, sources: Any) -> Hops:
+    def rows(self, sources: Any) -> Hops:
+        """From each of these to everyone."""
         rows = None if self._is_deep else self._by_bits(sources)
         self._is_deep = rows is None
         return self._by_scipy(sources) if rows is None else rows

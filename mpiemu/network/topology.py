@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpiemu.errors import InputError
-from mpiemu.network.distances import MAX_TABLE, MOST_PORTS_SEARCHED, Searches, longest
+from mpiemu.network.distances import MAX_TABLE, Searches, longest
 from mpiemu.network.lanes import elementwise
 
 Ints = NDArray[np.int64]
@@ -22,6 +22,7 @@ MAX_PROCESSORS = 1 << 31  # an address travels as a signed 32-bit number
 MAX_DEGREE = 32_767  # and a port as one of 16 bits
 CHUNK = 1 << 16
 _QUICKLY_MEASURED = 1024  # processors
+_PORTS_QUICKLY_SEARCHED = 1 << 22
 
 
 class Topology(ABC):
@@ -116,9 +117,12 @@ class Topology(ABC):
         """For limits and estimates of work: the diameter, or a rough one where that is slow to find."""
         if self.gives("diameter") or self.size <= _QUICKLY_MEASURED:
             return self.diameter
-        if not self.gives("distance") and self.size * self.degree > MOST_PORTS_SEARCHED:
+        if self.gives("distance"):
+            hops = self.distance(np.linspace(0, self.size - 1, 1000, dtype=np.int64), 0)
+        elif self.size * self.degree <= _PORTS_QUICKLY_SEARCHED:
+            hops = self.distance_searches.rows(np.zeros(1, np.int64))  # a job may never need the whole table
+        else:
             return self.size // 2
-        hops = self.distance(np.linspace(0, self.size - 1, 1000, dtype=np.int64), 0)
         return int(hops.max(where=hops < self.size, initial=1))
 
     @cached_property

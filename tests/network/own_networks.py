@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpiemu import Routing, Topology
+from mpiemu import Topology
 
 
 class Listed(Topology):
@@ -56,14 +56,3 @@ class Cube(Topology):
 
     def neighbor(self, address, port):
         return address ^ self.bits[port]
-
-
-class Greedy(Routing):
-    def on_message(self, node, message):
-        if message.dest == node.address:
-            return node.deliver(message)
-        left = node.distance(node.address, message.dest)
-        for port in node.ports:
-            if node.is_up(port) and node.distance(node.neighbor(port), message.dest) < left:
-                return node.send(port, message)
-        node.drop(message, "blocked")

@@ -8,7 +8,8 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pytest
-from own_networks import Cube, Greedy, Grid, Listed, Ring
+from own_networks import Cube, Grid, Listed, Ring
+from sample_protocols import Greedy
 
 import mpiemu
 from mpiemu import InputError, Topology
@@ -224,6 +225,22 @@ def test_the_given_object_is_left_alone_and_the_loaded_one_travels():
     assert vars(given) == before
     assert (isinstance(copy, Grid), copy.name, copy.columns) == (True, "Grid:3,4,wraps=True", 4)
     assert (copy.neighbor(0, 1), copy.arrival_port(0, 1), copy.distance(0, 11)) == (8, 0, 2)
+
+
+@pytest.mark.parametrize("trials", [1, 3])
+def test_a_fault_free_run_may_be_on_a_network_of_ones_own(trials):
+    class Compared(mpiemu.Protocol):
+        def on_start(self, node):
+            for port in node.ports:
+                node.send(port, node.new_message())
+
+        def reference(self):
+            return Ring(5), {}
+
+        def report(self, outcome):
+            return {"beside": len(outcome.reference.states)}
+
+    assert mpiemu.run(Compared, Ring(8), node_faults=1, trials=trials).beside == 5
 
 
 def test_a_layout_of_its_own(tmp_path):

@@ -18,12 +18,11 @@ from mpiemu.engine.program import HOOKS, Program
 from mpiemu.engine.totals import Totals
 from mpiemu.errors import MpiemuError
 from mpiemu.model import Protocol, RunOutcome
-from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.job.backends import Backends, likeness
 from mpiemu.workloads.job.checker import JobFindings, is_reported
-from mpiemu.workloads.job.inputs import common_advice, input_names, require_room
+from mpiemu.workloads.job.inputs import ask_for_reference, common_advice, input_names, require_room
 from mpiemu.workloads.job.outcomes import Outcomes, Unbatchable, is_plain, was_missed
 from mpiemu.workloads.job.reach import Reach, global_generators, restore
 from mpiemu.workloads.promises import Promise
@@ -148,12 +147,10 @@ class Batch:
         return _Run(trial, program, advice, (handlers, frozenset(input_names(advice))))
 
     def _advise_reference(self, run: _Run) -> _Run | None:
-        with running(run.program.name, "reference"):
-            wanted = run.program.protocol.reference()
+        shape, attributes = ask_for_reference(run.program)
         self._require(self._shared.is_unchanged())
-        if wanted and wanted[0]:
-            fault_free = replace(run.trial, faults=FaultSet(wanted[0]))
-            run.reference = self._advise(run.program, fault_free, wanted[1])
+        if shape:
+            run.reference = self._advise(run.program, replace(run.trial, faults=FaultSet(shape)), attributes)
         if self.reruns_file:  # what it draws would depend on the trials that were advised since its own
             self._require_no_draws()
         return run.reference

@@ -11,10 +11,20 @@ from mpiemu.engine.program import Program
 from mpiemu.errors import MpiemuError
 from mpiemu.model import Case
 from mpiemu.model.fields import Each
+from mpiemu.model.misuse import running
 from mpiemu.mpi.resources import require_memory
 from mpiemu.mpi.world import World
+from mpiemu.network.custom.completion import complete
+from mpiemu.network.topology import Topology
 
 _WORDS_THAT_FIT = 1 << 20  # in the room that any plan requires; asking costs more than a small trial
+
+
+def ask_for_reference(program: Program) -> tuple[Topology | None, Mapping[str, Any]]:
+    """The network of the fault-free run that a job wants, if any, and its attributes for that run."""
+    with running(program.name, "reference"):
+        shape, attributes = program.protocol.reference() or (None, {})
+    return complete(shape) if shape else None, attributes
 
 
 def input_names(advice: Answers) -> set[str]:

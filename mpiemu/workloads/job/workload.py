@@ -1,6 +1,6 @@
 """Jobs as a workload: fitted to each trial by its advice, then judged beside a fault-free run if they ask."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
@@ -23,7 +23,13 @@ from mpiemu.report.result import counted
 from mpiemu.workloads.job.backends import Backends
 from mpiemu.workloads.job.batch import Batch, cost_of
 from mpiemu.workloads.job.checker import JobChecker, JobFindings, is_reported
-from mpiemu.workloads.job.inputs import common_advice, depends_on_faults, input_names, require_room
+from mpiemu.workloads.job.inputs import (
+    ask_for_reference,
+    common_advice,
+    depends_on_faults,
+    input_names,
+    require_room,
+)
 from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.result import RunResult
 from mpiemu.workloads.trials import FaultModel, Trial, Trials
@@ -168,16 +174,15 @@ class JobWorkload(Workload[Options, JobFindings]):
         self, emulator: Emulator, program: Program, trial: Trial | None, findings: JobFindings
     ) -> RunOutcome | None:
         """The fault-free run that the job asks for, if any. What it took is added to the findings."""
-        with running(program.name, "reference"):
-            wanted: tuple[Any, Mapping[str, Any]] | None = program.protocol.reference() if trial else None
-        if not (shape := emulator.world.broadcast(wanted[0] if wanted else None)):
+        wanted, attributes = ask_for_reference(program) if trial else (None, {})
+        if not (shape := emulator.world.broadcast(wanted)):
             return None
         if shape.size < emulator.world.size:
             if not trial:
                 return None
             emulator = emulator.alone()
         fault_free = replace(trial, faults=FaultSet(shape)) if trial else None
-        program = program.anew(shape, wanted[1] if wanted else {})
+        program = program.anew(shape, attributes)
         _, reference = self._run_once(emulator, program, fault_free, emulator.limits)
         findings.totals += cost_of(reference.totals)
         return reference.outcome(self.case(fault_free)) if fault_free else None
