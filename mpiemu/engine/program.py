@@ -89,7 +89,10 @@ class Program:
         """`load` is what gave the class and its name."""
         self.kind, self.name, self.settings, self.shape, self._load = kind, name, settings, shape, load
         if kind.topologies and not _is_among(shape, kind.topologies):
-            raise InputError(f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}.")
+            fix = "" if kind.__module__.startswith("mpiemu.") else ", or change the topologies in its class"
+            raise InputError(
+                f"{name} does not run on {shape}. Give it a {' or a '.join(kind.topologies)}{fix}."
+            )
         self._common: Mapping[str, Any] | None = None
         self._instances = instances or _Instances(kind, name, settings)
         self.protocol = self.instance()
@@ -225,9 +228,9 @@ class Program:
 
 
 def _is_among(shape: Topology, families: Collection[str]) -> bool:
-    """A class Star is of the family "star" too, but a user's class Mesh is not the built-in mesh."""
-    family = shape.name.partition(":")[0]
-    names = [family] if family.lower() in FAMILIES else [family, family.lower()]
+    """A class Star and its subclasses are of the family "star", but a user's Mesh is not the built-in."""
+    classes = (kind.__name__ for kind in type(shape).__mro__ if kind.__name__.lower() not in FAMILIES)
+    names = {shape.name.partition(":")[0], *(each for name in classes for each in (name, name.lower()))}
     return not isinstance(shape, Graph) and any(name in families for name in names)
 
 

@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from mpiemu.errors import InputError, describe_crash, suggest
+from mpiemu.imports import import_beside, note_imports
 
 
 def find_in_file(
@@ -48,14 +49,14 @@ def _load_module(given: str) -> ModuleType:
     module = ModuleType(f"mpiemu_user_{zlib.crc32(bytes(path)):08x}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    import_beside(str(path.parent))
     try:
         exec(_compiled(source, path), vars(module))
     except SyntaxError as error:
         raise InputError(f"{given}, line {error.lineno or 1}: {error.msg}. Mend the file.") from None
     except (Exception, SystemExit) as error:
         raise InputError(describe_crash(f"Cannot load {given}", error)) from None
+    note_imports()
     return module
 
 

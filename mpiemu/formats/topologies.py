@@ -1,15 +1,18 @@
 """Topologies as users give them, and who fails and forwards in them."""
 
 import os
+import subprocess
+import sys
 from copy import copy
+from functools import cache
 
 from mpiemu.errors import InputError, choice
 from mpiemu.formats.families import FAMILIES, build_family
 from mpiemu.formats.text_files import FilePath
+from mpiemu.formats.topology_code import PORTS_COMPARED, build, build_from_file, may_follow_a_set, split_code
 from mpiemu.formats.topology_code import NetworkxGraph as NetworkxGraph
-from mpiemu.formats.topology_code import build, build_from_file, split_code
 from mpiemu.network.custom.completion import complete
-from mpiemu.network.custom.wiring import sample_links
+from mpiemu.network.custom.wiring import fingerprint
 from mpiemu.network.fault_draw import count_fallible_links
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
@@ -84,10 +87,30 @@ def _from_code(path: str, name: str, arguments: str) -> Topology:
     The first is kept. Its module has been replaced by then, so its class travels to other ranks whole.
     """
     shape = complete(_load(build_from_file(path, name, arguments)))
-    again = _load(build_from_file(path, name, arguments))
-    if sample_links(shape).tolist() != sample_links(again).tolist():
+    links = fingerprint(shape, PORTS_COMPARED)
+    if links != _links_of(path, name, arguments):
         raise InputError(f"{path} builds {shape} with other links each time. Seed its random numbers.")
+    if may_follow_a_set(path) and _links_elsewhere(links, path, name, arguments) != links:
+        raise InputError(
+            f"{path} builds {shape} with other links in each process, as the order of a set of strings"
+            " differs. Put sorted() round the set."
+        )
     return shape
+
+
+def _links_of(path: str, name: str, arguments: str) -> str:
+    return fingerprint(_load(build_from_file(path, name, arguments)), PORTS_COMPARED)
+
+
+@cache
+def _links_elsewhere(links: str, *code: str) -> str:
+    """In a new process, which hashes strings in its own way. If that fails, nothing is known against it."""
+    program = f"import sys, {__name__} as module; print('', module._links_of(*sys.argv[1:]))"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(
+        [sys.executable, "-c", program, *code], env=environment, input=b"", capture_output=True
+    )
+    return links if done.returncode else done.stdout.split()[-1].decode()
 
 
 def _means_file(given: str) -> bool:

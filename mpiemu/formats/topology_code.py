@@ -5,12 +5,16 @@ import inspect
 import os
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from mpiemu.errors import InputError, describe_crash
 from mpiemu.formats.python_files import find_in_file
+from mpiemu.network.custom.wiring import fingerprint
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
+
+PORTS_COMPARED = 1 << 14  # to tell whether a network comes out the same again
 
 _WAYS = "a class that extends mpiemu.Topology, or a function that returns one or a networkx graph"
 
@@ -62,14 +66,26 @@ def build(maker: Any, arguments: str, called: str) -> Topology | NetworkxGraph:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(
-            describe_crash(f"Cannot build {called}:{arguments}".removesuffix(":"), error)
-        ) from None
+        taken = re.match(r"property '(\w+)' .* has no setter", str(error))
+        what = (
+            f"every topology has {taken[1]}, so rename yours" if taken and hasattr(Topology, taken[1]) else ""
+        )
+        place = f"Cannot build {called}:{arguments}".removesuffix(":")
+        raise InputError(describe_crash(place, error, what)) from None
     if not isinstance(built, Topology | NetworkxGraph) or isinstance(built, type):
         raise InputError(
             f"{called} returns {built!r:.40}. Make it return a mpiemu.Topology or a networkx graph."
         )
     return built
+
+
+def may_follow_a_set(path: str) -> bool:
+    """Whether a file has sets at all."""
+    nodes = ast.walk(ast.parse(Path(path).expanduser().read_bytes()))
+    return any(
+        isinstance(node, ast.Set | ast.SetComp) or getattr(node, "id", "") in ("set", "frozenset")
+        for node in nodes
+    )
 
 
 def topology_as_typed(given: Any) -> tuple[str, str | None]:
@@ -82,7 +98,7 @@ def topology_as_typed(given: Any) -> tuple[str, str | None]:
     kind, arguments = type(shape), shape.typed_arguments
     if kind.__module__.startswith("mpiemu."):
         return shape.name, None
-    if arguments is None or "<locals>" in kind.__qualname__:
+    if "<locals>" in kind.__qualname__ or not _follows_from_its_arguments(shape):
         return (
             "network.py:network",
             f"a function network(), which returns this {kind.__name__}, in network.py",
@@ -91,6 +107,15 @@ def topology_as_typed(given: Any) -> tuple[str, str | None]:
     if kind.__module__ != "__main__" and os.path.isfile(kind.defined_in or ""):  # a script would run again
         return f"{kind.defined_in}:{call}", None
     return f"network.py:{call}", f"the class {kind.__name__} in a file network.py, with the imports"
+
+
+def _follows_from_its_arguments(shape: Topology) -> bool:
+    """Not if they cannot be typed, or if the object was changed afterwards."""
+    with suppress(InputError, AttributeError):
+        if shape.typed_arguments is not None:
+            again: Any = build(type(shape), shape.typed_arguments, "")
+            return fingerprint(again, PORTS_COMPARED) == fingerprint(shape, PORTS_COMPARED)
+    return False
 
 
 def _is_topology_class(value: Any) -> bool:

@@ -4,12 +4,15 @@ The arrays go through it together, as a GPU's lanes do. Where they disagree abou
 groups, and each group starts again. What cannot be done in that way is done by one call for each item.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
+from itertools import count
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from mpiemu.errors import InputError, MpiemuError, describe_crash
@@ -20,47 +23,73 @@ Ints = NDArray[np.int64]
 
 _FEWEST_LANES = 64  # fewer are quicker one by one
 _MOST_GROUPS = 256  # at one branch
+_MOST_PARTINGS, _MOST_STEPS = 24, 2000  # of one group; a search of a long range would take far more
 _AT_ONCE = 1 << 16  # so that the arrays stay in the processor's cache
 _OF_TRUTH_VALUES = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+_GROWING = {np.multiply: operator.mul, np.left_shift: lambda a, b: a * 2.0**b, np.power: operator.pow}
 
 
 class _Divergence(BaseException):
     """Lanes differ in a value that has to be one. It is no Exception, so that a user's code lets it pass."""
 
 
-class _Lanes(np.ndarray[Any, Any]):
-    """An array that stands in for one integer."""
+class _Lanes(NDArrayOperatorsMixin):
+    """Stands in for one number. It is no array, so that nothing can combine one lane with another."""
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
-        """Nothing changes in place, and truth values count as 0 and 1, as in Python."""
-        if method != "__call__":
-            raise TypeError("lanes must not be combined")
-        plain = [np.asarray(each) if isinstance(each, _Lanes) else each for each in inputs]
+    def __init__(self, values: Any, steps: Iterator[int]) -> None:
+        self.values, self.steps = values, steps
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """Nothing changes in place, nothing wraps, and truth values count as 0 and 1, as in Python."""
+        if method != "__call__" or keywords.keys() - {"out"} or next(self.steps) > _MOST_STEPS:
+            raise TypeError
+        plain = [*map(_values_of, inputs)]
         if ufunc not in _OF_TRUTH_VALUES:
             plain = [each.astype(np.int64) if getattr(each, "dtype", 0) == "?" else each for each in plain]
+        if ufunc in _GROWING and _GROWING[ufunc](*map(_magnitude, plain)) >= 1 << 60:
+            raise OverflowError
         found = ufunc(*plain)
-        return tuple(map(_as_lanes, found)) if isinstance(found, tuple) else _as_lanes(found)
+        return tuple(map(self.beside, found)) if isinstance(found, tuple) else self.beside(found)
+
+    def __array_function__(self, function: Any, _: Any, inputs: Any, keywords: Any) -> Any:
+        is_choice = function is np.where and len(inputs) == 3
+        return self.beside(np.where(*map(_values_of, inputs))) if is_choice else NotImplemented
+
+    def beside(self, values: Any) -> "_Lanes":
+        return _Lanes(values, self.steps)
 
     def __bool__(self) -> bool:
-        truth = np.asarray(self, bool)
-        if 0 < (count := np.count_nonzero(truth)) < truth.size:
+        truth = np.asarray(self.values, bool)
+        if 0 < (true := np.count_nonzero(truth)) < truth.size:
             raise _Divergence(truth)
-        return bool(count)
+        return bool(true)
 
-    def __index__(self) -> int:
-        values = np.asarray(self).astype(np.int64)
+    def __int__(self) -> int:
+        values = self.values.astype(np.int64, copy=False)
         if values.min() != values.max():
             raise _Divergence(values)
-        return int(values.flat[0])
+        return int(values[0])
 
-    __int__ = __index__
+    __index__ = __int__
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        return np.array(int(self) if self.values.dtype.kind == "i" else None)
+
+    def __repr__(self) -> str:
+        raise TypeError
 
     def bit_count(self) -> Any:
-        return np.bitwise_count(self).astype(np.int64)
+        return self.beside(np.bitwise_count(self.values).astype(np.int64))
 
 
-def _as_lanes(value: Any) -> Any:
-    return value.view(_Lanes) if isinstance(value, np.ndarray) else value
+def _values_of(operand: Any) -> Any:
+    if not isinstance(operand, _Lanes | int | float | np.generic):
+        raise TypeError
+    return operand.values if isinstance(operand, _Lanes) else operand
+
+
+def _magnitude(values: Any) -> float:
+    return float(max(values.max(), -values.min()) if isinstance(values, np.ndarray) else abs(values))
 
 
 def elementwise(method: Method, kind: type = int, for_arrays: Method | None = None) -> Method:
@@ -68,20 +97,19 @@ def elementwise(method: Method, kind: type = int, for_arrays: Method | None = No
 
     @wraps(method)
     def either(shape: Any, a: Any, b: Any) -> Any:
-        if not (isinstance(a, np.ndarray) or isinstance(b, np.ndarray)):
-            try:
-                return kind(method(shape, int(a), int(b)))
-            except MpiemuError:
-                raise
-            except Exception as error:
-                raise _failure(f"{shape}: {method.__name__}", a, b, error) from None
-        if for_arrays:
-            return for_arrays(shape, a, b)
         if isinstance(a, _Lanes) or isinstance(b, _Lanes):  # the caller is being run in lanes itself
-            return method(shape, _as_lanes(a), _as_lanes(b))
-        return over_arrays(partial(method, shape), f"{shape}: {method.__name__}", a, b).astype(
-            kind, copy=False
-        )
+            return (a if isinstance(a, _Lanes) else b).beside(either(shape, _values_of(a), _values_of(b)))
+        if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+            if for_arrays:
+                return for_arrays(shape, a, b)
+            found = over_arrays(partial(method, shape), f"{shape}: {method.__name__}", a, b)
+            return found.astype(kind, copy=False)
+        try:
+            return kind(method(shape, int(a), int(b)))
+        except MpiemuError:
+            raise
+        except Exception as error:
+            raise _failure(f"{shape}: {method.__name__}", a, b, error) from None
 
     vars(either)["for_integers"] = method
     return either
@@ -113,26 +141,36 @@ def is_arithmetic(function: Function, a: Ints, b: Ints) -> bool:
 
 def _in_groups(function: Function, a: Ints, b: Ints) -> Iterator[tuple[Any, Ints | None]]:
     """The places of each group of items, with their results, or with None if they must go one by one."""
-    waiting: list[Any] = [slice(None)]
+    waiting: list[tuple[Any, int]] = [(slice(None), 0)]
     while waiting:
-        places = waiting.pop()
+        places, partings = waiting.pop()
         firsts, seconds = a[places], b[places]
+        is_worthwhile = len(firsts) >= _FEWEST_LANES and partings <= _MOST_PARTINGS
         try:
-            yield places, _in_lanes(function, firsts, seconds) if len(firsts) >= _FEWEST_LANES else None
+            found = _in_lanes(function, firsts, seconds) if is_worthwhile else None
         except _Divergence as divergence:
-            (values,), places = divergence.args, np.arange(len(a))[places]
-            kinds = (False, True) if values.dtype == bool else np.unique(values)
-            if values.shape != places.shape or len(kinds) > _MOST_GROUPS:
-                yield places, None
-            else:
-                waiting += [places[values == kind] for kind in kinds]
+            if groups := _parted(np.arange(len(a))[places], divergence.args[0]):
+                waiting += [(group, partings + 1) for group in groups]
+                continue
+            found = None
+        yield places, found
+
+
+def _parted(places: Ints, values: Any) -> list[Ints]:
+    """By their values. No groups if they would be too many."""
+    if values.dtype == bool:
+        return [places[values], places[~values]]
+    order = np.argsort(values, kind="stable")
+    starts = np.flatnonzero(np.diff(values[order])) + 1
+    return np.split(places[order], starts) if len(starts) < _MOST_GROUPS else []
 
 
 def _in_lanes(function: Function, a: Ints, b: Ints) -> Ints | None:
     try:
         with np.errstate(all="raise"):
-            found = np.broadcast_to(function(a.view(_Lanes), b.view(_Lanes)), a.shape)
-        # Code can treat an array in a way of its own, as `str` does, and not fail. A few items show that.
+            steps = count()
+            found = np.broadcast_to(_values_of(function(_Lanes(a, steps), _Lanes(b, steps))), a.shape)
+        # Code that asks for a type, or that catches our errors, goes another way. A few items show that.
         spots = (0, len(a) // 3, 2 * len(a) // 3, -1)
         agrees = found.dtype.kind in "biu" and all(function(a.item(i), b.item(i)) == found[i] for i in spots)
     except Exception:

@@ -77,7 +77,7 @@ class Topology(ABC):
         there = self.neighbor(address, port)
         return there is not None and there >= 0
 
-    @elementwise
+    @partial(elementwise, for_arrays=lambda shape, address, port: _arrival_ports(shape, address, port))
     def arrival_port(self, address: Any, port: Any) -> Any:
         """The same link's port number at its other end. Parallel links are paired in their order."""
         there, earlier = self.neighbor(address, port), 0
@@ -285,6 +285,24 @@ class ArrayTopology(Topology):
 
 class UnknownDiameter(InputError, AttributeError):
     """An AttributeError too, for those who only look for what a topology has."""
+
+
+def _arrival_ports(shape: Topology, address: Ints, port: Ints) -> Ints:
+    """Lanes would part at every port of the search."""
+    address, port = np.broadcast_arrays(address, port)
+    found, ports, step = (
+        np.empty(address.size, np.int64),
+        np.arange(shape.degree)[:, None],
+        CHUNK // shape.degree,
+    )
+    for start in range(0, address.size, step):
+        here, own = address.flat[start : start + step], port.flat[start : start + step]
+        beside = shape.far_ends(here, ports)
+        there = beside[own, np.arange(len(own))]
+        earlier = ((beside == there) & (ports < own)).sum(axis=0)
+        is_reached = (shape.far_ends(np.maximum(there, 0), ports) == here).cumsum(axis=0) > earlier
+        found[start : start + step] = np.where(is_reached[-1] & (there >= 0), is_reached.argmax(axis=0), -1)
+    return found.reshape(address.shape)
 
 
 def _as_typed(arguments: Sequence[Any], keywords: dict[str, Any]) -> str | None:

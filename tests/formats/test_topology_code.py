@@ -38,6 +38,7 @@ class Onward(Routing):
 def cycle(size): return nx.cycle_graph(size)
 def ring(size): return Ring(size)
 def nothing(): pass
+def clash(): Ring().endpoints = 4
 def unseeded(): return nx.random_regular_graph(3, 40, random.Random())
 """
 
@@ -87,6 +88,7 @@ def test_a_file_as_editors_save_it():
         ("net.py:cycle:-3", r"Cannot build net.py:cycle:-3: .*\n.*net.py\", line"),
         ("net.py:Misspelt", "has no method neighbor"),
         ("net.py:Onward", "is not a topology"),
+        ("net.py:clash", "every topology has endpoints, so rename yours"),
         ("net.py:nothing", "returns None"),
         ("net.py:unseeded", "other links each time"),
         ("gone.py:Ring", "Cannot read gone.py"),
@@ -108,10 +110,47 @@ def test_a_protocol_can_ask_for_a_class_but_not_be_fooled_by_its_name():
         topologies = ("ring",)
 
     assert mpiemu.run(OnRings, "net.py:Ring").sent == 1
-    lookalike = type("Hypercube", (type(load_topology("net.py:Ring").as_given),), {})
-    for protocol in (OnRings, "ecube"):
-        with pytest.raises(InputError, match="does not run on Hypercube"):
-            mpiemu.run(protocol, lookalike)
+    heir = type("Hypercube", (type(load_topology("net.py:Ring").as_given),), {})
+    assert mpiemu.run(OnRings, heir).sent == 1
+    for protocol, topology in (("ecube", heir), (OnRings, "mesh:3")):
+        with pytest.raises(InputError, match="does not run on"):
+            mpiemu.run(protocol, topology)
+
+
+@pytest.mark.parametrize("ranks", [None, pytest.param(2, marks=pytest.mark.slow)])
+def test_each_file_gets_the_modules_beside_it_as_they_are_now(ranks):
+    for folder, size in (("one", 5), ("two", 7)):
+        Path(folder).mkdir()
+        Path(folder, "sized.py").write_text(
+            "import networkx, how\ndef ring(): return networkx.cycle_graph(how.MANY)"
+        )
+        Path(folder, "how.py").write_text(f"MANY = {size}")
+    grid = {"protocol": "flood", "topology": ["one/sized.py:ring", "two/sized.py:ring"]}
+    assert [row["processors"] for row in mpiemu.sweep(grid, out="out", ranks=ranks).rows] == [5, 7]
+    assert load_topology("one/sized.py:ring").size == 5
+    Path("one/how.py").write_text("MANY = 11")
+    assert load_topology("one/sized.py:ring").size == 11
+
+
+@pytest.mark.slow
+def test_a_network_that_follows_the_order_of_a_set_is_refused(monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "12345")
+    source = "import networkx as nx\ndef net(): return build(ORDER({*map(str, range(40))}))\n"
+    source += "def build(names): return nx.compose(nx.empty_graph(names), nx.cycle_graph(sorted(names)))\n"
+    Path("sets.py").write_text(source.replace("ORDER", "list"))
+    with pytest.raises(InputError, match=r"Put sorted\(\) round the set"):
+        load_topology("sets.py:net")
+    Path("sets.py").write_text(source.replace("ORDER", "sorted"))
+    assert load_topology("sets.py:net").size == 40
+
+
+def test_a_sweep_notices_other_links_from_the_same_code():
+    Path("read.py").write_text("import networkx\ndef net(): return networkx.read_edgelist('cables.txt')")
+    Path("cables.txt").write_text("a b\nb c\n")
+    mpiemu.sweep({"protocol": "flood", "topology": "read.py:net"}, out="out")
+    Path("cables.txt").write_text("a b\na c\n")
+    with pytest.raises(InputError, match=r"read\.py:net has changed"):
+        mpiemu.sweep({"protocol": "flood", "topology": "read.py:net"}, out="out")
 
 
 def failure(topology):
@@ -126,6 +165,8 @@ def test_printed_commands_run(monkeypatch):
     for given in ("net.py:Ring:6", Ring(6), Ring(size=6)):
         words, notes = failure(given)
         assert (run_command(words[1:]), notes) == (1, "")
+    (changed := Ring(6)).size = 7
+    assert failure(changed)[0][3] == "network.py:network"
     words, notes = failure(Ring(6, [1]))
     assert "save a function network(), which returns this Ring, in network.py" in notes
     Path("network.py").write_text("from net import Ring\ndef network(): return Ring(6, [1])\n")

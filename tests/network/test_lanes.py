@@ -7,6 +7,7 @@ from mpiemu import InputError
 from mpiemu.network.lanes import is_arithmetic, over_arrays
 
 TABLE, STEPS = np.arange(1000) ** 2, [3, -3, 7, -7, 11]
+ROWS = np.array([(0, 0) if a == 321 else (9, 9) for a in range(1000)])
 
 
 def branches(a, b):
@@ -41,11 +42,14 @@ ARITHMETIC = {
     "truths add up": lambda a, b: (a > 300) + (b > 1) - (a > 600) + ~(a > 5),
     "divmod": lambda a, b: sum(divmod(a - 500, b + 1)),
     "list by port": lambda a, b: a + STEPS[b],
-    "table": lambda a, b: TABLE[a] + np.minimum(a, b),
+    "table by port": lambda a, b: TABLE[b] + np.minimum(a, b) + np.where(a > 9, b, 1),
     "bits": lambda a, b: (a ^ b).bit_count(),
     "constant": lambda a, b: 7,
 }
 OTHERS = {
+    "largest of a row": lambda a, b: np.minimum(ROWS[a], 1 + b).max(),
+    "overflow in a few": lambda a, b: (a == 321) * a * (1 << 61) // (1 << 55),
+    "long range": lambda a, b: a in range(-100_000, 500),
     "text": lambda a, b: len(str(a)) + b,
     "binary": lambda a, b: bin(a).count("1"),
     "dictionary": lambda a, b: {0: 5}.get(a, b),
@@ -58,7 +62,7 @@ OTHERS = {
 @pytest.mark.parametrize("name", [*ARITHMETIC, *OTHERS])
 def test_arrays_give_what_integers_do(name):
     function, random = (ARITHMETIC | OTHERS)[name], np.random.default_rng(1)
-    a, b = random.integers(1000, size=(1500, 1)), np.arange(5)
+    a, b = random.permutation(1000)[:, None], np.arange(5)
     before = a.copy()
     expected = [[function(x, y) for y in range(5)] for x in a.ravel().tolist()]
     assert over_arrays(function, name, a, b).tolist() == expected

@@ -3,6 +3,7 @@
 import pickle
 import random
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import networkx as nx
@@ -117,7 +118,7 @@ RUNS = [
 def test_it_runs_exactly_as_the_built_in_does(own, built_in, is_large, request):
     if is_large:
         request.getfixturevalue("as_if_large")
-    assert hasattr(load_topology(own), "neighbor_table") != is_large
+    assert hasattr(load_topology(own), "_derived_neighbors") != is_large
     for options in RUNS:
         ours, theirs = (mpiemu.run(Greedy, each, backend="python", **options) for each in (own, built_in))
         assert (ours.digest, ours.mean_stretch) == (theirs.digest, theirs.mean_stretch)
@@ -173,6 +174,9 @@ MISTAKES = [
     (broken(__init__=lambda s, n: None), "Bad has no size. Set self.size"),
     (broken(__init__=lambda s, n: None, size=6.0, degree=2), "Bad.size is 6.0"),
     (broken(__init__=lambda s, n: None, size=6, degree=lambda s, a: 2), "Bad.degree is a method"),
+    (broken(neighbor=lambda s, a, p: None), "Does it lack a return"),
+    (broken(endpoints_forward=False), "nothing would forward"),
+    (broken(barriers=[3]), "Bad.barriers hides"),
     (broken(ports=2), "Bad.ports hides the method ports"),
     (broken(address=lambda s, x, y: x + y), "its method address hides"),
     (broken(format_address=lambda s, a: (a, a)), r"format_address\(0\) is \(0, 0\)"),
@@ -189,6 +193,37 @@ def test_a_mistake_is_named_with_an_example(kind, message, is_large, request, mo
         request.getfixturevalue("as_if_large")
     with pytest.raises(InputError, match=message):
         load_topology(kind(600)).address("1")
+
+
+@pytest.mark.parametrize("style", [{}, {"frozen": True}, {"slots": True}], ids=str)
+def test_a_dataclass_with_names_of_its_own(style):
+    @dataclass(**style)
+    class Fan(Topology):
+        size: int = 4
+        degree: int = 3
+        switches: int = 1
+        endpoints_forward: bool = False
+        notes: str = "A remark."
+        distance_table: tuple = (7, 7)
+
+        def neighbor(self, address, port):
+            return port if address == self.size - 1 else -1 if port else self.size - 1
+
+    result = mpiemu.run("dfs", Fan(), traffic="all-pairs", endpoints_forward=True)
+    assert (result.delivered, result.mean_stretch, result.notes) == (6, 1, ["A remark."])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_arrival_ports_are_the_same_by_formula_as_in_tables(seed, request):
+    lists = random_lists(seed)[0]
+    given = Listed([[*dict.fromkeys(each)] for each in lists] if seed % 2 else lists)
+    given.regular, given.has_parallel_links = False, not seed % 2
+    tables = load_topology(given)
+    address, port = np.nonzero(tables.has_port(np.arange(given.size)[:, None], np.arange(given.degree)))
+    request.getfixturevalue("as_if_large")
+    formulas, expected = load_topology(given), tables.arrival_port(address, port).tolist()
+    assert formulas.arrival_port(address, port).tolist() == expected
+    assert [*map(formulas.arrival_port, address, port)] == expected
 
 
 def test_parallel_links_must_be_paired():

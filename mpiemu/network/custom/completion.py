@@ -1,13 +1,14 @@
 """From a topology as it was written to one that the engine can use: validated, with the rest derived."""
 
 import os
-import sys
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from mpiemu.imports import import_beside, is_imported_from
 from mpiemu.network.custom import parts, validation
 from mpiemu.network.custom.wiring import Wiring, read_wiring
 from mpiemu.network.distances import MAX_TABLE, longest
@@ -16,13 +17,19 @@ from mpiemu.network.topology import ArrayTopology, Topology
 
 Parts = tuple[type, ...]
 
-_MADE_AGAIN = ("distance_searches", "distance_table", "_addresses")  # large, so not sent to other ranks
+_MADE_AGAIN = (
+    "distance_searches",
+    "_derived_hops",
+    "_derived_addresses",
+)  # large, so not sent to other ranks
 
 
 class Completed(parts.Part):
     """An instance of the given class, with its attributes. The parts that it needs come before that."""
 
     made_of: Parts
+    # Those of a dataclass would make it unhashable, or frozen.
+    __eq__, __hash__, __setattr__ = object.__eq__, object.__hash__, object.__setattr__
 
     def gives(self, name: str) -> bool:
         return self.as_given.gives(name)
@@ -51,19 +58,16 @@ class _Imports:
         self.folder = os.path.dirname(kind.defined_in or "")
 
     def __reduce__(self) -> Any:
-        return _look_in, (self.folder if self.folder in sys.path else "",)
-
-
-def _look_in(folder: str) -> None:
-    if folder and folder not in sys.path:
-        sys.path.append(folder)
+        return (import_beside, (self.folder,)) if is_imported_from(self.folder) else (tuple, ())
 
 
 def complete(given: Topology) -> Topology:
     """Raises InputError for a mistake in it. What is given is not changed."""
     if isinstance(given, ArrayTopology):
         return given
-    vars(given := copy(given)).update(validation.check_attributes(given))
+    for name, value in validation.check_attributes(given := copy(given)).items():
+        with suppress(AttributeError):  # a property stays as it is
+            object.__setattr__(given, name, value)
     wiring = read_wiring(given)
     chosen, state = _links(given, wiring)
     if given.gives("format_address") or given.gives("parse_address"):
@@ -84,12 +88,12 @@ def complete(given: Topology) -> Topology:
 def _links(given: Topology, wiring: Wiring) -> tuple[Parts, dict[str, Any]]:
     """The parts that answer for ports, and the attributes that they need."""
     facts = {"regular": wiring.is_regular, "has_parallel_links": wiring.has_parallel_links}
-    state: dict[str, Any] = facts | {"usual_arrivals": wiring.usual_arrivals()}
+    state: dict[str, Any] = facts | {"_usual_arrivals": wiring.usual_arrivals()}
     if wiring.is_whole:
-        state["neighbor_table"] = wiring.neighbors.astype(np.int32)
-        if ((wiring.arrivals == state["usual_arrivals"]) | (wiring.neighbors < 0)).all():
+        state["_derived_neighbors"] = wiring.neighbors.astype(np.int32)
+        if ((wiring.arrivals == state["_usual_arrivals"]) | (wiring.neighbors < 0)).all():
             return (parts.LinksInTables, parts.ArrivalsByPort), state
-        state["arrival_table"] = wiring.arrivals.astype(np.int16)
+        state["_derived_arrivals"] = wiring.arrivals.astype(np.int16)
         return (parts.LinksInTables, parts.ArrivalsInTable), state
     # A sample may have missed what the class declares.
     state["regular"] &= given.regular and not given.gives("has_port")
@@ -113,6 +117,9 @@ def _keeps_its_distances(shape: Topology, given: Topology) -> bool:
 def _assemble(_: object, kind: type[Topology], chosen: Parts, state: dict[str, Any]) -> Completed:
     shape = object.__new__(_class_of(kind, chosen))
     vars(shape).update(state)
+    if isinstance(held := object.__getstate__(state["as_given"]), tuple):  # it has __slots__
+        for name, value in held[1].items():
+            setattr(shape, name, value)
     return shape
 
 

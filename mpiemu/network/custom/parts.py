@@ -1,4 +1,7 @@
-"""What `completion` puts in front of a topology's own class, to make its methods quick for all callers."""
+"""What `completion` puts in front of a topology's own class, to make its methods quick for all callers.
+
+The names of these attributes are such as no user's class is likely to have.
+"""
 
 import re
 from collections.abc import Callable
@@ -27,33 +30,33 @@ class Part(ArrayTopology):
 class LinksInTables(Part):
     """So `neighbor` may be any Python, and need not compile."""
 
-    neighbor_table: Any
+    _derived_neighbors: Any
 
     def has_port(self, address: Any, port: Any) -> Any:
         in_range = (port >= 0) & (port < self.degree)
         return in_range & (self.neighbor(address, port * in_range) >= 0)
 
-    @_looked_up("neighbor_table")
+    @_looked_up("_derived_neighbors")
     def neighbor(self, address: Any, port: Any) -> Any:
-        return int(self.neighbor_table[address, port])
+        return int(self._derived_neighbors[address, port])
 
 
 class ArrivalsInTable(Part):
-    arrival_table: Any
+    _derived_arrivals: Any
 
-    @_looked_up("arrival_table")
+    @_looked_up("_derived_arrivals")
     def arrival_port(self, address: Any, port: Any) -> Any:
-        return int(self.arrival_table[address, port])
+        return int(self._derived_arrivals[address, port])
 
 
 class ArrivalsByPort(Part):
     """Where all processors are alike in this, it spares the cache a table."""
 
-    usual_arrivals: Ints
+    _usual_arrivals: Ints
 
-    @partial(elementwise, for_arrays=lambda shape, address, port: shape.usual_arrivals[port] + 0 * address)
+    @partial(elementwise, for_arrays=lambda shape, address, port: shape._usual_arrivals[port] + 0 * address)
     def arrival_port(self, address: Any, port: Any) -> Any:
-        return int(self.usual_arrivals[port])
+        return int(self._usual_arrivals[port])
 
 
 class LinksByFormula(Part):
@@ -90,9 +93,9 @@ class ArrivalsByFormula(Part):
 
     @elementwise
     def arrival_port(self, address: Any, port: Any) -> Any:
-        return self.checked_arrival(address, port) if self.regular or self.has_port(address, port) else 0
+        return self._checked_arrival(address, port) if self.regular or self.has_port(address, port) else 0
 
-    def checked_arrival(self, address: Any, port: Any) -> Any:
+    def _checked_arrival(self, address: Any, port: Any) -> Any:
         back = self.as_given.arrival_port(address, port)
         if back < 0 or back >= self.degree:
             raise ValueError("no port of the neighbour leads back")
@@ -102,24 +105,31 @@ class ArrivalsByFormula(Part):
 class ArrivalsByGuess(ArrivalsByFormula):
     """Without parallel links, any port that leads back is the right one. Mostly the usual one does."""
 
-    usual_arrivals: Ints  # by port
+    _usual_arrivals: Ints  # by port
 
-    @elementwise
+    def _guessed_arrivals(self, address: Ints, port: Ints) -> Ints:
+        address, port = np.broadcast_arrays(address, port)
+        there, back = self.neighbor(address, port), self._usual_arrivals[port]
+        is_odd = (there >= 0) & (self.neighbor(np.maximum(there, 0), back) != address)
+        back[is_odd] = super().arrival_port(address[is_odd], port[is_odd])
+        return back
+
+    @partial(elementwise, for_arrays=_guessed_arrivals)
     def arrival_port(self, address: Any, port: Any) -> Any:
-        there, back = self.neighbor(address, port), self.usual_arrivals[port]
+        there, back = self.neighbor(address, port), self._usual_arrivals[port]
         if there < 0 or self.neighbor(there, back) == address:
             return back
-        return self.checked_arrival(address, port)
+        return self._checked_arrival(address, port)
 
 
 class DistancesInTable(Part):
     @cached_property
-    def distance_table(self) -> Hops:
+    def _derived_hops(self) -> Hops:
         return self.distance_searches.whole_table
 
-    @_looked_up("distance_table")
+    @_looked_up("_derived_hops")
     def distance(self, a: Any, b: Any) -> Any:
-        return int(self.distance_table[a, b])
+        return int(self._derived_hops[a, b])
 
 
 class DistancesByFormula(Part):
@@ -159,7 +169,7 @@ class OwnAddresses(Part):
         return int(address)
 
     def _look_up(self, text: str) -> int:
-        if (address := self._addresses.get(_without_spaces(text))) is None:
+        if (address := self._derived_addresses.get(_without_spaces(text))) is None:
             some = map(self.format_address, range(min(self.size, _MOST_NAMES_COMPARED)))
             raise self._no_address(text, nearest(text, some))
         return address
@@ -167,10 +177,10 @@ class OwnAddresses(Part):
     def has_address(self, text: str) -> bool:
         if self.as_given.gives("parse_address"):
             return super().has_address(text)
-        return _without_spaces(text) in self._addresses  # without the slow search for a suggestion
+        return _without_spaces(text) in self._derived_addresses  # without the slow search for a suggestion
 
     @cached_property
-    def _addresses(self) -> dict[str, int]:
+    def _derived_addresses(self) -> dict[str, int]:
         if self.size > _MOST_NAMES:
             raise InputError(f"{self} has too many addresses to look one up. Give its class a parse_address.")
         found: dict[str, int] = {}

@@ -28,8 +28,8 @@ _COUNTS = (
 )
 
 
-def check_attributes(shape: Topology) -> dict[str, int]:
-    """Returns the counts that it gives, as Python's integers."""
+def check_attributes(shape: Topology) -> dict[str, Any]:
+    """Returns those that it gives in their usual types: counts as Python's integers, and notes as a tuple."""
     kind = type(shape).__name__
     for name in _METHODS:
         if not callable(getattr(shape, name)):
@@ -49,9 +49,16 @@ def check_attributes(shape: Topology) -> dict[str, int]:
             span = f" from {least} to {most:,}" * (most < 1 << 62)
             other = ", or rename it if it means something else" * (least == 0)
             raise InputError(f"{kind}.{name} is {given}. Make it a whole number{span}{other}.")
+    if not isinstance(shape.barriers, np.ndarray):
+        raise InputError(f"{kind}.barriers hides a table that every topology has. Rename it.")
+    if not (shape.endpoints_forward or shape.switches):
+        raise InputError(
+            f"{kind} has endpoints_forward = False, so nothing would forward. Set self.switches too."
+        )
     if not isinstance(shape.name, str):
         raise InputError(f"{kind}.name is not text. Make it the network's name, or rename it.")
-    return {name: int(value) for name, value in counts.items()}
+    notes: dict[str, Any] = {"notes": (shape.notes,)} if isinstance(shape.notes, str) else {}
+    return {name: int(value) for name, value in counts.items()} | notes
 
 
 def check_counts(shape: Topology, given: Topology, wiring: Wiring) -> None:

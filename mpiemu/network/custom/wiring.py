@@ -1,5 +1,6 @@
 """Reading a topology's links, all of them or a sample, and checking that each has two ends."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ DERIVABLE = "Mend it, or leave it out to have it derived."
 
 _SMALL = 1 << 20  # ports, up to which a network is read whole
 _MOST_READ = 1 << 24  # likewise, where `neighbor` is too slow to ask whenever it is needed
-_PORTS_SAMPLED, _PORTS_COMPARED = 1 << 18, 1 << 14
+_PORTS_SAMPLED = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,18 @@ def sample_addresses(size: int, count: int) -> Ints:
 
 def read_wiring(shape: Topology) -> Wiring:
     """Raises InputError, with an example, for a link that cannot be."""
-    ports, addresses = (
+    ports, searched = (
         shape.size * shape.degree,
-        sample_addresses(shape.size, _PORTS_SAMPLED // shape.degree + 4),
+        1 if shape.gives("arrival_port") else max(1, shape.degree // 8),
     )
+    addresses = sample_addresses(shape.size, _PORTS_SAMPLED // (shape.degree * searched) + 4)
     if ports <= _SMALL or (ports <= _MOST_READ and not _has_formula(shape, addresses)):
         addresses = np.arange(shape.size)
     is_whole, port = len(addresses) == shape.size, np.arange(shape.degree)
     neighbors = neighbors_of(shape, addresses[:, None], port)
     row, port = np.nonzero(neighbors >= 0)
+    if not len(row) and shape.size > 1:
+        raise InputError(f"{shape}: neighbor gives no processor for any port. Does it lack a return?")
     here, there, arrivals = addresses[row], neighbors[row, port], np.zeros_like(neighbors)
 
     def beyond(address: Ints, port: Ints) -> Ints:
@@ -102,10 +106,11 @@ def neighbors_of(shape: Topology, address: Ints, port: Ints) -> Ints:
     return found
 
 
-def sample_links(shape: Topology) -> Ints:
-    """Enough of its neighbours to tell one network from another."""
-    addresses = sample_addresses(shape.size, _PORTS_COMPARED // shape.degree + 4)
-    return neighbors_of(getattr(shape, "as_given", shape), addresses[:, None], np.arange(shape.degree))
+def fingerprint(shape: Topology, most_ports: int) -> str:
+    """Of its links, or of a sample of them."""
+    addresses = sample_addresses(shape.size, most_ports // shape.degree + 4)
+    ends = np.asarray(shape.far_ends(addresses, np.arange(shape.degree)[:, None]), "<i8")
+    return hashlib.sha256(f"{shape.size} {ends.shape}".encode() + ends.tobytes()).hexdigest()
 
 
 def _has_formula(shape: Topology, addresses: Ints) -> bool:

@@ -97,11 +97,11 @@ def curve(start: Points, end: Points, bend: float) -> Points:
     return np.asarray(start + share * along + 4 * share * (1 - share) * bend * aside)
 
 
-def clear_links(shape: Topology, places: Points, ends: LinkEnds) -> list[Link]:
-    """Links that bend round processors in their way, and round parallel links."""
+def clear_links(shape: Topology, places: Points, ends: LinkEnds, aside: float = 0) -> list[Link]:
+    """Links that bend round processors in their way, upright ones by `aside`, and round parallel links."""
     links, seen = [], Counter[tuple[int, int]]()
     for a, a_port, b, b_port in ends:
-        bend = _clearest_bend(places, a, b) if shape.links <= _MOST_LINKS_BENT else 0
+        bend = _clearest_bend(places, a, b, aside) if shape.links <= _MOST_LINKS_BENT else 0
         turn = seen[a, b]
         seen[a, b] += 1
         bend += 0.14 * ((turn + 1) // 2) * (-1) ** turn
@@ -109,7 +109,7 @@ def clear_links(shape: Topology, places: Points, ends: LinkEnds) -> list[Link]:
     return links
 
 
-def _clearest_bend(places: Points, a: int, b: int) -> float:
+def _clearest_bend(places: Points, a: int, b: int, aside: float) -> float:
     along = places[b] - places[a]
     length = max(float(np.hypot(*along)), 1e-9)
     others = np.delete(places, [a, b], axis=0) - places[a]
@@ -117,8 +117,10 @@ def _clearest_bend(places: Points, a: int, b: int) -> float:
     is_beside = (share > 0) & (share < 1)
     share, offset = share[is_beside], offset[is_beside]
 
+    enough = max(_CLEARANCE, aside * abs(along[1]) / length)
+
     def clearance(bend: float) -> float:
-        return float(np.abs(offset - 4 * share * (1 - share) * bend).min(initial=_CLEARANCE).round(3))
+        return float(np.abs(offset - 4 * share * (1 - share) * bend).min(initial=enough).round(3))
 
     return max(_BENDS, key=clearance)
 

@@ -8,7 +8,8 @@ from mpiemu.errors import InputError, describe_crash
 from mpiemu.network.topology import Topology
 from mpiemu.report.replay.geometry import Drawing, Points, box_around, clear_links, link_ends
 
-_ROOM = np.array([1.3, 0.9])  # across or down, between two processors
+_ROOM = np.array([1.6, 1.1])  # across or down, between two processors
+_ASIDE = 0.65  # by which a link clears a processor with a long name
 
 
 def draw_as_given(shape: Topology) -> Drawing:
@@ -26,7 +27,7 @@ def draw_as_given(shape: Topology) -> Drawing:
             members[str(label)].append(address)
     links = [
         link._replace(is_faint=None not in (ends := {labels[link.a], labels[link.b]}) and len(ends) > 1)
-        for link in clear_links(shape, places, link_ends(shape))
+        for link in clear_links(shape, places, link_ends(shape), _ASIDE)
     ]
     return Drawing(shape, places, links, [box_around(places[own], label) for label, own in members.items()])
 

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mpiemu.errors import InputError
 from mpiemu.formats.families import FAMILIES
 from mpiemu.formats.topology_code import split_code
 from mpiemu.runner.storage.experiment import SETTING
+from mpiemu.runner.storage.objects import hash_links
 from mpiemu.workloads.routing.patterns import PATTERNS
 
 _ALWAYS_FILES = ("faults-file", "tasks")
@@ -41,6 +43,9 @@ def hash_inputs(axes: Mapping[str, list[Any]], base: Path) -> dict[str, str]:
                     with file.open("rb") as content:
                         hashed = hashlib.file_digest(content, "sha256").hexdigest()
                     hashes[os.path.relpath(file, base)] = hashed
+    for value in filter(split_code, map(str, axes.get("topology", ()))):  # its code may read files too
+        with suppress(InputError):
+            hashes[value] = hash_links(Inputs(base).resolve("topology", value))
     return hashes
 
 

@@ -5,9 +5,11 @@ import inspect
 from contextlib import suppress
 from typing import Any
 
-from mpiemu.formats.topologies import NetworkxGraph, load_topology
-from mpiemu.network.custom.wiring import sample_links
+from mpiemu.formats.topologies import NetworkxGraph, TopologySource, load_topology
+from mpiemu.network.custom.wiring import fingerprint
 from mpiemu.network.topology import Topology
+
+_PORTS_HASHED = 1 << 22
 
 
 def is_object(value: Any) -> bool:
@@ -23,11 +25,15 @@ def hash_object(value: Any) -> str:
     if isinstance(value, type):
         text = "".join(map(_source_of, value.__mro__))
     elif isinstance(value, Topology):
-        text = hash_object(type(value)) + str(sample_links(value).tolist())
+        text = hash_object(type(value)) + hash_links(value)
     else:
         shape = load_topology(value)
         text = str([[int(shape.neighbor(at, port)) for port in shape.ports(at)] for at in range(shape.size)])
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def hash_links(topology: TopologySource) -> str:
+    return fingerprint(load_topology(topology), _PORTS_HASHED)
 
 
 def _source_of(kind: type) -> str:
