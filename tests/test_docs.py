@@ -86,7 +86,7 @@ def words_by_line(text):
 def is_slow(page):
     """These commands take seconds, and have quick tests of their own."""
     scripts = "".join(text for language, text in blocks(page) if language == "sh")
-    return page != README and re.search("--ranks|doctor|reproduce|mpiemu audit", scripts)
+    return page != README and re.search("--ranks|doctor|reproduce|mpiemu audit|sweep dragonfly", scripts)
 
 
 @pytest.mark.parametrize(
