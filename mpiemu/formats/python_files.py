@@ -1,6 +1,7 @@
 """Users' Python files, and the classes and functions that `file.py:Name` names in them."""
 
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -18,10 +19,8 @@ def find_in_file(
     given: str, is_wanted: Callable[[Any], bool], may_do: Callable[[Any], bool] | None = None
 ) -> Any:
     """A class's name may be left out if the file defines only one. What `may_do` is suggested too."""
-    path, name = given.strip(), ""
-    if ".py:" in given:
-        stem, _, name = path.rpartition(".py:")
-        path, name = f"{stem}.py", name.strip(": ")
+    match = re.fullmatch(r"(?is)(.*\.py):(.*)", given.strip())
+    path, name = (match[1], match[2].strip(": ")) if match else (given.strip(), "")
     module = _load_module(path)
 
     def own(is_meant: Callable[[Any], bool]) -> list[str]:

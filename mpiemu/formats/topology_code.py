@@ -28,7 +28,7 @@ class NetworkxGraph(Protocol):
 
 def split_code(given: str) -> tuple[str, str, str] | None:
     """The file, the name and the arguments; None if no Python file is named."""
-    match = re.fullmatch(r"(.+?\.py)(?:\s*:\s*([^\W\d]\w*)?(.*))?", given.strip(), re.DOTALL)
+    match = re.fullmatch(r"(.+?\.py)(?:\s*:\s*([^\W\d]\w*)?(.*))?", given.strip(), re.DOTALL | re.IGNORECASE)
     if match is None:
         return None
     arguments = (match[3] or "").strip().removeprefix(":").strip()

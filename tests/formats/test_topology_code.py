@@ -72,8 +72,8 @@ def test_arguments(typed, size, said):
 
 
 def test_a_file_as_editors_save_it():
-    Path("saved.py").write_bytes(b"\xef\xbb\xbf" + NETWORKS.replace("\n", "\r\n").encode())
-    assert mpiemu.info("saved.py:Ring:6").links == 6
+    Path("SAVED.PY").write_bytes(b"\xef\xbb\xbf" + NETWORKS.replace("\n", "\r\n").encode())
+    assert mpiemu.info("SAVED.PY:Ring:6").links == 6
 
 
 @pytest.mark.parametrize(

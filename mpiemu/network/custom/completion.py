@@ -17,11 +17,8 @@ from mpiemu.network.topology import ArrayTopology, Topology
 
 Parts = tuple[type, ...]
 
-_MADE_AGAIN = (
-    "distance_searches",
-    "_derived_hops",
-    "_derived_addresses",
-)  # large, so not sent to other ranks
+# These are large, so they are not sent to other ranks.
+_MADE_AGAIN = ("distance_searches", "_derived_hops", "_derived_addresses")
 
 
 class Completed(parts.Part):
