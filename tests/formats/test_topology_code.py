@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -49,6 +50,8 @@ def _in_a_folder(_in_the_project, tmp_path, monkeypatch):
     (tmp_path / "my nets" / "net.py").write_text(NETWORKS)
     (tmp_path / "my nets" / "beside.py").write_text("def step(port): return 1 - 2 * port\n")
     monkeypatch.chdir(tmp_path / "my nets")
+    for name in ("net", "beside"):  # a plain import would find those of the test before
+        sys.modules.pop(name, None)
 
 
 @pytest.mark.parametrize(
