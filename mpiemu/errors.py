@@ -4,9 +4,12 @@ import sysconfig
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 
 Line = tuple[str, int]
+
+_MOST_COMPARED = 20_000  # with a misspelt word; a network may have millions of names
 
 
 class MpiemuError(Exception):
@@ -27,7 +30,7 @@ class ProtocolError(MpiemuError):
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that the word may be a misspelling of, in any letter case."""
-    spellings = {choice.lower(): choice for choice in choices}
+    spellings = {choice.lower(): choice for choice in islice(choices, _MOST_COMPARED)}
     close = get_close_matches(word.lower(), spellings, n=1)
     return spellings[close[0]] if close else None
 

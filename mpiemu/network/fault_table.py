@@ -70,8 +70,13 @@ class FaultTable:
             return None
         replica, dead = np.divmod(self._nodes.ordered[:, None], shape.size)
         beside = replica * shape.size + shape.neighbor(dead, np.arange(shape.degree))
-        keys = np.sort(np.append(beside, self._arcs.ordered // shape.degree))
-        return np.divmod(keys[np.diff(keys, prepend=-1) > 0], shape.size)  # np.unique is several times slower
+        return np.divmod(distinct(np.append(beside, self._arcs.ordered // shape.degree)), shape.size)
+
+
+def distinct(numbers: Ints) -> Ints:
+    """Sorted. None may be negative."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=-1) > 0]  # np.unique is several times slower
 
 
 class _Keys:

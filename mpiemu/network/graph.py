@@ -9,12 +9,10 @@ from typing import Any, Literal
 import numpy as np
 
 from mpiemu.errors import InputError, nearest
-from mpiemu.network.distances import MAX_TABLE, Hops, longest
+from mpiemu.network.distances import MAX_TABLE, Hops, Searches, longest
 from mpiemu.network.topology import MAX_DEGREE, ArrayTopology, Flags, quoted
 
 MAX_PORT_TABLE = 200_000_000
-
-_MOST_NAMES_COMPARED = 20_000  # with a misspelt one
 
 Kind = Literal["node", "adapter", "aggregator", "switch"]
 _FORWARDING = ("node", "switch")
@@ -111,7 +109,7 @@ class Graph(ArrayTopology):
             kind: Kind = "node" if endpoints_forward else "adapter"
             endpoints = [replace(device, kind=kind) for device in self.devices[: self.endpoint_count]]
             self.devices = endpoints + self.devices[self.endpoint_count :]
-            for stale in ("distance_searches", "hops", "diameter"):
+            for stale in ("hops", "diameter"):
                 vars(self).pop(stale, None)
         self.forwarders = np.array([device.kind in _FORWARDING for device in self.devices])
         self.endpoints_forward = bool(self.forwarders[: self.endpoint_count].all())
@@ -132,7 +130,7 @@ class Graph(ArrayTopology):
                 f"Protocols run on files of up to {MAX_TABLE:,} nodes, and {self} has {self.size:,}."
                 " Use a part of it."
             )
-        return self.distance_searches.whole_table
+        return Searches(self).whole_table  # not kept, or its tables would go to every rank too
 
     @cached_property
     def diameter(self) -> int:
@@ -162,7 +160,7 @@ class Graph(ArrayTopology):
                 f"{len(found):,} nodes of {self} are called {text!r}. Name one by its id: {ids}."
             )
         if not found:
-            close = nearest(text, self.names[:_MOST_NAMES_COMPARED])
+            close = nearest(text, self.names)
             hint = f"Did you mean {close}?" if close else f"Use a name such as {self.format_address(0)}."
             raise InputError(f"{self} has no node {text[:60]!r}. {hint}")
         return found[0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiemu.network.distances import MAX_TABLE
-from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.fault_table import FaultTable, distinct
 from mpiemu.network.faults import PortStatus
 from mpiemu.network.topology import CHUNK, Flags, Ints
 
@@ -67,7 +67,7 @@ def _flood(oracle: FaultTable, replica: Ints, source: Ints, wanted: Ints) -> Int
             search, here = np.divmod(frontier[start : start + CHUNK], shape.size)
             row, there = _steps(oracle, replica[search], here)
             cells = search[row] * shape.size + there
-            found.append(_distinct(cells[levels[cells] < 0]))
+            found.append(distinct(cells[levels[cells] < 0]))
             levels[found[-1]] = level
         frontier = np.concatenate(found)
         if shape.has_barriers:
@@ -116,7 +116,7 @@ def _beam(oracle: FaultTable, routes: Routes, limit: Ints, width: int, backwards
         if shape.has_barriers:
             is_open &= ~shape.is_barrier(there)
         # Over two-way links, the last two levels are all that a search could come back to.
-        left, cells = search * shape.size + here, _distinct((onward * shape.size + there)[is_open])
+        left, cells = search * shape.size + here, distinct((onward * shape.size + there)[is_open])
         cells, behind = cells[~np.isin(cells, np.concatenate([left, behind]), kind="sort")], left
         search, here = np.divmod(cells, shape.size)
         if (is_crowded := np.bincount(search, minlength=len(length)) > width).any():
@@ -140,8 +140,3 @@ def _steps(oracle: FaultTable, replica: Ints, here: Ints, backwards: bool = Fals
         is_alive = ~oracle.arc_is_dead(replica[row], there, shape.arrival_port(here[row], port))
         return row[is_alive], there[is_alive]
     return row, there
-
-
-def _distinct(numbers: Ints) -> Ints:
-    ordered = np.sort(numbers)
-    return ordered[np.diff(ordered, prepend=-1) > 0]  # np.unique is several times slower

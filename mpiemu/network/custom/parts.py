@@ -16,7 +16,6 @@ from mpiemu.network.lanes import Method, elementwise
 from mpiemu.network.topology import ArrayTopology, Ints, Topology, quoted
 
 _MOST_NAMES = 1 << 22
-_MOST_NAMES_COMPARED = 20_000  # with a misspelt one
 
 
 def _looked_up(table: str) -> Callable[[Method], Method]:
@@ -170,8 +169,7 @@ class OwnAddresses(Part):
 
     def _look_up(self, text: str) -> int:
         if (address := self._derived_addresses.get(_without_spaces(text))) is None:
-            some = map(self.format_address, range(min(self.size, _MOST_NAMES_COMPARED)))
-            raise self._no_address(text, nearest(text, some))
+            raise self._no_address(text, nearest(text, map(self.format_address, range(self.size))))
         return address
 
     def has_address(self, text: str) -> bool:
