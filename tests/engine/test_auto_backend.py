@@ -44,6 +44,12 @@ RELATIVES = {
     "unsigned": case("return int(U64[a] % b)", {"a": 1, "b": 4}, {"a": 3, "b": 7}, "64 bits"),
     "masked too late": case("return a * b >> 60 & 255", {"a": 5, "b": 99}, {"a": 2**62, "b": 5}, "64 bits"),
     "masked, and not": case("n = a * a\nreturn (n & 7) + n % 1000", {"a": 5}, {"a": 2**32}, "64 bits"),
+    "chosen mask": case(
+        "mask = 255 if p else -1\nreturn (a * b & mask) % 1000",
+        {"a": 5, "b": 99},
+        {"a": 2**62, "b": 5},
+        "64 bits",
+    ),
     "top bit": case("return a * a & 0xFFFFFFFFFFFFFFFF", {"a": 2**32 + 1}, {"a": 3 * 2**30}, "64 bits"),
     "masked for numpy": case("return a * a + I64[2] & 7", {"a": 5}, {"a": 2**32}, "64 bits"),
     "mask": case("return (a & 0xFFFFFFFFFFFFFFFF) % 7", {"a": MOST}, {"a": -1}, "64 bits"),
@@ -64,6 +70,12 @@ RELATIVES = {
     "max": case("return int(max(a, x))", {"a": 5, "x": 0.5}, {"a": 2**53 + 1}, "2^53"),
     "list": case("return int([a, x][0])", {"a": 5}, {"a": 2**53 + 1}, "2^53"),
     "list item": case("items = [1]\nitems[0] = x\nreturn items[0]", None, {"x": 0.5}, "one type", True),
+    "chosen item": case(
+        "items = [x]\nitems.append(a if p else b)\nreturn int(items[1])",
+        {"a": 5, "p": True},
+        {"a": 2**53 + 1, "p": True},
+        "2^53",
+    ),
     "array item": case("t = np.zeros(1, np.uint8)\nt[0] = a\nreturn t[0]", {"a": 255}, {"a": 256}, "64 bits"),
     "total": case("return sum([a, b])", {"a": 2**61, "b": 2**61}, {"a": MOST, "b": 1}, "64 bits"),
     "domain": case("return math.sqrt(x)", {"x": 2.0}, {"x": -1.0}, "not a number", True),
@@ -88,6 +100,7 @@ INNOCENT = [
     Snippet("return int(hashing.draw(np.uint64(a), np.uint64(b)) >> 40) + node.random_below(c)"),
     Snippet("return int(np.uint64(a) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(60))"),
     Snippet("items = [n * n for n in range(a)]\nitems.sort()\nreturn max(items) + len(items) + (b in items)"),
+    Snippet("items = [a]\nitems.append(same(b if a > c else c))\nreturn items.index(b if a and c else a)"),
     Snippet("t = np.zeros(4, np.int64)\nt[1:] = a\nreturn (t * 2 + 1).sum() + t.argmax() + (t > 0).any()"),
     Snippet(
         "for _ in range(5):\n    node.count('large', 2**62 + a)\n    node.record('low', -(2**62))\nreturn 0"

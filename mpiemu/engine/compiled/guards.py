@@ -60,7 +60,7 @@ class Guards(Calls):
         if not (isinstance(instruction, ir.Assign) and isinstance(expression := instruction.value, ir.Expr)):
             return
         if expression.op == "call":
-            function, _ = callee(expression, self.typeof, self.kinds.definitions)
+            function, _ = callee(expression, self.typeof, self.kinds.definition)
             self.after_call(function, self._operands, self._read(instruction.target))
         elif expression.op in OPERATORS and self._is_arithmetic(function := operation(expression)[0]):
             if instruction.target.name in self._masked:
@@ -136,7 +136,7 @@ class Guards(Calls):
 
     def _before_call(self, call: Any) -> None:
         called = self.typeof(call.func.name)
-        function, variables = callee(call, self.typeof, self.kinds.definitions)
+        function, variables = callee(call, self.typeof, self.kinds.definition)
         given = [self._read(variable) for variable in (*call.args, *dict(call.kws).values())]
         if (owner := getattr(called, "this", None)) and len(variables) > len(given):
             # The owner's variable may be gone by now, but the method holds its value.

@@ -102,9 +102,9 @@ class Inference:
 
     def __init__(self, assignments: list[Any], typeof: Callable[[str], Any]) -> None:
         self._typeof, self._kinds = typeof, dict[str, Kinds]()
-        self.definitions: dict[str, Any] = {}  # None for a variable that has several
+        self.assigned: dict[str, list[Any]] = {}
         for each in assignments:
-            self.definitions[each.target.name] = None if each.target.name in self.definitions else each.value
+            self.assigned.setdefault(each.target.name, []).append(each.value)
         numbers = [each for each in assignments if scalar(typeof(each.target.name))]
         known = None
         while known != self._kinds:
@@ -116,6 +116,20 @@ class Inference:
 
     def __getitem__(self, variable: Any) -> Kinds:
         return self._kinds.get(variable.name, {})
+
+    def definition(self, name: str) -> Any:
+        """The expression that a variable holds, or None if it has several.
+
+        Copies are seen through, as numba copies a method into both arms of an `if` among its arguments.
+        """
+        names, found = [name], []
+        for each in names:
+            for value in self.assigned.get(each, ()):
+                if not isinstance(value, ir.Var):
+                    found.append(value)
+                elif value.name not in names:
+                    names.append(value.name)
+        return found[0] if len(found) == 1 else None
 
     def _of(self, value: Any, number: Any) -> Kinds:
         if isinstance(value, ir.Var):
@@ -143,7 +157,7 @@ class Inference:
                 if isinstance(table := self._typeof(expression.value.name), types.Array):
                     return {as_dtype(table.dtype).type: ALWAYS}
             case "pair_first":
-                iterator = self.definitions[expression.value.name].value
+                iterator = self.definition(expression.value.name).value
                 if isinstance(self._typeof(iterator.name), types.RangeIteratorType):
                     return own
             case "getattr":
@@ -153,7 +167,7 @@ class Inference:
                 if is_engines(owner) and not owner.members[expression.attr].is_writable:
                     return own
             case "call":
-                function, operands = callee(expression, self._typeof, self.definitions)
+                function, operands = callee(expression, self._typeof, self.definition)
                 if function in (min, max) and self._are_numbers(operands):
                     return merged(map(self.__getitem__, operands))
                 if function in NUMERIC and self._are_numbers(operands):

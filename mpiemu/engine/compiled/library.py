@@ -5,7 +5,7 @@ Whatever is not listed here still compiles, but `auto` turns to Python when a ha
 
 import cmath
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from operator import methodcaller
 from typing import Any
 
@@ -41,7 +41,9 @@ WITH_AN_ITEM = {"append", "insert", "add", "remove", "discard", "count", "index"
 IN_ANY_ORDER = {len, bool, sorted, min, max, "clear", *WITH_AN_ITEM}  # so these may be given a set
 
 
-def callee(call: Any, typeof: Callable[[str], Any], definitions: Mapping[str, Any]) -> tuple[Any, list[Any]]:
+def callee(
+    call: Any, typeof: Callable[[str], Any], definition: Callable[[str], Any]
+) -> tuple[Any, list[Any]]:
     """The library function or the name of the method that is called, and the variables that it is given.
 
     A method's owner comes first among them.
@@ -51,7 +53,7 @@ def callee(call: Any, typeof: Callable[[str], Any], definitions: Mapping[str, An
         return as_dtype(called.instance_type).type, given
     if isinstance(called, types.Function):
         return called.typing_key, given
-    lookup: Any = definitions.get(call.func.name)
+    lookup = definition(call.func.name)
     if isinstance(called, types.BoundFunction) and getattr(lookup, "op", None) == "getattr":
         return _OF_A_NUMBER.get(lookup.attr, lookup.attr), [lookup.value, *given]
     return None, given

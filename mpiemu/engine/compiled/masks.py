@@ -19,7 +19,7 @@ def masked_variables(
     instructions: list[Any], typeof: Callable[[str], Any], kinds: Inference
 ) -> dict[str, Kinds]:
     """Their names, each with the kinds of all that is made from it on the way to the masks."""
-    masked = {name for name in kinds.definitions if scalar(typeof(name)) in (types.int64, types.uint64)}
+    masked = {name for name in kinds.assigned if scalar(typeof(name)) in (types.int64, types.uint64)}
     feeds: dict[str, set[str]] = defaultdict(set)  # the variables that need no more than its low bits
     made: dict[str, Kinds] = defaultdict(dict)
     for instruction in instructions:
@@ -47,7 +47,7 @@ def _is_mask(source: Any, variable: Any, kinds: Inference) -> bool:
         return False
     function, (left, right) = operation(source)
     is_left = variable.name == left.name
-    other: Any = kinds.definitions.get((right if is_left else left).name)
+    other = kinds.definition((right if is_left else left).name)
     mask = other.value if isinstance(other, ir.Const | ir.Global | ir.FreeVar) else None
     if type(mask) is not int or mask < 0:
         return False
