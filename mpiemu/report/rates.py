@@ -66,7 +66,7 @@ class Interval:
         height = mean - floor
         if height <= 0 or not error:
             return cls(mean, mean)
-        weight = (_student(samples) * error) ** 2 / height
+        weight = (students_t(samples) * error) ** 2 / height
         spread = sqrt(weight * height + weight**2 / 4)
         return cls(mean + weight / 2 - spread, mean + weight / 2 + spread)
 
@@ -97,7 +97,7 @@ class Rate:
         if trials == 1 or not sums.variance:
             return cls.unanimous(rate, trials)
         worth = rate * (1 - rate) / sums.variance
-        found = cls._wilson(rate, min(worth, size), _student(trials))
+        found = cls._wilson(rate, min(worth, size), students_t(trials))
         if worth * _BY_CHANCE_ALONE < size:
             return found
         room = cls.unanimous(rate, trials)  # The trials agree but for noise, so their faults have not shown.
@@ -120,7 +120,7 @@ class Rate:
         return f"{self.rate:.2%} (95% interval {self.low:.2%} to {self.high:.2%})"
 
 
-def _student(samples: int) -> float:
+def students_t(samples: int) -> float:
     """Student's t for a 95% interval. Loading scipy for it would take longer than many a run does."""
     freedom, z = samples - 1, _Z_95
     if freedom >= _MANY_SAMPLES:  # Abramowitz and Stegun, 26.7.5

@@ -11,7 +11,7 @@ from support import command_json, comparable, graph_of, request
 
 import mpiemu
 from mpiemu.mpi.world import World
-from mpiemu.report.rates import Interval, TrialSums, _student
+from mpiemu.report.rates import Interval, TrialSums, students_t
 from mpiemu.runner import plan as planning
 from mpiemu.runner.emulation import Emulator
 from mpiemu.workloads.routing import checker
@@ -122,7 +122,7 @@ def test_the_first_trial_that_lost_a_packet_can_be_run_alone():
 
 def test_students_t_agrees_with_scipy():
     for samples in (*range(2, 40), 300, 301, 302, 10**6):
-        assert _student(samples) == pytest.approx(stats.t.ppf(0.975, samples - 1), abs=2e-9)
+        assert students_t(samples) == pytest.approx(stats.t.ppf(0.975, samples - 1), abs=2e-9)
 
 
 def test_an_interval_is_students_far_above_its_floor_and_never_below_it():

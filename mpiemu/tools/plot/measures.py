@@ -7,7 +7,7 @@ from math import sqrt
 from statistics import NormalDist, fmean, stdev
 from typing import Any, NamedTuple
 
-from mpiemu.report.rates import Rate
+from mpiemu.report.rates import Rate, students_t
 from mpiemu.runner.storage.table import Row
 
 _Z_95 = NormalDist().inv_cdf(0.975)
@@ -118,14 +118,12 @@ class Measure:
         return Estimate(value, value - spread, value + spread)
 
     def _of_several(self, rows: Sequence[Row]) -> Estimate:
-        from scipy.special import stdtrit
-
         values = [as_number(row[self.column]) or 0.0 for row in rows]
         if min(values) == max(values):  # a few seeds that happen to agree do not make a value certain
             if any(map(self.lacks_interval, rows)):
                 return Estimate(*astuple(Rate.unanimous(values[0], sum(row["trials"] for row in rows))))
             return self._of_one(rows[0])
-        mean, spread = fmean(values), stdtrit(len(values) - 1, 0.975) * stdev(values) / sqrt(len(values))
+        mean, spread = fmean(values), students_t(len(values)) * stdev(values) / sqrt(len(values))
         return Estimate(mean, mean - spread, mean + spread)
 
 
