@@ -3,7 +3,8 @@
 from typing import Any
 
 from mpiemu.errors import InputError
-from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology, count_ones, parse_bits
+from mpiemu.network.bit_strings import parse_bits
+from mpiemu.network.topology import MAX_PROCESSORS, ArrayTopology, count_ones
 
 
 class Hypercube(ArrayTopology):

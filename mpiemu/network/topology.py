@@ -290,11 +290,8 @@ class UnknownDiameter(InputError, AttributeError):
 def _arrival_ports(shape: Topology, address: Ints, port: Ints) -> Ints:
     """Lanes would part at every port of the search."""
     address, port = np.broadcast_arrays(address, port)
-    found, ports, step = (
-        np.empty(address.size, np.int64),
-        np.arange(shape.degree)[:, None],
-        CHUNK // shape.degree,
-    )
+    found = np.empty(address.size, np.int64)
+    ports, step = np.arange(shape.degree)[:, None], CHUNK // shape.degree
     for start in range(0, address.size, step):
         here, own = address.flat[start : start + step], port.flat[start : start + step]
         beside = shape.far_ends(here, ports)
@@ -335,25 +332,3 @@ def count_ones(bits: Any) -> Any:
     if isinstance(bits, int):
         return bits.bit_count()
     return np.bitwise_count(bits).astype(np.int64)
-
-
-def parse_bits(text: str, width: int, network: str) -> int:
-    """Read a bit string of an exact width, and name the usual mistakes."""
-    if len(text) == width and set(text) <= {"0", "1"}:
-        return int(text, 2)
-    problem = f"{text[:60]!r} is no address of {network}, whose addresses have {width} bits"
-    raise InputError(f"{problem}. {_advice_on_bits(text, width)}")
-
-
-def _advice_on_bits(text: str, width: int) -> str:
-    if re.fullmatch(r"[0-9]+[.,]0+|[0-9]([.,][0-9]+)?[eE]\+?[0-9]+", text):
-        return "A spreadsheet has turned it into a number. Format the column as text, and enter it again."
-    is_bits = bool(re.fullmatch("[01]+", text))
-    readings = []
-    if is_bits and len(text) < width:
-        readings.append(f"If leading zeros were dropped (spreadsheets do that), write {text.zfill(width)}.")
-    if re.fullmatch("[2-9]|[1-9][0-9]{1,9}", text) and int(text) < 1 << width:
-        readings.append(f"If it is a decimal number, write {int(text):0{width}b}.")
-    if is_bits and len(text) > width:
-        readings.append(f"Drop {len(text) - width}, or use a larger network.")
-    return " ".join(readings) or f"Write one like {1:0{width}b}."
