@@ -24,11 +24,13 @@ def state_table(states: States) -> Renderable:
     widths = (2 + max(len(name), *(len(row[name]) for row in rows)) for name in rows[0])
     names = [*rows[0]][: max(2, sum(total <= _WIDEST_TABLE for total in accumulate(widths)))]
     rows, hidden = [{name: row[name] for name in names} for row in rows], [*rows[0]][len(names) :]
-    lacks = [counted(len(states) - len(rows), "more processor")] * (len(states) > len(rows))
-    lacks += [
-        f"the fields {', '.join(hidden)}" if len(hidden) > 1 else f"the field {name}" for name in hidden[:1]
-    ]
-    lacks += ["the ends of long values"] * any(cell.endswith("...") for row in rows for cell in row.values())
+    lacks = []
+    if len(states) > len(rows):
+        lacks.append(counted(len(states) - len(rows), "more processor"))
+    if hidden:
+        lacks.append(f"the {'fields' if len(hidden) > 1 else 'field'} {', '.join(hidden)}")
+    if any(cell.endswith("...") for row in rows for cell in row.values()):
+        lacks.append("the ends of long values")
     rest = f"Not shown: {'; '.join(lacks)}. --json has it all, and --out DIR writes it to states.csv."
     return stacked(styled("\nFinal states", "bold"), table(rows), *[styled(rest, "dim")] * bool(lacks))
 

@@ -38,10 +38,11 @@ def saving_notes(options: EmulationOptions) -> list[str]:
     """What the user has to do before the command works."""
     given = options.protocol, *options.protocol_settings().values()
     unsaved = [kind.__name__ for kind in given if isinstance(kind, type) and not _file_of(kind)]
-    steps = [f"{' and '.join(unsaved)} at the top level of a file {_UNSAVED}, with the imports"] * bool(
-        unsaved
-    )
-    steps += filter(None, [topology_as_typed(options.topology)[1]])
+    steps = []
+    if unsaved:
+        steps.append(f"{' and '.join(unsaved)} at the top level of a file {_UNSAVED}, with the imports")
+    if network := topology_as_typed(options.topology)[1]:
+        steps.append(network)
     return [f"For the command to work, save {step}." for step in steps]
 
 

@@ -52,10 +52,8 @@ def sample_addresses(size: int, count: int) -> Ints:
 
 def read_wiring(shape: Topology) -> Wiring:
     """Raises InputError, with an example, for a link that cannot be."""
-    ports, searched = (
-        shape.size * shape.degree,
-        1 if shape.gives("arrival_port") else max(1, shape.degree // 8),
-    )
+    ports = shape.size * shape.degree
+    searched = 1 if shape.gives("arrival_port") else max(1, shape.degree // 8)
     addresses = sample_addresses(shape.size, _PORTS_SAMPLED // (shape.degree * searched) + 4)
     if ports <= _SMALL or (ports <= _MOST_READ and not _has_formula(shape, addresses)):
         addresses = np.arange(shape.size)

@@ -175,18 +175,14 @@ class _Painter:
 
         drawing, shape = self.drawing, self.drawing.shape
         ever, overlay = self.faults.at_any_time(), self.seen.attempt.overlay
+        losers = set() if self.palette else self.seen.losers  # a red edge round a colour would look dead
         roles = (  # the first that fits
             ("dead", "#fbe3d5", _RED, set(self.faults.dead_nodes())),
             ("dead for a time", "#fdf0d0", _AMBER, set(ever.dead_nodes())),
             ("source", "#cfe6f5", _BLUE, {self.caption.source}),
             ("delivered here", "#d2f0e6", _GREEN, self.seen.reached),
             ("destination, not reached", "white", _GREEN, {self.caption.dest}),
-            (
-                "lost a message",
-                "white",
-                _RED,
-                set() if self.palette else self.seen.losers,
-            ),  # or it looks dead
+            ("lost a message", "white", _RED, losers),
             ("host", "#e6ebf5", _INK, set(overlay.hosts if overlay else ())),
         )
         across, down = drawing.node_width / 2, NODE_HEIGHT / 2

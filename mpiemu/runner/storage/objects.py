@@ -26,7 +26,7 @@ def hash_object(value: Any) -> str:
         text = "".join(map(_source_of, value.__mro__))
     elif isinstance(value, Topology):
         text = hash_object(type(value)) + hash_links(value)
-    else:
+    else:  # not by its fingerprint, as stored folders hold this hash
         shape = load_topology(value)
         text = str([[int(shape.neighbor(at, port)) for port in shape.ports(at)] for at in range(shape.size)])
     return hashlib.sha256(text.encode()).hexdigest()

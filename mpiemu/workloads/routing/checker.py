@@ -216,10 +216,8 @@ class RoutingChecker(Checker[RoutingFindings]):
     def _surviving_distances(self, columns: Columns, has_moved: Flags) -> Ints:
         """Only what was dead from the start until a packet arrived is sure to have been in its way."""
         routes = Routes(*(columns[name] for name in ("case", "source", "dest", "distance", "hops")))
-        lengths, period = (
-            np.zeros(len(has_moved), np.int64),
-            self._repairs.searchsorted(columns["round"], "right"),
-        )
+        lengths = np.zeros(len(has_moved), np.int64)
+        period = self._repairs.searchsorted(columns["round"], "right")
         for each in np.flatnonzero(np.bincount(period[has_moved])).tolist():
             chosen = has_moved & (period == each)
             oracle = FaultTable(self.trials.faults.throughout(int(columns["round"][chosen][0])))

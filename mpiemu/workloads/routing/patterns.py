@@ -80,10 +80,8 @@ class NextGroup(Pattern):
         first = (source // size + 1) * size % everyone
         targets, target = np.unique(replica * everyone + first, return_inverse=True)
         is_healthy = oracle.is_healthy(*np.divmod(targets[:, None] + np.arange(size), everyone))
-        healthy_first, choices = (
-            np.argsort(~is_healthy, axis=1, kind="stable"),
-            is_healthy.sum(axis=1)[target],
-        )
+        healthy_first = np.argsort(~is_healthy, axis=1, kind="stable")
+        choices = is_healthy.sum(axis=1)[target]
         drawn = below(_packet_keys(trials, replica, source, index), choices.clip(1).view("u8")).view(np.int64)
         return np.where(choices > 0, first + healthy_first[target, drawn], -1)
 
