@@ -79,10 +79,12 @@ def draw_addresses(keys: Words, wanted: int, among: range, dead: frozenset[int],
     return _first_distinct(keys, wanted, among, identify)
 
 
-def choose_faults(listed: FaultSet, nodes: int, links: int, seed: int, fault_shape: str) -> Chosen:
+def choose_faults(
+    listed: FaultSet, nodes: int, links: int, seed: int, fault_shape: str, spared: tuple[int, ...] = ()
+) -> Chosen:
     """So many faults besides the listed ones, or as many as there is room for."""
-    free_nodes, free_links = room_for_faults(listed, ())
-    return _DRAWS[fault_shape](listed, min(nodes, free_nodes), min(links, free_links), seed, ())
+    free_nodes, free_links = room_for_faults(listed, spared)
+    return _DRAWS[fault_shape](listed, min(nodes, free_nodes), min(links, free_links), seed, spared)
 
 
 def with_faults(listed: FaultSet, chosen: Chosen) -> FaultSet:

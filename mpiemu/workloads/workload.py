@@ -3,6 +3,7 @@
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from mpiemu.engine.advice import Answers
@@ -20,7 +21,7 @@ from mpiemu.mpi.world import Progress, World
 from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.findings import Findings, Violation
 from mpiemu.workloads.result import RunResult
-from mpiemu.workloads.trials import FaultModel, Trial, Trials
+from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
 
 SomeFindings = TypeVar("SomeFindings", bound=Findings)
 
@@ -164,15 +165,33 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     has_dests: ClassVar[bool] = False  # and whether that packet is for one destination
     least_healthy: ClassVar[int] = 1  # endpoints, without which a fault set has no case
     events_per_trial: ClassVar[float] = 1e3  # what a trial costs besides its handler calls
-    options_for_every_case: ClassVar[Mapping[str, Any]] = {}  # under which `cases` are run
+    source = dest = EVERYONE  # unless --from or --to has fixed it
+
+    @property
+    def options_for_every_case(self) -> Mapping[str, Any]:
+        """Under which `cases` are run. There are some if a trial then has several cases, in company."""
+        return {}
+
+    def ends(self, faults: FaultSet) -> Iterator[tuple[int, int]]:
+        """The source and the destination of each case."""
+        yield EVERYONE, EVERYONE
+
+    def count_ends(self) -> int:
+        """At most how many those are."""
+        return 1
 
     def cases(self, trial: Trial) -> list[Trial]:
         """The trials that cover a fault set, numbered from this one's number on."""
-        return [trial]
+        if self.options_for_every_case:
+            return [trial]
+        return [
+            replace(trial, number=number, source=source, dest=dest)
+            for number, (source, dest) in enumerate(self.ends(trial.faults), trial.number)
+        ]
 
     def size_of_cases(self, events: float) -> tuple[int, float]:
         """At most how many trials those are, and about how many handler calls, given a usual trial's."""
-        return 1, events
+        return self.count_ends(), self.count_ends() * events
 
     def count_cases(self, findings: SomeFindings, trials: Sequence[Trial]) -> int:
         return len(trials)
@@ -180,3 +199,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     def options_for(self, trial: Trial, violation: Violation) -> dict[str, Any]:
         """The options of `run` that single out the case in which a violation was found."""
         return {}
+
+    def _choices(self, fixed: int) -> Sequence[int]:
+        """For one end of a case."""
+        return self.shape.endpoints if fixed == EVERYONE else [fixed]

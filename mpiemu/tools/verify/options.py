@@ -34,6 +34,8 @@ class VerifyOptions(
     link_faults: int | str = option(
         0, "L", "Up to L dead links.", _SEARCH, read=partial(_most_faults, "--link-faults")
     )
+    source: int | str | None = option(None, "A", "Try only this source.", _SEARCH)
+    dest: int | str | None = option(None, "B", "Try only this destination.", _SEARCH)
     fault_shape: str = option(
         "clustered", "NAME", "How sampled faults lie: uniform, clustered or blocks.", FAULTS
     )

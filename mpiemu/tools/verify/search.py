@@ -91,10 +91,25 @@ class Search:
                 " verify. Give it a check method."
             )
         faults = self.plan.faults
-        self.space = FaultSpace(
-            faults.listed, int(options.node_faults), int(options.link_faults), faults.fault_shape
-        )
+        most = int(options.node_faults), int(options.link_faults)
+        self.space = FaultSpace(faults.listed, *most, faults.fault_shape, self._fixed_ends())
         self.cycles = CycleSearch(self.plan, Reading(program), options.channels) if options.deadlock else None
+
+    def _fixed_ends(self) -> tuple[int, int]:
+        workload, name = self.plan.workload, self.plan.shape.format_address
+        if workload.source == workload.dest == EVERYONE:
+            return EVERYONE, EVERYONE
+        if self.options.deadlock:
+            raise InputError(
+                "A cycle takes the routes of many pairs. With --deadlock, leave out --from and --to."
+            )
+        if workload.source == workload.dest:
+            raise InputError(f"--from and --to are both {name(workload.dest)}. Give two processors.")
+        if workload.dest != EVERYONE and not self.plan.faults.listed.at(0).is_healthy(workload.dest):
+            raise InputError(
+                f"The destination {name(workload.dest)} is among the faults. Give a healthy one."
+            )
+        return workload.source, workload.dest
 
     @cached_property
     def options_for_every_case(self) -> EmulationOptions:

@@ -96,14 +96,11 @@ class BroadcastWorkload(Workload[DeliveryOptions, BroadcastFindings]):
 
     has_sources = True
 
-    def cases(self, trial: Trial) -> list[Trial]:
-        sources = filter(trial.faults.at(0).is_healthy, self.shape.endpoints)
-        return [
-            replace(trial, number=number, source=each) for number, each in enumerate(sources, trial.number)
-        ]
+    def ends(self, faults: FaultSet) -> Iterator[tuple[int, int]]:
+        return ((source, EVERYONE) for source in filter(faults.at(0).is_healthy, self._choices(self.source)))
 
-    def size_of_cases(self, events: float) -> tuple[int, float]:
-        return len(self.shape.endpoints), len(self.shape.endpoints) * events
+    def count_ends(self) -> int:
+        return len(self._choices(self.source))
 
     def options_for(self, trial: Trial, violation: Violation) -> dict[str, Any]:
         return {"source": self.shape.format_address(trial.source)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
 from math import ceil
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -144,9 +144,22 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         return findings.packet_table(self.shape)
 
     has_sources, has_dests, least_healthy = True, True, 2
-    options_for_every_case: ClassVar[Mapping[str, Any]] = {"traffic": "all-pairs"}
+
+    @property
+    def options_for_every_case(self) -> Mapping[str, Any]:
+        return {"traffic": "all-pairs"} if self.source == self.dest == EVERYONE else {}
+
+    def ends(self, faults: FaultSet) -> Iterator[tuple[int, int]]:
+        is_healthy = faults.at(0).is_healthy
+        sources, dests = ([*filter(is_healthy, self._choices(end))] for end in (self.source, self.dest))
+        return ((source, dest) for source in sources for dest in dests if source != dest)
+
+    def count_ends(self) -> int:
+        return len(self._choices(self.source)) * len(self._choices(self.dest))
 
     def size_of_cases(self, events: float) -> tuple[int, float]:
+        if not self.options_for_every_case:
+            return super().size_of_cases(events)
         return 1, events + len(self.shape.endpoints) ** 2 * (self.shape.diameter_estimate / 2 + 1)
 
     def count_cases(self, findings: RoutingFindings, trials: Sequence[Trial]) -> int:

@@ -174,3 +174,41 @@ def test_a_job_gets_more_rounds_than_a_run_would_give_it():
         "fail",
         "pass",
     )
+
+
+@pytest.mark.parametrize(("source", "dest"), [(0, 7), (0, 1), (None, 5), (6, None)])
+def test_from_and_to_fix_the_pair(source, dest):
+    pairs = [
+        (a, b) for a in range(8) for b in range(8) if a != b and source in (a, None) and dest in (b, None)
+    ]
+    sets = [faults.nodes for faults in fault_sets(Hypercube(3), 2, 0) if not faults.nodes & {source, dest}]
+    result = mpiemu.verify("dfs", "hypercube:3", node_faults=2, source=source, dest=dest)
+    assert (result.verdict, result.exhaustive, result.fault_sets) == ("pass", True, len(sets))
+    assert result.cases == sum(dead.isdisjoint(pair) for dead in sets for pair in pairs)
+
+
+@pytest.mark.parametrize("search", [{}, {"samples": 300}, {"samples": 300, "fault_shape": "uniform"}])
+def test_a_fixed_pair_has_only_its_own_counterexamples(search):
+    assert mpiemu.verify(Greedy, "hypercube:3", node_faults=2, source=0, dest=1, **search).verdict == "pass"
+    found = counterexample(Greedy, "hypercube:3", node_faults=2, source=0, dest=3, **search)
+    assert (found.faults, found.source, found.dest) == (["001", "010"], "000", "011")
+
+
+def test_from_fixes_the_source_of_a_broadcast():
+    found = counterexample("naive-broadcast", "hypercube:3", node_faults=1, source="101")
+    assert found.source == "101"
+    assert mpiemu.verify("flood", "hypercube:3", node_faults=1, source="101").cases == 8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"source": 1, "dest": 1}, "both 001"),
+        ({"dest": 1, "faults": "001"}, "destination 001 is among the faults"),
+        ({"source": 1, "faults": "001"}, "source 001 is among the faults"),
+        ({"dest": 1, "deadlock": True}, "leave out --from and --to"),
+    ],
+)
+def test_a_pair_that_cannot_be_tried_is_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        mpiemu.verify("dfs", "hypercube:3", **options)
