@@ -9,6 +9,7 @@ import numpy as np
 
 from mpiemu.engine.backend import Backend, Limits, Rules
 from mpiemu.engine.injector import Injector
+from mpiemu.engine.noise import Noise
 from mpiemu.engine.observer import Observers
 from mpiemu.engine.outages import Outages
 from mpiemu.engine.placement import place
@@ -22,6 +23,7 @@ from mpiemu.engine.timing.timing import Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.model import Setup
 from mpiemu.mpi.world import World
+from mpiemu.network.faults import Conditions
 from mpiemu.network.hashing import draw
 
 _LEAST_STAGE_ROUNDS = 100_000  # a low round limit is meant for the protocol's own rounds
@@ -43,7 +45,7 @@ class Machine:
     def run(
         self, phase: Phase, injector: Injector | None, observers: Observers, on_round: Callable[[int], None]
     ) -> None:
-        """Run one phase. Outages fall in the protocol's own; set-up has free timing and a fixed length."""
+        """Run one phase. Only the protocol's own is disturbed. Set-up has free timing and a fixed length."""
         timing, limits, salt = self.timing, self.limits, name_code(phase.name)
         if isinstance(phase.handlers, Setup):
             timing, limits = (
@@ -58,7 +60,10 @@ class Machine:
         rules = Rules(phase, limits, draw(self.share.random_keys, salt), draw(self.share.digest_keys, salt))
         injector = injector or Injector(Rows.blank(phase.message), self.processors)
         outages = Outages(self.processors, [] if phase.name else self.share.faults)
-        totals = Rounds(self.world, self.backend, rules, timing, injector, outages, observers, on_round).run()
+        troubles = outages, self._noise(phase, rules)
+        totals = Rounds(
+            self.world, self.backend, rules, timing, injector, *troubles, observers, on_round
+        ).run()
         totals.was_cut_short &= not phase.name
         if isinstance(phase.handlers, Setup):
             self.backend.forget(self.program.state_fields(phase.handlers, "forgets"))
@@ -70,6 +75,11 @@ class Machine:
         self.totals = replace(
             self.totals + totals, metrics=self.backend.metrics(), digest=self.backend.digest()
         )
+
+    def _noise(self, phase: Phase, rules: Rules) -> Noise:
+        conditions = Conditions() if phase.name else self.processors.conditions
+        schedules = {} if phase.name else self.share.faults.schedules()
+        return Noise(self.program.shape, phase.message, conditions, schedules, rules.random_keys)
 
     def distinct_values(self, setup: Setup, name: str) -> set[tuple[int, Any]]:
         """Each replica with each value that a state field has on a healthy processor."""

@@ -56,7 +56,7 @@ class Mishaps(Struct):
             arriving = by_fate.pop(PortStatus.UP, Rows.blank(mail.layout))
             for status, lost in by_fate.items():
                 self.endings.lose_at_senders(lost, DOWN_REASONS[status], now)
-        mail.from_below.hold(arriving)
+        mail.from_below.hold(noise.reorder(arriving, now))
         self.next_round = min(outages.next_round, noise.delayed.next_round)
 
     @python_step

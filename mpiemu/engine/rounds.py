@@ -19,7 +19,7 @@ from mpiemu.engine.timing.timing import Links, Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.errors import ProtocolError
 from mpiemu.mpi.world import World
-from mpiemu.network.faults import NEVER, Conditions
+from mpiemu.network.faults import NEVER
 
 # The loop reports, and so lets Python answer Ctrl-C, after this much work. An event or a held message is 1.
 _WORK_BETWEEN_REPORTS, _WORK_OF_A_ROUND = 1 << 16, 16
@@ -59,6 +59,7 @@ class Rounds(Struct):
         timing: Timing,
         injector: Injector,
         outages: Outages,
+        noise: Noise,
         observers: Observers,
         on_round: Callable[[int], None],
     ) -> None:
@@ -70,10 +71,10 @@ class Rounds(Struct):
         self.injector, self.meter = injector, observers.meter
         injector.mail, injector.links = self.meter.mail, self.meter.links = mail, self.links
         self.endings = Endings(mail.endings, processors.shape, observers.of_endings)
-        conditions = Conditions() if phase.name else processors.conditions
-        self.noise = Noise(processors.shape, phase.message, conditions, rules.random_keys)
-        parts = self.links, self.timers, injector, self.endings
-        self.mishaps = Mishaps(backend, phase, self.noise, outages, parts)
+        self.noise = noise
+        self.mishaps = Mishaps(
+            backend, phase, noise, outages, (self.links, self.timers, injector, self.endings)
+        )
         self.halo = Halo(world, self.dispatch)
         self.last_round, self.most_waiting = rules.limits.rounds, rules.limits.messages
         self.idle_work = _WORK_OF_A_ROUND + processors.capacity // 64
@@ -166,7 +167,8 @@ class Rounds(Struct):
     @python_step
     def _look_at_inbox(self) -> None:
         inbox, processors = self.mail.inbox.rows(), self.processors
-        self.halo.restore_order(inbox)
+        if not self.noise.exists:  # which has put the arrivals in its own order
+            self.halo.restore_order(inbox)
         for observer in self.observers.of_events:
             observer.handling(self.now, inbox)
         if self.is_sparse:
@@ -231,5 +233,6 @@ class Rounds(Struct):
         for packets in self.injector.rest():
             endings.lose(packets, UNSENT, now)
         totals.waited, totals.flits = links.waited, links.flits
+        totals.followed = frozenset(self.noise.followed)
         totals.rounds = max(self.last_arrival, links.last_arrival)
         return totals

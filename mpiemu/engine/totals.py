@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from mpiemu.engine.reasons import ENGINE_REASONS, name_code
 from mpiemu.network.hashing import WORD
+from mpiemu.network.schedule import Disturbance
 
 VIEW_RADIUS = "view_radius"  # the metric in which node.status records how far it was asked to look
 
@@ -61,6 +62,7 @@ class Totals(Additive):
     digest: int = joined(lambda one, other: one + other & WORD)
     lost: Counter[int] = joined(add, Counter)  # copies, by the code of the reason
     metrics: dict[str, Metric] = joined(by_key, dict)
+    followed: frozenset[Disturbance] = joined(or_, frozenset)  # a schedule's entries that met their messages
 
     # What it took. Unlike the rest, this depends on the ranks and the backend.
     seconds: float = 0.0  # from the first round to the last check

@@ -44,13 +44,7 @@ def parse_faults(
             found.append(Outage(shape.address(item), NO_PORT, 0, NEVER))
     if file is not None:
         found += _read_file(shape, file)
-    lasting = {fault for fault in found if (fault.start, fault.end) == (0, NEVER)}
-    return FaultSet(
-        shape,
-        nodes=frozenset(fault.address for fault in lasting if fault.port == NO_PORT),
-        arcs=frozenset((fault.address, fault.port) for fault in lasting if fault.port != NO_PORT),
-        outages=tuple(sorted(set(found) - lasting)),
-    )
+    return FaultSet(shape).with_outages(found)
 
 
 def _parse_typed(shape: Topology, line: str) -> list[Outage]:
@@ -84,8 +78,11 @@ def _refuse_columns(path: FilePath, header: str) -> None:
 
 
 def _parse_line(shape: Topology, line: str) -> list[Outage]:
-    items = split_items(_tidied(line))
-    return [fault for item in items if unquote(item) for fault in _parse_item(shape, item)]
+    return [fault for item in split_faults(line) for fault in parse_fault(shape, item)]
+
+
+def split_faults(line: str) -> list[str]:
+    return [item for item in split_items(_tidied(line)) if unquote(item)]
 
 
 def _tidied(text: str) -> str:
@@ -93,7 +90,7 @@ def _tidied(text: str) -> str:
     return _JOINED.sub(lambda match: match[1] or _SIGNS.get(match[2], match[2]), " ".join(text.split()))
 
 
-def _parse_item(shape: Topology, item: str) -> Iterator[Outage]:
+def parse_fault(shape: Topology, item: str) -> Iterator[Outage]:
     # In quotes stands either a name, whatever is in it, or a spreadsheet's cell, arrow and all.
     if (inside := unquote(item)) != item and shape.has_address(inside):
         yield Outage(shape.address(inside), NO_PORT, 0, NEVER)
@@ -135,16 +132,16 @@ def _links_between(shape: Topology, a: int, b: int) -> list[int]:
     return sorted(shape.ports_between(a, b), key=lambda port: int(shape.link_id(a, port)))
 
 
+def format_link(shape: Topology, address: int, port: int, both_ways: bool) -> str:
+    there = int(shape.neighbor(address, port))
+    parallel = _links_between(shape, address, there) if shape.has_parallel_links else [port]
+    which = f"[{parallel.index(port) + 1}]" if len(parallel) > 1 else ""
+    return f"{shape.quote_address(address)}{'--' if both_ways else '->'}{shape.quote_address(there)}{which}"
+
+
 def format_faults(faults: FaultSet) -> Iterator[str]:
     """Every fault, written so that `parse_faults` reads it back."""
-    shape, name = faults.shape, faults.shape.quote_address
-
-    def link(address: int, port: int, both_ways: bool) -> str:
-        there = int(shape.neighbor(address, port))
-        parallel = _links_between(shape, address, there) if shape.has_parallel_links else [port]
-        which = f"[{parallel.index(port) + 1}]" if len(parallel) > 1 else ""
-        return f"{name(address)}{'--' if both_ways else '->'}{name(there)}{which}"
-
+    name, link = faults.shape.quote_address, partial(format_link, faults.shape)
     yield from map(name, faults.dead_nodes())
     for arc in faults.dead_links():
         yield link(*arc, faults.arc_is_dead(*faults.reverse(*arc)))

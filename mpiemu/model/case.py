@@ -10,9 +10,12 @@ import numpy as np
 
 from mpiemu.network.connectivity import is_connected, reachable
 from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.faults import Arc, FaultSet, PortStatus
+from mpiemu.network.faults import NEVER, NO_PORT, Arc, FaultSet, PortStatus
 from mpiemu.network.hashing import Purpose, below, draw, stream
+from mpiemu.network.schedule import Effect, Schedule, having
 from mpiemu.network.topology import Flags, Ints
+
+_LEAST_LOSS = 1e-9  # stands for the rate, where only a schedule loses messages
 
 
 class Case:
@@ -35,13 +38,37 @@ class Case:
         self._all_faults = faults
         conditions = faults.conditions
         self.loss = conditions.loss
+        self.losses = 0  # messages that a schedule loses, besides the last ones of a processor that crashes
         self.delay = conditions.delay
+        self.reorder = conditions.reorder
+        if conditions.schedule:
+            self._read_schedule(conditions.schedule)
         self.detect_after = conditions.detect_after
         self.has_timed_faults = bool(faults.outages)
         self.has_one_way_faults = faults.may_have_dead_arcs and not faults.is_two_way
         # Whether every fault lasts for the whole run, every dead link is dead both ways, and no link
         # loses or delays messages.
-        self.has_plain_faults = not (self.has_timed_faults or self.has_one_way_faults or conditions.is_noisy)
+        is_noisy = self.loss or self.delay
+        self.has_plain_faults = not (self.has_timed_faults or self.has_one_way_faults or is_noisy)
+
+    def _read_schedule(self, schedule: Schedule) -> None:
+        """So that a promise that rules out loss, delay or reordering does so however they come about."""
+        lost = having(schedule, Effect.LOSS)
+        self.losses = len(lost) - sum(map(self._all_faults.is_cut_by_a_crash, lost))
+        if self.losses:
+            self.loss = self.loss or _LEAST_LOSS
+        self.delay = max(self.delay, *(entry.late for entry in schedule))
+        self.reorder = self.reorder or bool(having(schedule, Effect.ORDER))
+
+    @property
+    def crashes(self) -> int:
+        """How often a processor dies after round 0."""
+        return sum(outage.port == NO_PORT and outage.start > 0 for outage in self._all_faults.outages)
+
+    @property
+    def has_restarts(self) -> bool:
+        """Whether a dead processor comes back."""
+        return any(outage.port == NO_PORT and outage.end != NEVER for outage in self._all_faults.outages)
 
     @cached_property
     def ever_dead(self) -> "Case":

@@ -76,6 +76,7 @@ class Protocol(Handlers):
     timing = "free"  # the default for --timing
     effort = 1  # for --backend auto: about how many times the work of a plain shortest-path protocol it does
     channel_classes = 1  # how many values a `channel` field in the Header takes
+    repeats_after_restart: ClassVar[bool] = False  # whether it admits that a restart may repeat a delivery
     setup: Setup | None = None
 
     def prepare(self, shape: Any) -> None:

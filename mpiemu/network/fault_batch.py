@@ -8,6 +8,7 @@ import numpy as np
 
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import Purpose, Words, streams, threshold
+from mpiemu.network.schedule import Schedule
 from mpiemu.network.topology import Ints, Topology
 
 NOBODY = -1  # in a column of spared processors
@@ -47,6 +48,10 @@ class FaultBatch(Sequence[FaultSet]):
     @property
     def has_outages(self) -> bool:
         return any(faults.outages for faults in self)
+
+    def schedules(self) -> dict[int, Schedule]:
+        """Of the replicas that have one."""
+        return {i: faults.conditions.schedule for i, faults in enumerate(self) if faults.conditions.schedule}
 
     def at(self, round_: int) -> "FaultBatch":
         return self._settled(lambda faults: faults.at(round_))
@@ -131,6 +136,10 @@ class DrawnFaults(FaultBatch):
     @property
     def has_outages(self) -> bool:
         return bool(self.common.outages)
+
+    def schedules(self) -> dict[int, Schedule]:
+        schedule = self.common.conditions.schedule
+        return dict.fromkeys(range(len(self)), schedule) if schedule else {}
 
     @property
     def may_have_dead_arcs(self) -> bool:

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from mpiemu.network.hashing import Purpose, draw, stream, threshold
+from mpiemu.network.schedule import Disturbance, Schedule
 from mpiemu.network.topology import Topology, chunks
 
 Arc = tuple[int, int]  # one direction of a link: its sender and the sender's port
@@ -41,10 +42,13 @@ class Conditions:
     delay: int = 0
     detect_after: int = 0
     radius: int = 1
+    reorder: bool = False
+    schedule: Schedule = ()  # unlike the rest, it may differ among the trials of a batch
+    first_round: int = 0  # as the schedule counts, of a job that has started again
 
     @property
     def is_noisy(self) -> bool:
-        return bool(self.loss or self.delay)
+        return bool(self.loss or self.delay or self.reorder or self.schedule)
 
 
 def falls(key: Any, item: Any, limit: Any) -> Any:
@@ -147,6 +151,21 @@ class FaultSet:
         is_drawn_one_way = self.link_rate and self.shape.links_fail_one_way
         return not is_drawn_one_way and all(self.reverse(*arc) in self.arcs for arc in self.arcs)
 
+    def is_cut_by_a_crash(self, lost: Disturbance) -> bool:
+        """Whether the message is among the last that its sender sends."""
+        crash = int(self.shape.neighbor(lost.at, lost.port)), NO_PORT, lost.round
+        return any(outage[:3] == crash for outage in self.outages)
+
+    def with_outages(self, outages: Collection[Outage]) -> "FaultSet":
+        """One from round 0 that never ends becomes a lasting fault."""
+        lasting = {outage for outage in outages if (outage.start, outage.end) == (0, NEVER)}
+        return replace(
+            self,
+            nodes=self.nodes.union(each.address for each in lasting if each.port == NO_PORT),
+            arcs=self.arcs.union(each[:2] for each in lasting if each.port != NO_PORT),
+            outages=tuple(sorted({*self.outages, *outages} - lasting)),
+        )
+
     def at(self, round_: int) -> "FaultSet":
         """What is dead in one round."""
         return self._with([outage for outage in self.outages if outage.start <= round_ < outage.end])
@@ -154,6 +173,10 @@ class FaultSet:
     def at_any_time(self, until: int = NEVER) -> "FaultSet":
         """All that is dead in some round, up to that one."""
         return self._with([outage for outage in self.outages if outage.start <= until])
+
+    def anew_from(self, round_: int) -> "FaultSet":
+        """For a job that starts again in that round, without all that has died so far."""
+        return replace(self.at_any_time(round_), conditions=replace(self.conditions, first_round=round_))
 
     def throughout(self, until: int) -> "FaultSet":
         """All that is dead in every round up to that one."""

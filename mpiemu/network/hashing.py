@@ -26,6 +26,7 @@ class Purpose(IntEnum):
     PROCESSOR = auto()
     DIGEST = auto()
     DATA = auto()
+    ADVERSARY = auto()
 
 
 def mix(word: Any) -> Any:

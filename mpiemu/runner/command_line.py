@@ -9,6 +9,7 @@ from typing import Any
 
 from mpiemu.formats.fault_text import format_faults, parse_faults
 from mpiemu.formats.options import option_name, typed_as
+from mpiemu.formats.schedule_text import format_schedule, parse_schedule
 from mpiemu.formats.topology_code import topology_as_typed
 from mpiemu.model.settings import format_setting
 from mpiemu.network.topology import Topology
@@ -16,7 +17,17 @@ from mpiemu.protocols import BUILT_IN
 from mpiemu.runner.options import EmulationOptions
 
 # A command has these first, and then any other option that was given.
-_LEADING = ("faults", "source", "dest", "traffic", "endpoints_forward", "promise", "timing", "seed")
+_LEADING = (
+    "faults",
+    "schedule",
+    "source",
+    "dest",
+    "traffic",
+    "endpoints_forward",
+    "promise",
+    "timing",
+    "seed",
+)
 _NO_FLAGS = ("protocol", "topology", "settings")
 _UNSAVED = "protocol.py"  # stands for the file of a class that has none
 
@@ -60,6 +71,9 @@ def _flag(options: EmulationOptions, keyword: str, shape: Topology) -> list[str]
     if keyword == "faults":
         listed = ",".join(format_faults(parse_faults(shape, value or ())))
         return [flag, listed] if listed else []
+    if keyword == "schedule":
+        entries = ",".join(format_schedule(shape, parse_schedule(shape, value or ())))
+        return [flag, entries] if entries else []
     if keyword in ("source", "dest"):
         return [flag, shape.format_address(shape.address(value))]
     return [flag, _word(value)]

@@ -23,6 +23,7 @@ from mpiemu.runner.plan import Plan
 from mpiemu.runner.states import plain_states
 from mpiemu.workloads.checker import judges_for
 from mpiemu.workloads.findings import Findings
+from mpiemu.workloads.timeline import TimelineLog
 from mpiemu.workloads.trials import Trial, Trials
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ class Emulator:
         world, workload, recorder, program = self.world, self.plan.workload, self.recorder, backend.program
         machine = Machine(world, backend, share, workload.timing, limits, self.plan.dense)
         checker, vote = workload.checker(machine, trials), DivergenceVote(world, backend)
-        injector = checker.injector()
+        injector, length = checker.injector(), self.plan.timeline_length
+        log = TimelineLog(machine.processors, length) if length else None
 
         def after_round(phase: Phase, now: int) -> None:
             vote.count()
@@ -136,7 +138,7 @@ class Emulator:
             is_main = phase is program.main
             if recorder:
                 recorder.begin_phase(phase)
-            judging = (checker, *checker.observers, self.observer) if is_main else ()
+            judging = (checker, *checker.observers, self.observer, log) if is_main else ()
             observers = Observers(vote if vote.is_needed else None, *judging, recorder)
             machine.run(phase, injector if is_main else None, observers, partial(after_round, phase))
             if recorder:
@@ -155,6 +157,8 @@ class Emulator:
         )
         if self.plan.keeps_states:
             own.states = plain_states(machine)
+        if log:
+            own.timelines = dict(zip(checker.trials.numbers.tolist(), log.timelines(), strict=True))
         if recorder:
             recorder.end()
         findings: Findings = sum(world.gather(own), workload.finds())

@@ -9,12 +9,14 @@ from mpiemu.engine.timing import TIMINGS
 from mpiemu.engine.timing.wormhole import WormholeOptions
 from mpiemu.errors import InputError
 from mpiemu.formats.numerals import parse_share
-from mpiemu.formats.options import FAULTS, LIMITS, MOST, WORKLOAD, Options, argument, option
+from mpiemu.formats.options import FAULTS, LIMITS, MOST, WORKLOAD, Options, argument, flag, option
+from mpiemu.formats.schedule_text import MOST_LATE, parse_schedule
 from mpiemu.model import Protocol
 from mpiemu.model.loading import load_class
 from mpiemu.network.faults import Conditions
+from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
-from mpiemu.runner.shared_options import NetworkOptions
+from mpiemu.runner.shared_options import NetworkOptions, read_once
 from mpiemu.workloads.catalog import WORKLOADS
 from mpiemu.workloads.routing.workload import RoutingOptions
 
@@ -47,11 +49,23 @@ class ProtocolOptions(Options):
         return parse_settings(self.settings or {})
 
 
-class NoiseOptions(Options):
-    loss: float | str = option(0, "P%", "Each link crossing is lost at this rate.", FAULTS)
-    delay: int = option(0, "D", "Each takes 0 to D rounds more.", FAULTS, within=(0, 10_000))
+class DetectionOptions(Options):
     detect_after: int = option(
         0, "D", "Rounds before neighbours notice a change.", FAULTS, within=(0, 10_000)
+    )
+
+
+class NoiseOptions(DetectionOptions):
+    loss: float | str = option(0, "P%", "Each link crossing is lost at this rate.", FAULTS)
+    delay: int = option(0, "D", "Each takes 0 to D rounds more.", FAULTS, within=(0, MOST_LATE))
+    reorder: bool = flag("Shuffle each processor's arrivals; else the lowest sender goes first.", FAULTS)
+    schedule: str | Iterable[str] = option(
+        (),
+        "TEXT",
+        "What befalls single messages: A->B@5:lost, A->B@5:late=2, or B@5:order=2.1.",
+        FAULTS,
+        read=read_once,
+        repeats=True,
     )
 
 
@@ -94,10 +108,11 @@ class EmulationOptions(
             )
         return range(self.trial, self.trial + 1)
 
-    def conditions(self) -> Conditions:
+    def conditions(self, shape: Topology) -> Conditions:
         if (loss := parse_share(str(self.loss))) is None:
             raise InputError(f"--loss cannot be {self.loss!r}. Give a rate from 0% to 100%, such as 5%.")
-        return Conditions(loss, self.delay, self.detect_after, self.radius)
+        schedule = parse_schedule(shape, self.schedule or ())
+        return Conditions(loss, self.delay, self.detect_after, self.radius, bool(self.reorder), schedule)
 
     def load_program(self) -> Program:
         shape = self.load_topology()

@@ -45,6 +45,7 @@ class Plan:
     batch: int  # trials that run side by side
     keeps_states: bool = False  # for --states
     color: str | None = None
+    timeline_length: int = 0  # events of each trial that are kept for the adversary, which runs on one rank
 
     @property
     def shape(self) -> Topology:
@@ -191,5 +192,6 @@ def _limits(options: EmulationOptions, program: Program, workload: Workload[Any,
 
     usual = max(1000, 16 * program.shape.diameter_estimate)
     hops = chosen(options.hop_limit, program.protocol.hop_limit, usual)
-    rounds = chosen(options.round_limit, 100_000 + workload.rounds + hops * (1 + options.delay))
+    held_up = hops * options.delay + sum(entry.late for entry in options.conditions(program.shape).schedule)
+    rounds = chosen(options.round_limit, 100_000 + workload.rounds + hops + held_up)
     return Limits(hops, rounds, chosen(options.message_limit, held), options.message_limit is None)

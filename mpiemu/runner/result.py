@@ -7,9 +7,11 @@ from mpiemu.engine.placement import place
 from mpiemu.engine.reasons import HOP_LIMIT, ROUND_LIMIT
 from mpiemu.engine.totals import Totals
 from mpiemu.formats.fault_text import list_faults
+from mpiemu.formats.schedule_text import format_schedule
 from mpiemu.model import Protocol
 from mpiemu.model.settings import format_setting, setting_key, setting_types
 from mpiemu.network.hyperbus import Hyperbus
+from mpiemu.report.result import shortened
 from mpiemu.runner.plan import Plan, faults_after
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.means import mean_lines, mean_report
@@ -82,6 +84,11 @@ def _notes_on_time(plan: Plan, totals: Totals, lost: dict[str, int]) -> Iterator
     # A fault of the very next round may be why nothing arrived any more.
     if late := faults_after(plan.faults.listed, totals.rounds + 1):
         yield f"No message arrived after round {totals.rounds:,}, so {late} may have come too late to matter."
+    conditions = plan.faults.listed.conditions
+    if unmet := format_schedule(plan.shape, tuple(sorted({*conditions.schedule} - totals.followed))):
+        yield f"The schedule names messages that never came, in {shortened(unmet)}."
+    if conditions.delay and not conditions.reorder:
+        yield "Of messages that arrive together, the lowest sender's goes first. --reorder shuffles them."
     for reason, limit in ((HOP_LIMIT, plan.limits.hops), (ROUND_LIMIT, plan.limits.rounds)):
         if reason in lost:
             yield f"Messages were stopped at the limit of {limit:,}, which --{reason} changes."

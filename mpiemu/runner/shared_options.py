@@ -17,8 +17,8 @@ from mpiemu.network.topology import Topology
 from mpiemu.workloads.trials import FaultModel
 
 
-def _read_once(faults: Any) -> Any:
-    return list(faults) if isinstance(faults, Iterable) and not isinstance(faults, str) else faults
+def read_once(given: Any) -> Any:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else given
 
 
 class FaultOptions(Options):
@@ -30,7 +30,7 @@ class FaultOptions(Options):
         "TEXT",
         "A is a processor, A--B a link, A->B one direction. A@5..9 is dead from round 5 and back in 9.",
         FAULTS,
-        read=_read_once,
+        read=read_once,
         repeats=True,
     )
     faults_file: FilePath | None = option(None, "PATH", "The same, from a file.", FAULTS)
@@ -46,11 +46,13 @@ class FaultOptions(Options):
     def load_topology(self) -> Topology:
         return load_topology(self.topology)
 
-    def conditions(self) -> Conditions:
+    def conditions(self, shape: Topology) -> Conditions:
         return Conditions()
 
     def listed_faults(self, shape: Topology) -> FaultSet:
-        return replace(parse_faults(shape, self.faults or (), self.faults_file), conditions=self.conditions())
+        return replace(
+            parse_faults(shape, self.faults or (), self.faults_file), conditions=self.conditions(shape)
+        )
 
     def fault_model(self, shape: Topology) -> FaultModel:
         return FaultModel(

@@ -6,8 +6,9 @@ from mpiemu.network.faults import FaultSet
 from mpiemu.workloads.trials import EVERYONE
 
 DELIVERY = "Whatever is connected gets through."
-_PROMISES = {"delivery": DELIVERY}
 ONCE = "Each packet is delivered at most once on a processor."
+ONCE_EVER = "A processor that restarts does not deliver a packet again."
+_PROMISES = {"delivery": DELIVERY, "once": ONCE_EVER}
 
 
 class SourceOptions(Options):
@@ -23,10 +24,15 @@ class SourceOptions(Options):
 
 
 class PromiseOptions(Options):
-    promise: str | None = option(None, "delivery", "Fail unless whatever is connected gets through.")
+    promise: str | None = option(
+        None,
+        "delivery,once",
+        "Either or both: whatever is connected gets through; no restart leads to a second delivery.",
+    )
 
-    def requirement(self) -> str | None:
-        return None if self.promise is None else _PROMISES[choice("--promise", self.promise, _PROMISES)]
+    def requirements(self) -> list[str]:
+        words = [] if self.promise is None else str(self.promise).split(",")
+        return [*{_PROMISES[choice("--promise", word, _PROMISES)]: None for word in words}]
 
 
 class DeliveryOptions(PromiseOptions, SourceOptions):

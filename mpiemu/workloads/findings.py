@@ -8,6 +8,7 @@ from typing import Any
 from mpiemu.engine.totals import Additive, Totals, by_key, first, joined
 from mpiemu.model import Case, RunOutcome
 from mpiemu.workloads.means import Keys, Sums
+from mpiemu.workloads.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Findings(Additive):
     disagreements: Counter[str] = joined(add, Counter)  # trials in which set-up left them, by state field
     double_bookings: int = 0  # of buses
     reported: dict[Keys, Sums] = joined(by_key, dict)  # by a job, over many trials
+    timelines: dict[int, Timeline] = joined(or_, dict)  # by the trial's number, if they were asked for
 
     # The numbers of the first trials that went wrong, whether or not that broke a rule.
     first_deadlock: int | None = joined(_earliest, type(None))

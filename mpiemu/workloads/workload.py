@@ -160,7 +160,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
 
     # Its cases for `verify`: all that there is to try of one fault set.
 
-    requirement: str | None = None  # what has to hold under any faults, whatever the protocol promises
+    requirements: Sequence[str] = ()  # what has to hold under any faults, whatever the protocol promises
     has_sources: ClassVar[bool] = False  # whether a case is a packet from one source, which can be sampled
     has_dests: ClassVar[bool] = False  # and whether that packet is for one destination
     least_healthy: ClassVar[int] = 1  # endpoints, without which a fault set has no case

@@ -64,7 +64,7 @@ def check(parse, sample, count):
         (load_topology, "fattree:4,3"),
         (expand_hostlist, "r[1-2]n[08-10,3],login"),
         (partial(parse_amount, option="--node-faults"), "12.5 %"),
-        (lambda text: EmulationOptions("ecube", "mesh:2", loss=text).conditions(), "0,05"),
+        (lambda text: EmulationOptions("ecube", "mesh:2", loss=text).conditions(None), "0,05"),
         (partial(rank_count, processors=4), "16"),
         (lambda text: load_class(text, object, {"e-cube": int}, "protocol"), "e-cube"),
         (

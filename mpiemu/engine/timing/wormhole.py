@@ -193,7 +193,8 @@ class WormholeTiming(LinkTiming):
     ) -> Self:
         if listed.outages or listed.conditions.is_noisy:
             raise InputError(
-                "Wormhole timing cannot cut a packet in two. Leave out @ times, --loss and --delay."
+                "Wormhole timing cannot cut a packet in two, or let it pass another. Leave out @ times,"
+                " --loss, --delay, --reorder and --schedule."
             )
         ports, classes = program.shape.size * program.shape.degree, program.protocol.channel_classes
         channels = whole_number("--channels", options.channels or classes, 1, _MOST_CHANNELS)

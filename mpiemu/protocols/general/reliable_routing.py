@@ -14,6 +14,7 @@ class ReliableRouting(DepthFirst):
     """Search like dfs, and send again until the destination acknowledges the packet."""
 
     effort = 60
+    repeats_after_restart = True  # what it has delivered is in node.state
 
     retries: int = 8  # tries after the first; each has the whole `budget`
     timeout: int | None = None  # rounds before the first retry; none for two round trips of the diameter

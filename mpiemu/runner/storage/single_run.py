@@ -78,6 +78,8 @@ def _as_typed(name: str, value: Any, shape: Topology) -> Any:
             item if isinstance(item, str) else shape.quote_address(shape.address(item)) for item in value
         )
         return ",".join(texts)
+    if name == "schedule" and not isinstance(value, str):
+        return ",".join(value)
     if name in ("from", "to"):
         return value if isinstance(value, str) else shape.format_address(shape.address(value))
     if isinstance(value, Topology | NetworkxGraph):

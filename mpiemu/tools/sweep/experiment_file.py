@@ -96,7 +96,7 @@ def experiment_of(table: dict[str, Any], inputs: Inputs) -> Experiment:
             raise InputError(f'{key} is missing. Add {key} = "...", or a list.')
     if prod(map(len, axes.values())) > MOST_POINTS:
         raise InputError(f"The grid has too many points: the limit is {MOST_POINTS:,}. Split it up.")
-    defaults = {key: declared.default for key, declared in keys.items()} | {"faults": ""}
+    defaults = {key: declared.default for key, declared in keys.items()} | {"faults": "", "schedule": ""}
     points = [Point.of(options, defaults) for options in _grid(axes, inputs)]
     distinct = list({point.id: point for point in points}.values())
     values = Experiment(name, title, distinct, {}).axes
@@ -134,7 +134,7 @@ def _listed(name: str, value: Any) -> list[Any]:
 
 def _typed(name: str, value: Any, kind: type) -> Any:
     """One spelling for each value, so that a point is known again after the file has been tidied."""
-    if isinstance(value, list) and name in ("faults", "set"):
+    if isinstance(value, list) and name in ("faults", "schedule", "set"):
         return (" " if name == "set" else ",").join(_typed(f"An item of {name}", item, str) for item in value)
     if kind is str and isinstance(value, str | int | float):
         text = format_setting(value).strip()

@@ -1,146 +1,98 @@
-"""What `verify` tries, how far it can be exhaustive, and whether it has earned a pass."""
+"""`verify`: first the faults that last, and then, if none breaks the protocol, the adversary for time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, takewhile
 from time import perf_counter
 
-from mpiemu.engine.layout import MAX_REPLICAS
-from mpiemu.errors import InputError
 from mpiemu.formats.options import command
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import Progress, World
-from mpiemu.report.result import counted
-from mpiemu.report.verdict import Doubt
-from mpiemu.tools.verify.counterexample import NO_CYCLE, explain
-from mpiemu.tools.verify.fault_space import FaultSpace
+from mpiemu.tools.verify.adversary.campaign import Campaign
+from mpiemu.tools.verify.adversary.counterexample import broken_in_time
+from mpiemu.tools.verify.counterexample import NO_CYCLE, explain, write_files
+from mpiemu.tools.verify.lasting import Lasting, try_fault_sets
 from mpiemu.tools.verify.options import VerifyOptions
 from mpiemu.tools.verify.reading import Reading
 from mpiemu.tools.verify.result import VerifyResult
-from mpiemu.tools.verify.search import Attempt, Search, Tried
+from mpiemu.tools.verify.search import Search, Tried
 from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import EVERYONE
-
-# In handler calls: what takes a minute or two on each backend.
-_BUDGET = {"compiled": 1e9, "python": 3e7}
-_BATCH_EVENTS = 1 << 19
-_MOST_AT_ONCE = 1e8
-_EXPLORING, _EXPLORED_AT_ONCE = 20, 8  # its cost for each link and destination, and fault sets in a batch
-_DEFAULT_SAMPLES = 20_000
 
 
 @command(VerifyOptions)
 def verify(options: VerifyOptions) -> VerifyResult:
-    """Look for a set of up to that many faults, on top of the listed ones, that breaks a protocol.
+    """Look for faults, on top of the listed ones, or for bad timing, that break a protocol.
 
-    The arguments are the command's options. Raises InputError for bad input.
+    The arguments are the command's options; `source` and `dest` stand for `--from` and `--to`. Raises
+    InputError for bad input.
     """
-    if options.exhaustive and options.samples is not None:
-        raise InputError("--exhaustive and --samples exclude each other. Give one.")
+    options.refuse_clashes()
     if (count := options.rank_count(options.topology)) and launched_size() == 1:
         Search(options)  # bad input should not have to wait for MPI to start
     return options.on_ranks(partial(_verify, options), count)
 
 
-@dataclass(frozen=True)
-class _Work:
-    """What trying things costs, in handler calls."""
-
-    trials: int  # these four for one fault set
-    events: float
-    cost: float
-    exploring: float  # always in Python
-    sample_cost: float  # of one pair or source
-
-    @classmethod
-    def of(cls, search: Search) -> "_Work":
-        plan, effort = search.plan, search.plan.program.protocol.effort
-        (trials, events), overhead = plan.workload.size_of_cases(plan.events), plan.workload.events_per_trial
-        is_explored = search.cycles and search.cycles.explorer
-        exploring = _EXPLORING * len(plan.shape.endpoints) * plan.shape.links if is_explored else 0
-        return cls(
-            trials, events, events * effort + overhead * trials, exploring, plan.events * effort + overhead
-        )
-
-    def affordable(self, backend: str) -> float:
-        """So many fault sets take a minute or two."""
-        return 1 / (self.cost / _BUDGET[backend] + self.exploring / _BUDGET["python"])
-
-
 def _verify(options: VerifyOptions, world: World, progress: Progress) -> VerifyResult | None:
     search = world.on_driver(lambda: Search(options)) or Search(options)
-    plan, space, work = search.plan, search.space, _Work.of(search)
-    counts = [*accumulate(takewhile(lambda sets: sets < 1 << 62, map(space.count, space.sizes)))]
+    lasting = try_fault_sets(search, world, progress)
+    campaign = Campaign(search, world, progress) if options.has_adversary else None
+    if campaign and not lasting.tried.is_over:
+        campaign.run()
+    return _result(search, lasting, campaign, world.size) if world.rank == 0 else None
 
-    choice = search.prepare(world, progress, work.events * counts[-1])
-    # Where `auto` merely prefers Python, the work is small. How far to go must not depend on its cache.
-    speed = "python" if choice.backends and (plan.backend == "python" or choice.notes) else "compiled"
-    fits = work.events <= _MOST_AT_ONCE and work.trials <= MAX_REPLICAS // 2
-    complete = world.on_driver(
-        lambda: _exhaustive_sizes(options, space, counts, work.affordable(speed), fits)
-    )
-    complete = world.broadcast(complete or 0)
 
-    start, tried, size = perf_counter(), Tried(), 0
-    batch = (
-        int(max(1, min(_BATCH_EVENTS // work.events, 4096 // work.trials))) if plan.workload.can_batch else 1
-    )
-    batch = min(batch, _EXPLORED_AT_ONCE) if work.exploring else batch
-    while size < complete and not tried.is_over:
-        attempts = ((chosen, EVERYONE, EVERYONE) for chosen in space.every(size))
-        tried += search.run(world, attempts, batch, progress, f"{size} faults", space.count(size))
-        size += 1
-        if tried.totals.fell_back and choice.backends and not options.exhaustive:
-            speed, complete = "python", sum(sets <= work.affordable("python") for sets in counts)
-    is_sampled = size < len(space.sizes) and not tried.is_over
-    if is_sampled:
-        is_whole = options.deadlock or not plan.workload.has_sources  # a cycle takes the routes of many pairs
-        affordable = work.affordable(speed) if is_whole else _BUDGET[speed] / work.sample_cost
-        samples = options.samples or int(max(1, min(_DEFAULT_SAMPLES, affordable // 4)))
-        drawn = _samples(space, options.seed, samples, size, is_whole)
-        tried += search.run(
-            world, drawn, batch if is_whole else min(plan.batch, 1000), progress, "samples", samples
-        )
-    if world.rank != 0:
-        return None
-    promise, seconds = Promise(plan.program), perf_counter() - start
-    found, notes = explain(search, tried.failure) if tried.failure else (None, [])
-    if search.outputs and not found:
-        notes = ["There is no counterexample to show, so no file was written."]
-    promises = promise.exists and promise.text, plan.workload.requirement, options.deadlock and NO_CYCLE
-    doubt = None if found else doubt_about(tried, space, plan.program.name)
-    ran_on = choice.backend if choice.backends else plan.backend
-    if (
-        found and tried.totals.notes and plan.backend == "compiled"
-    ):  # the failure may be one of wrapped numbers
-        found = replace(found, replay=f"{found.replay} --backend compiled")
+def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: int) -> VerifyResult:
+    options, plan, space, tried = search.options, search.plan, search.space, lasting.tried
+    promise, seconds = Promise(plan.program), perf_counter() - lasting.start
+    coverage = campaign.coverage() if campaign else None
+    totals = tried.totals + campaign.tally.totals if campaign else tried.totals
+    shown = explain(search, tried.failure) if tried.failure else None
+    if campaign and campaign.winner:
+        shown = broken_in_time(campaign.winner)
+    if shown:
+        found, doubt, notes = shown.found, None, write_files(search, shown)
+        if totals.notes and plan.backend == "compiled":  # the failure may be one of wrapped numbers
+            found = replace(found, replay=f"{found.replay} --backend compiled")
+    else:
+        found, doubt = None, lasting.doubt or (campaign.doubt() if campaign else None)
+        notes = [*campaign.limits()] if campaign else []
+        if search.outputs:
+            notes.append("There is no counterexample to show, so no file was written.")
+    promises = promise.exists and promise.text, *plan.workload.requirements, options.deadlock and NO_CYCLE
+    backends = lasting.choice + (campaign.tally.totals if campaign else lasting.choice)
+    ran_on = backends.backend if backends.backends else plan.backend
+    source, dest = (None if end == EVERYONE else plan.shape.format_address(end) for end in space.ends)
+    is_whole = not (lasting.is_sampled or tried.skipped or doubt)
     return VerifyResult(
         protocol=plan.program.name,
         topology=plan.shape.name,
         node_faults=space.most_nodes,
         link_faults=space.most_links,
         promises=[text for text in promises if text],
-        cases=tried.cases,
+        cases=tried.cases + (coverage.schedules if coverage else 0),
         fault_sets=tried.fault_sets,
         skipped=tried.skipped,
         promised=tried.promised if promise.exists else None,
-        messages=tried.totals.messages,
+        messages=totals.messages,
         most_faults_tried=tried.most_faults,
-        sampled=is_sampled,
-        exhaustive=not (is_sampled or tried.skipped or doubt),
+        sampled=lasting.is_sampled or bool(coverage and coverage.sampled),
+        exhaustive=is_whole and (coverage is None or coverage.exhaustive or tried.is_over),
         cause=doubt.cause if doubt else None,
         fix=doubt.fix if doubt else None,
         counterexample=found,
-        ranks=world.size,
-        backend="python" if tried.totals.fell_back else ran_on,
+        ranks=ranks,
+        backend="python" if totals.fell_back else ran_on,
         seconds=seconds,
         notes=[
             *plan.shape.notes,
-            *sorted(choice.notes | tried.totals.notes),
+            *sorted(lasting.choice.notes | totals.notes),
             *_limits(search, tried),
             *notes,
         ],
+        source=source,
+        dest=dest,
+        adversary=coverage,
     )
 
 
@@ -160,69 +112,3 @@ def _limits(search: Search, tried: Tried) -> Iterator[str]:
             f"{name} reads its queues or draws random numbers. Its deliveries were judged in one run of each"
             f" case, with --seed {search.options.seed}."
         )
-
-
-def _exhaustive_sizes(
-    options: VerifyOptions, space: FaultSpace, counts: list[int], affordable: float, fits: bool
-) -> int:
-    """How many of the sizes, from 0 up, to try in full."""
-    if not fits and (options.exhaustive or options.deadlock):
-        raise InputError(
-            f"{space.shape} has too many sources and destinations to run them all at once. Use a"
-            " smaller network."
-        )
-    if not options.exhaustive:
-        return 0 if options.samples or not fits else sum(sets <= affordable for sets in counts)
-    if len(counts) < len(space.sizes) or counts[-1] > 1000 * affordable:
-        raise InputError(
-            f"That makes {counts[-1]:,} fault sets or more, which would take days. Leave out --exhaustive."
-        )
-    return len(counts)
-
-
-def _samples(space: FaultSpace, seed: int, count: int, least: int, is_whole: bool) -> Iterator[Attempt]:
-    for number in range(count):
-        chosen, source, dest = space.sample(seed, number, least)
-        if is_whole:
-            yield chosen, EVERYONE, EVERYONE
-        elif EVERYONE not in (source, dest):
-            yield chosen, source, dest
-
-
-def doubt_about(tried: Tried, space: FaultSpace, protocol: str) -> Doubt | None:
-    """A pass needs a case with each kind of fault that was asked for."""
-    if not tried.cases:
-        return _nothing_tried("No case was tried", tried, protocol)
-    lacking = [
-        kind
-        for kind, wanted, most in (
-            ("processor", space.most_nodes, tried.most_nodes),
-            ("link", space.most_links, tried.most_links),
-        )
-        if wanted and not most
-    ]
-    if lacking:
-        further = "further " if space.listed.nodes or space.listed.arcs else ""
-        return _nothing_tried(
-            f"No case with a {further}dead {' or '.join(lacking)} was tried", tried, protocol
-        )
-    return tried.doubt
-
-
-def _nothing_tried(what: str, tried: Tried, protocol: str) -> Doubt:
-    skipped = counted(tried.skipped, "fault set")
-    if tried.refusal:
-        return Doubt(
-            f"{what}: {skipped} had to be skipped. {protocol} refused one with: {tried.refusal}",
-            "Ask for faults that it accepts, or use a larger network.",
-        )
-    if tried.skipped:
-        return Doubt(
-            f"{what}: {protocol}'s assumes returned False for {skipped}.",
-            "Check assumes, or ask for faults that it allows. For routing and broadcasts, --promise delivery"
-            " tries every set.",
-        )
-    return Doubt(
-        f"{what}, as the fault sets that were drawn had none, or left nobody to send to.",
-        "Use a larger network, or more --samples.",
-    )

@@ -141,3 +141,9 @@ class FaultSpace:
 
     def faults(self, chosen: Chosen) -> FaultSet:
         return with_faults(self.listed, chosen)
+
+
+def with_one_less(chosen: Chosen) -> Iterator[Chosen]:
+    nodes, arcs = chosen
+    yield from ((nodes[:i] + nodes[i + 1 :], arcs) for i in range(len(nodes)))
+    yield from ((nodes, arcs[:i] + arcs[i + 1 :]) for i in range(len(arcs)))

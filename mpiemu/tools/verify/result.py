@@ -30,6 +30,43 @@ class Counterexample:
     walk: list[str] | None
     cycle: list[dict[str, Any]] | None  # channels, each with "from", "to" and "class"
     replay: str
+    schedule: list[str] | None = None  # these two if it is the adversary's
+    story: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the adversary for time was allowed to do, and how much of that it tried."""
+
+    crashes: int
+    restarts: bool
+    delay: int
+    reorder: bool
+    losses: int
+    schedules: int = 0
+    skipped: int = 0  # outside the promise, or refused; what could follow on them is not counted
+    promised: int | None = None
+    all_up_to: int = 0  # so many disturbances, none was left out but for the skipped
+    sampled: bool = False
+    exhaustive: bool = False
+
+    def powers(self) -> str:
+        crashes = f"up to {counted(self.crashes, 'crash', 'crashes')}"
+        said = (
+            (self.crashes, f"{crashes}, with restarts" if self.restarts else crashes),
+            (self.delay, f"messages up to {counted(self.delay, 'round')} late"),
+            (self.reorder, "arrivals in any order"),
+            (self.losses, f"up to {counted(self.losses, 'lost message')}"),
+        )
+        return "; ".join(text for is_allowed, text in said if is_allowed)
+
+    def extent(self) -> str:
+        if not self.sampled:
+            return f"{self.schedules:,}, fewest disturbances first"
+        if not self.all_up_to:
+            return f"{self.schedules:,}, by a seeded search"
+        in_full = counted(self.all_up_to, "disturbance")
+        return f"{self.schedules:,}: all with up to {in_full}, and then a seeded search"
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +91,9 @@ class VerifyResult(Result):
     backend: str
     seconds: float
     notes: list[str]
+    source: str | None = None  # in JSON, "from" and "to"
+    dest: str | None = None
+    adversary: Coverage | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -68,29 +108,37 @@ class VerifyResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         keys = super().to_dict()
-        if found := keys["counterexample"]:
-            found["from"], found["to"] = found.pop("source"), found.pop("dest")
+        for each in filter(None, (keys, keys["counterexample"])):
+            each["from"], each["to"] = each.pop("source"), each.pop("dest")
         return keys
 
     def __rich__(self) -> Renderable:
         faults = f"{counted(self.node_faults, 'dead processor')} and {counted(self.link_faults, 'dead link')}"
-        facts = sheet(f"{self.protocol} on {self.topology}, with up to {faults}", self._lines())
+        ends = "".join(f" {word} {end}" for word, end in (("from", self.source), ("to", self.dest)) if end)
+        title = f"{self.protocol} on {self.topology}{ends}"
+        if self.node_faults or self.link_faults or not self.adversary:
+            title += f", with up to {faults}"
+        facts = sheet(title, self._lines())
         if not self.counterexample:
             return facts
         return stacked(facts, *command_lines("To replay it:", self.counterexample.replay))
 
     def _lines(self) -> Iterator[Line]:
         yield "Required", "\n".join(self.promises)
+        if self.adversary:
+            yield "Against", self.adversary.powers()
         how = "among them random samples" if self.sampled else "smallest first"
         yield "Tried", f"{counted(self.cases, 'case')} in {counted(self.fault_sets, 'fault set')}, {how}"
-        if self.skipped:
-            yield (
-                "Skipped",
-                f"{counted(self.skipped, 'fault set')} that the protocol does not promise to stand",
-            )
+        if self.adversary and self.adversary.schedules:
+            yield "Schedules", self.adversary.extent()
+        if skipped := [counted(count, thing) for count, _, thing in self._skips()]:
+            yield "Skipped", f"{' and '.join(skipped)} that the protocol does not promise to stand"
         yield None
         if found := self.counterexample:
-            yield "Faults", describe_faults(found.faults)
+            if found.faults or not found.story:
+                yield "Faults", describe_faults(found.faults)
+            if found.story:
+                yield "Story", "\n".join(found.story)
             yield "Broken", styled(f"{found.broken}\nBut {found.example}.", "red")
             if found.walk:
                 yield "Walk", shortened(found.walk, 60)
@@ -110,16 +158,28 @@ class VerifyResult(Result):
         if self.counterexample:
             return "fail"
         limits = ["the search was not exhaustive"] if self.sampled else []
-        if self.skipped:
-            limits.append(
-                f"{self.skipped:,} of {counted(self.skipped + self.fault_sets, 'fault set')} skipped"
-            )
+        limits += [
+            f"{count:,} of {counted(count + tried, thing)} skipped" for count, tried, thing in self._skips()
+        ]
         if self.verdict == "inconclusive":
             return ": ".join(["inconclusive", "; ".join(limits)] if limits else ["inconclusive"])
         if self.promised is not None and self.promised < self.fault_sets:
             limits.append(
                 f"its own promise applied to {self.promised:,} of {counted(self.fault_sets, 'fault set')}"
             )
+        elif (timed := self.adversary) and timed.promised is not None and timed.promised < timed.schedules:
+            limits.append(
+                f"its own promise applied to {timed.promised:,} of {counted(timed.schedules, 'schedule')}"
+            )
         if not self.exhaustive and self.most_faults_tried in range(self.node_faults + self.link_faults):
             limits.append(f"no case had more than {counted(self.most_faults_tried, 'fault')}")
+        if not (limits or self.exhaustive):
+            limits.append("the search was not exhaustive")
         return f"pass for what was tried: {'; '.join(limits)}" if limits else "pass: every case holds"
+
+    def _skips(self) -> Iterator[tuple[int, int, str]]:
+        """How many were skipped, how many were tried, and of what."""
+        if self.skipped:
+            yield self.skipped, self.fault_sets, "fault set"
+        if self.adversary and self.adversary.skipped:
+            yield self.adversary.skipped, self.adversary.schedules, "schedule"

@@ -12,6 +12,7 @@ from mpiemu.formats.fault_text import format_faults
 from mpiemu.mpi.world import Progress, World
 from mpiemu.network.hashing import trial_seed
 from mpiemu.report.verdict import Doubt
+from mpiemu.runner.command_line import command_line
 from mpiemu.runner.emulation import Emulator
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import Outputs
@@ -22,6 +23,7 @@ from mpiemu.tools.verify.fault_space import Chosen, FaultSpace
 from mpiemu.tools.verify.options import VerifyOptions
 from mpiemu.tools.verify.reading import Reading
 from mpiemu.workloads.catalog import workload_of
+from mpiemu.workloads.delivery import ONCE_EVER
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.promises import Promise
 from mpiemu.workloads.trials import EVERYONE, Trial
@@ -73,22 +75,31 @@ class Search:
 
     def __init__(self, options: VerifyOptions) -> None:
         self.options, self.outputs = options, Outputs.of(options)
-        # What `run` would be given for one case. The faults and channels of `verify` mean something else.
-        one = options.pick(EmulationOptions.complete(), node_faults=None, link_faults=None, channels=None)
+        # What `run` would be given for one case. These options of `verify` mean something else.
+        bounds = {"node_faults": None, "link_faults": None, "channels": None, "delay": 0, "reorder": False}
+        one = options.pick(EmulationOptions.complete(), **bounds)
         program = one.load_program()
         takes, has_promise = workload_of(program.kind).takes.declared(), Promise(program).exists
         if not has_promise and "promise" in takes:
             one = replace(one, promise=one.promise or "delivery")
+        self.tries_all = one.promise is not None  # even the cases outside the protocol's own promise
+        if options.restarts and "promise" in takes and not program.protocol.repeats_after_restart:
+            one = one if ONCE_EVER in one.requirements() else replace(one, promise=_and_once(one.promise))
         self.run_options = one
         self.plan = make_plan(one, program, one.fault_model(program.shape), is_search=True)
         if self.outputs:
             self.outputs.check(self.plan)
         if options.deadlock and not self.plan.workload.has_sources:
             raise InputError(f"{program.name} routes no packets, so --deadlock does not apply. Leave it out.")
-        if not (has_promise or self.plan.workload.requirement):
+        if not (has_promise or self.plan.workload.requirements):
             raise InputError(
                 f"{program.name} {self.plan.workload.description} and no promise, so there is nothing to"
                 " verify. Give it a check method."
+            )
+        if options.has_adversary and not self.plan.timing.has_one_round_hops:
+            raise InputError(
+                f"Under {self.plan.timing.name} timing, a packet is spread over several links, and cannot be"
+                " disturbed as one message. Use --timing link."
             )
         faults = self.plan.faults
         most = int(options.node_faults), int(options.link_faults)
@@ -99,10 +110,6 @@ class Search:
         workload, name = self.plan.workload, self.plan.shape.format_address
         if workload.source == workload.dest == EVERYONE:
             return EVERYONE, EVERYONE
-        if self.options.deadlock:
-            raise InputError(
-                "A cycle takes the routes of many pairs. With --deadlock, leave out --from and --to."
-            )
         if workload.source == workload.dest:
             raise InputError(f"--from and --to are both {name(workload.dest)}. Give two processors.")
         if workload.dest != EVERYONE and not self.plan.faults.listed.at(0).is_healthy(workload.dest):
@@ -110,6 +117,10 @@ class Search:
                 f"The destination {name(workload.dest)} is among the faults. Give a healthy one."
             )
         return workload.source, workload.dest
+
+    def command(self, name: str, case: EmulationOptions) -> str:
+        """Without the options that only say how the faults were found."""
+        return command_line(name, case, self.plan.shape, ("fault_shape", "faults_on", "backend"))
 
     @cached_property
     def options_for_every_case(self) -> EmulationOptions:
@@ -209,7 +220,7 @@ class Search:
             trial = Trial(len(trials), seed, self.space.faults(chosen), source, dest)
             applies = promise.exists and promise.applies(workload.case(trial))
             promised += applies
-            if not (applies or workload.requirement or self.cycles):
+            if not (applies or self.tries_all or self.cycles):
                 continue
             trials += workload.cases(trial) if source == EVERYONE else [trial]
             groups += [place] * (len(trials) - len(groups))
@@ -225,3 +236,7 @@ class Search:
             return emulator.run(trials), None, None
         emulator.observer = watch = self.cycles.watch()
         return emulator.run(trials), *self.cycles.conclude(watch, trials, groups)
+
+
+def _and_once(promise: str | None) -> str:
+    return f"{promise},once" if promise else "once"

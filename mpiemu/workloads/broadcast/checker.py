@@ -15,7 +15,7 @@ from mpiemu.network.connectivity import reachable
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.topology import Ints, chunks
 from mpiemu.workloads.checker import Checker
-from mpiemu.workloads.delivery import DELIVERY, ONCE
+from mpiemu.workloads.delivery import DELIVERY, ONCE, ONCE_EVER
 from mpiemu.workloads.findings import Findings
 
 
@@ -128,15 +128,19 @@ class BroadcastChecker(Checker[BroadcastFindings]):
         if source < 0:
             return
         lasting, start = faults.at_any_time(), self._describe(source)
-        if blamed := [address for address in repeated.tolist() if lasting.is_healthy(address)]:
-            self.note(ONCE, len(blamed), replica, f"{start} was delivered again at {name(blamed[0])}")
+        blamed: dict[str, list[int]] = {ONCE: [], ONCE_EVER: []}
+        for address in repeated.tolist():
+            blamed[ONCE if lasting.is_healthy(address) else ONCE_EVER].append(address)
+        for rule, where in blamed.items():
+            if where and rule in (ONCE, *self.workload.requirements):
+                self.note(rule, len(where), replica, f"{start} was delivered again at {name(where[0])}")
         if len(forged):
             self.note_forged(len(forged), replica, int(forged[0]))
         self._hold_to_promise(replica, case, source, reached, len(missed), len(repeated), rounds)
-        if self.workload.requirement or self.workload.options.ceiling:
+        if DELIVERY in self.workload.requirements or self.workload.options.ceiling:
             within_reach = missed[reachable(lasting, source)[missed]] if len(missed) else missed
             findings.connected += len(within_reach) == len(missed)
-            if self.workload.requirement and len(within_reach):
+            if DELIVERY in self.workload.requirements and len(within_reach):
                 example = f"{start} missed {name(int(within_reach[0]))}"
                 self.note(DELIVERY, len(within_reach), replica, example)
 

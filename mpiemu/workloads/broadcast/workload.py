@@ -62,7 +62,7 @@ class BroadcastWorkload(Workload[DeliveryOptions, BroadcastFindings]):
         self, options: DeliveryOptions, program: Program, timing: Timing, listed: FaultSet, is_single: bool
     ) -> None:
         super().__init__(options, program, timing, listed, is_single)
-        self.source, self.requirement = options.source_address(listed), options.requirement()
+        self.source, self.requirements = options.source_address(listed), options.requirements()
 
     def trial(self, faults: FaultModel, number: int) -> Trial:
         trial = faults.trial(number, self.source)

@@ -84,7 +84,7 @@ class JobWorkload(Workload[Options, JobFindings]):
         if len(trials) < 2:
             return self._run_alone(emulator, trials[0] if trials else None)
         findings, done = JobFindings(), 0
-        way = self._way if self._may_batch(emulator, trials[0]) else _Way.ALONE
+        way = self._way if self._may_batch(emulator, trials) else _Way.ALONE
         while done < len(trials) and way < _Way.ALONE:
             batch = Batch(self, emulator, self._backends, reruns_file=way == _Way.FILE_FOR_EACH)
             self._reads_rounds = batch.reads_rounds
@@ -108,9 +108,9 @@ class JobWorkload(Workload[Options, JobFindings]):
                 f" --trial {each.first[0]}: {each.example}"
             )
 
-    def _may_batch(self, emulator: Emulator, trial: Trial) -> bool:
-        """Timed faults are listed, so all trials have the same. A user's message limit is for one trial."""
-        restarts = trial.faults.outages and overrides(emulator.program.protocol, "restart")
+    def _may_batch(self, emulator: Emulator, trials: Sequence[Trial]) -> bool:
+        """A user's message limit is for one trial."""
+        restarts = overrides(emulator.program.protocol, "restart") and Trials.of(trials).faults.has_outages
         return self.timing.can_batch and emulator.limits.may_grow and not restarts
 
     def _run_alone(self, emulator: Emulator, trial: Trial | None) -> JobFindings:
@@ -139,7 +139,7 @@ class JobWorkload(Workload[Options, JobFindings]):
         while True:
             upcoming = world.broadcast(min((start for start in starts if start > elapsed), default=NEVER))
             until = replace(limits, rounds=min(limits.rounds, upcoming - elapsed - 1))
-            attempt = replace(trial, faults=trial.faults.at_any_time(elapsed)) if trial else None
+            attempt = replace(trial, faults=trial.faults.anew_from(elapsed)) if trial else None
             program = planned.anew(attributes=attributes)
             advice, findings = self._run_once(emulator, program, attempt, until)
             totals = findings.totals

@@ -20,7 +20,7 @@ from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.surviving_paths import Routes, surviving_distances
 from mpiemu.network.topology import Flags, Ints
 from mpiemu.workloads.checker import Checker
-from mpiemu.workloads.delivery import DELIVERY, ONCE
+from mpiemu.workloads.delivery import DELIVERY, ONCE, ONCE_EVER
 from mpiemu.workloads.promises import Columns
 from mpiemu.workloads.routing.findings import HitCounter, RoutingFindings
 from mpiemu.workloads.routing.ledger import MISDELIVERED, Ledger
@@ -145,8 +145,10 @@ class RoutingChecker(Checker[RoutingFindings]):
         endings["reason"][is_astray | is_flawed] = name_code(MISDELIVERED)
         repeats = self.ledger.enter(endings)
         self.findings.duplicates += len(repeats)
-        blamed = [i for i in repeats.tolist() if not self._dest_restarts(i)]
-        self._note_packets(ONCE, np.array(blamed, np.int64), lambda _: "was delivered again")
+        is_forgotten = np.array([*map(self._dest_restarts, repeats.tolist())], bool)
+        self._note_packets(ONCE, repeats[~is_forgotten], lambda _: "was delivered again")
+        if ONCE_EVER in self.workload.requirements:
+            self._note_packets(ONCE_EVER, repeats[is_forgotten], lambda _: "was delivered again")
         return endings
 
     def _have_flawed_paths(self, endings: Rows) -> Flags:
@@ -179,7 +181,7 @@ class RoutingChecker(Checker[RoutingFindings]):
         self.success.add(replica, delivered, measured)
         # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
         self._hold_to_promise(columns, ~(unsent | stuck), batch.start)
-        if self.workload.requirement or self.workload.options.ceiling:
+        if DELIVERY in self.workload.requirements or self.workload.options.ceiling:
             connected = self._compare_with_connectivity(delivered, unsent, batch.start)
             self.ceiling.add(replica, connected, measured)
         if self.workload.keeps_packets:
@@ -255,7 +257,7 @@ class RoutingChecker(Checker[RoutingFindings]):
         """Returns which packets had a way to their destination."""
         connected = delivered.copy()
         connected[~delivered] = [self._is_connected(first + i) for i in np.flatnonzero(~delivered).tolist()]
-        if self.workload.requirement:
+        if DELIVERY in self.workload.requirements:
             self._note_packets(
                 DELIVERY, first + np.flatnonzero(connected & ~delivered & ~unsent), self._describe_fate
             )

@@ -59,7 +59,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         self, options: RoutingOptions, program: Program, timing: Timing, listed: FaultSet, is_single: bool
     ) -> None:
         super().__init__(options, program, timing, listed, is_single)
-        self.source, self.requirement = options.source_address(listed), options.requirement()
+        self.source, self.requirements = options.source_address(listed), options.requirements()
         self.dest = EVERYONE if options.dest is None else self.shape.address(options.dest)
         self.traffic = self._traffic()
         self.load = self._load()

@@ -1,0 +1,136 @@
+"""What the adversary can do next, having seen a run.
+
+A disturbance changes nothing before its own time. So if each scenario is extended only by disturbances
+that come after its last one, every possible run is reached, and by one way alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.schedule import Disturbance, Effect, having
+from mpiemu.tools.verify.adversary.scenario import Scenario
+from mpiemu.workloads.timeline import Timeline
+
+_BEFORE_ALL = Disturbance(-1, Effect.CRASH, 0)
+
+
+@dataclass(frozen=True)
+class Powers:
+    """The options of those names."""
+
+    crashes: int
+    restarts: bool
+    delay: int
+    reorder: bool
+    losses: int
+
+    def effects(self) -> list[Effect]:
+        allowed = {
+            Effect.CRASH: self.crashes,
+            Effect.RESTART: self.restarts,
+            Effect.LOSS: self.losses,
+            Effect.DELAY: self.delay,
+            Effect.ORDER: self.reorder,
+        }
+        return [effect for effect, is_allowed in allowed.items() if is_allowed]
+
+
+@dataclass(frozen=True)
+class Adversary:
+    powers: Powers
+    listed: FaultSet
+    # Whether a crash or a restart sets something off. If not, the rounds of an idle stretch are all alike.
+    is_noticed: bool
+
+
+class Position:
+    """A scenario after its run."""
+
+    def __init__(self, adversary: Adversary, scenario: Scenario, timeline: Timeline) -> None:
+        self.adversary, self.scenario, self.timeline = adversary, scenario, timeline
+        self.powers, self.shape = adversary.powers, adversary.listed.shape
+        done = scenario.disturbances
+        self.last, self.down = done[-1] if done else _BEFORE_ALL, scenario.crashed()
+        self.may_crash = len(having(done, Effect.CRASH)) < self.powers.crashes
+        self.may_lose = len(having(done, Effect.LOSS)) < self.powers.losses
+
+    def extensions(self) -> Iterator[Scenario]:
+        """Every scenario with one disturbance more."""
+        for each in self._crashes():
+            yield self.scenario.then(each)
+        for moves in (self.restarts(), self.fates()):
+            yield from map(self.scenario.then, moves)
+        yield from self._overtakings()
+
+    @cached_property
+    def rounds(self) -> Sequence[int]:
+        """In which a crash or a restart can still come, up to the one after the last event."""
+        busy, lag = self.timeline.busy_rounds, self.adversary.listed.conditions.detect_after
+        first = max(0, self.last.round)
+        end = max(busy[-1] if busy else 0, first + lag) + 1
+        if self.adversary.is_noticed:
+            return range(first, end + 1)
+        rounds = {0, *busy, end}
+        if self.powers.restarts:  # a processor may be back just in time, having forgotten all
+            rounds |= {each - 1 for each in rounds}
+        return sorted(each for each in rounds if each >= first)
+
+    def can_crash(self, crash: Disturbance) -> bool:
+        scenario, address = self.scenario, crash.at
+        is_dead = (
+            address in self.down or address in scenario.faults[0] or address in self.adversary.listed.nodes
+        )
+        is_needed = crash.round == 0 and address in (scenario.source, scenario.dest)  # for there to be a case
+        return crash > self.last and address in self.shape.fallible and not (is_dead or is_needed)
+
+    def _crashes(self) -> Iterator[Disturbance]:
+        for round_ in self.rounds if self.may_crash else ():
+            crashes = (Disturbance(round_, Effect.CRASH, address) for address in self.shape.fallible)
+            yield from filter(self.can_crash, crashes)
+
+    def restarts(self) -> Iterator[Disturbance]:
+        for round_ in self.rounds if self.powers.restarts and self.down else ():
+            for address, since in self.down.items():
+                if since < round_ and (restart := Disturbance(round_, Effect.RESTART, address)) > self.last:
+                    yield restart
+
+    def fates(self) -> Iterator[Disturbance]:
+        """Of single messages: cut by their sender's crash, lost, or late."""
+        last, dying = self.last, {at for at, since in self.down.items() if since == self.last.round}
+        if not (dying or self.may_lose or self.powers.delay):
+            return
+        struck = {each.message for each in having(self.scenario.disturbances, *_FATES)}
+        for round_, at, port, turn in self.timeline.due:
+            if round_ < last.round or (round_, at, port, turn) in struck:
+                continue
+            is_cut = bool(dying) and round_ == last.round and self.shape.neighbor(at, port) in dying
+            moves = []
+            if at not in self.down and (is_cut or self.may_lose):
+                moves.append(Disturbance(round_, Effect.CUT if is_cut else Effect.LOSS, at, port, turn))
+            if at not in self.down or self.powers.restarts:
+                lateness = range(1, self.powers.delay + 1)
+                moves += [Disturbance(round_, Effect.DELAY, at, port, turn, late) for late in lateness]
+            yield from (move for move in moves if move > last)
+
+    def crowds(self) -> Iterator[tuple[Disturbance, int]]:
+        """Each order that can still be changed, as far as it is fixed, and the number of its arrivals."""
+        for (round_, at), ports in self.timeline.arrivals.items() if self.powers.reorder else ():
+            if len(ports) > 1 and (round_, Effect.ORDER, at) >= self.last[:3]:
+                is_begun = (round_, Effect.ORDER, at) == self.last[:3]
+                yield self.last if is_begun else Disturbance(round_, Effect.ORDER, at), len(ports)
+
+    def _overtakings(self) -> Iterator[Scenario]:
+        """One more message goes ahead of its turn. Every order is one series of such steps."""
+        for order, count in self.crowds():
+            earlier = self.scenario._replace(
+                disturbances=tuple(each for each in self.scenario.disturbances if each != order)
+            )
+            rest = tuple(place for place in range(count) if place not in order.places)
+            for waiting in range(len(rest)):
+                for place in rest[waiting + 1 :]:
+                    yield earlier.then(order._replace(places=(*order.places, *rest[:waiting], place)))
+
+
+_FATES = Effect.CUT, Effect.LOSS, Effect.DELAY
