@@ -65,6 +65,7 @@ __all__ = [
     "Stage",
     "Steps",
     "SweepResult",
+    "SynthesizeResult",
     "ToleranceResult",
     "Topology",
     "VerifyResult",
@@ -81,6 +82,7 @@ __all__ = [
     "run",
     "scale",
     "sweep",
+    "synthesize",
     "tolerance",
     "verify",
 ]
@@ -105,6 +107,8 @@ if typing.TYPE_CHECKING:
     from mpiemu.tools.scale.result import ScaleResult
     from mpiemu.tools.sweep.command import sweep
     from mpiemu.tools.sweep.result import SweepResult
+    from mpiemu.tools.synthesize.command import synthesize
+    from mpiemu.tools.synthesize.result import SynthesizeResult
     from mpiemu.tools.tolerance.command import tolerance
     from mpiemu.tools.tolerance.ranking.result import RankingResult
     from mpiemu.tools.tolerance.result import ToleranceResult
@@ -124,6 +128,7 @@ else:
         "run": "runner.run",
         "scale": "tools.scale.command",
         "sweep": "tools.sweep.command",
+        "synthesize": "tools.synthesize.command",
         "tolerance": "tools.tolerance.command",
         "verify": "tools.verify.command",
         "AllocateResult": "tools.allocate.result",
@@ -138,6 +143,7 @@ else:
         "RunResult": "workloads.result",
         "ScaleResult": "tools.scale.result",
         "SweepResult": "tools.sweep.result",
+        "SynthesizeResult": "tools.synthesize.result",
         "ToleranceResult": "tools.tolerance.result",
         "VerifyResult": "tools.verify.result",
     }

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from mpiemu.report.result import Line, styled
 
 Verdict = Literal["pass", "fail", "inconclusive"]
-EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 4}
-COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+# With the two answers of `synthesize`, neither of which is a failure.
+EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 4, "possible": 0, "impossible": 0}
+COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "possible": "green", "impossible": "red"}
 
 
 class Doubt(NamedTuple):

@@ -88,7 +88,7 @@ class Outputs(OutputOptions):
             ("--trace", self.trace, _JSON_LINES + _PERFETTO),
         ):
             if path is not None:
-                _check_path(flag, Path(path), suffixes)
+                check_path(flag, Path(path), suffixes)
         if self.replay is not None:
             _check_size("--replay", shape, MOST_PROCESSORS)
         if self.draw is not None:  # a general layout takes the square of the size
@@ -182,9 +182,9 @@ def _packet(shape: Topology, given: str | int) -> tuple[int, int | None]:
     return shape.address(given), None
 
 
-def _check_path(flag: str, path: Path, suffixes: tuple[str, ...]) -> None:
+def check_path(flag: str, path: Path, suffixes: tuple[str, ...]) -> None:
     if not path.name.lower().endswith(suffixes):
-        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        endings = " or ".join(filter(None, [", ".join(suffixes[:-1]), suffixes[-1]]))
         raise InputError(f"{flag} cannot write {path}. Give it a name that ends in {endings}.")
     if not os.path.isdir(path.parent):
         raise InputError(f"{flag} cannot write {path}, as there is no folder {path.parent}. Make it first.")

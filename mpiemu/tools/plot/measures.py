@@ -35,6 +35,7 @@ _LABELS = {
     "survival.either.rate": "Chance of a half-size subcube",
     "survival.regular": "Chance of a regular half-size subcube",
     "largest": "Largest subcube (dimension)",
+    "possible": "A rule exists (1) or not (0)",
     "slowdown.compute": "Slowdown of computing",
     "slowdown.communication": "Slowdown of communication",
 }
@@ -145,6 +146,7 @@ def _of_their_kind(filled: set[str]) -> list[str]:
         ("completion", ["completion", "utilisation"]),
         ("survival.regular", ["survival.either.rate", "survival.regular"]),
         ("largest", ["largest"]),
+        ("possible", ["possible"]),
     ):
         if sign in filled and (found := [column for column in columns if column in filled]):
             return found

@@ -15,6 +15,8 @@ from mpiemu.runner.shared_options import RankOptions
 from mpiemu.runner.storage.experiment import SETTING, Point
 from mpiemu.runner.storage.inputs import Inputs
 from mpiemu.tools.allocate.command import allocate
+from mpiemu.tools.synthesize.command import synthesize
+from mpiemu.tools.synthesize.options import QuestionOptions
 from mpiemu.tools.tolerance.command import tolerance
 
 
@@ -64,4 +66,5 @@ COMMANDS = {
     "run": Command(run, EmulationOptions),
     "tolerance": Command(tolerance, options_of(tolerance)),
     "allocate": Command(allocate, options_of(allocate)),
+    "synthesize": Command(synthesize, QuestionOptions),
 }

@@ -1,0 +1,1 @@
+"""`synthesize`: could any local rule do it?"""
