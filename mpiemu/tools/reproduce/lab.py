@@ -14,6 +14,7 @@ from mpiemu.tools.allocate.command import allocate
 from mpiemu.tools.info.command import info
 from mpiemu.tools.reproduce.figures import Plot, Row
 from mpiemu.tools.reproduce.result import Method, Witness
+from mpiemu.tools.synthesize.command import synthesize
 from mpiemu.tools.tolerance.command import tolerance
 from mpiemu.tools.verify.command import verify
 
@@ -52,6 +53,9 @@ class Lab:
 
     def verify(self, protocol: str, topology: str, **options: Any) -> Any:
         return self._call(verify, protocol, topology, **options)
+
+    def synthesize(self, topology: str, **options: Any) -> Any:
+        return self._call(synthesize, topology, **options)
 
     def tolerance(self, topology: str, **options: Any) -> Any:
         return self._call(tolerance, topology, **options, threads=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 from mpiemu.protocols.hypercube.f_routing import FRouting
 from mpiemu.tools.reproduce.figures import Plot, Row
@@ -94,6 +94,32 @@ def partition_is_found(lab: Lab) -> Finding:
         holds=untold.verdict == "pass",
         holds_repaired=told.verdict == "pass" and is_linear,
         witnesses=lab.counterexamples(untold, told),
+    )
+
+
+@paper.claim("analysis", is_ours=True)
+def partition_is_needed(lab: Lab) -> Finding:
+    """Without the partition, no rule with F_ROUTING's other inputs survives n-1 dead processors."""
+    cubes = range(3, lab.size(5, 6))
+    # A slow machine must not turn an answer into none.
+    asked = {n: {"node_faults": n - 1, "time_limit": 3600} for n in cubes}
+    blind = {n: lab.synthesize(f"hypercube:{n}", **asked[n], sees="none") for n in cubes}
+    with_port = {n: lab.synthesize(f"hypercube:{n}", **asked[n], sees="port") for n in cubes}
+
+    def verdicts(answers: dict[int, Any]) -> str:
+        return ", ".join(f"{answer.verdict} for n = {n}" for n, answer in answers.items())
+
+    return Finding(
+        f"A rule that sees only the destination and its own ports: {verdicts(blind)}. One that also sees the"
+        f" arrival port, and so needs no partition: {verdicts(with_port)}.",
+        holds=all(answer.verdict == "impossible" for answer in blind.values()),
+        witnesses=[
+            lab.witness(
+                f"No rule serves {each.witness_dest} in all of {'; '.join(each.witness)}.", each, "witness"
+            )
+            for each in blind.values()
+            if each.witness
+        ],
     )
 
 
