@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from mpiemu.engine.advice import Answers, ask_for_advice
-from mpiemu.engine.backend import Backend
+from mpiemu.engine.backend import Backend, Limits
 from mpiemu.engine.program import Program
 from mpiemu.engine.totals import Totals
 from mpiemu.errors import InputError, ProtocolError
@@ -16,7 +16,7 @@ from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.runner.emulation import Emulator
 from mpiemu.runner.options import EmulationOptions
-from mpiemu.runner.plan import plan_run
+from mpiemu.runner.plan import Plan, plan_run
 from mpiemu.tools.audit.backends import Sight, Watching
 from mpiemu.tools.audit.coverage import Coverage
 from mpiemu.tools.audit.leaks import Leaks
@@ -44,6 +44,7 @@ class Bench:
         ):  # such a job meets a new fault by starting without it
             self.trial = replace(self.trial, faults=self.trial.faults.at_any_time())
         self.sight = Sight()
+        self.work = 0  # about how many handler calls its runs have taken
         self.advice: Answers | None = None  # of the first run, and then held fixed
 
     def watch(self, leaks: Leaks, gauge: Gauge, coverage: Coverage) -> Imprint | None:
@@ -117,10 +118,16 @@ class Bench:
         _survey(program, memory)
 
     def _run(self, backend: Backend, trial: Trial) -> tuple[Imprint, Totals]:
-        held = 2 * backend.program.state.words * self.plan.shape.size  # a job may send all that it holds
-        limits = replace(self.plan.limits, messages=max(self.plan.limits.messages, held))
+        limits = limits_for(self.plan, backend.program)
         totals = Emulator(self.plan, World(), backend=backend).emulate([trial], self.advice, limits).totals
+        starts = self.plan.shape.size if self.plan.dense else 1
+        self.work += starts + totals.setup_messages + totals.messages
         return Imprint(totals.digest, totals.figures()), totals
+
+
+def limits_for(plan: Plan, program: Program) -> Limits:
+    held = 2 * program.state.words * plan.shape.size  # a job may send all that it holds
+    return replace(plan.limits, messages=max(plan.limits.messages, held))
 
 
 def _survey(program: Program, memory: Memory) -> None:

@@ -29,7 +29,7 @@ def choose_cases(options: EmulationOptions, plan: Plan) -> list[EmulationOptions
         cases = [replace(options, node_faults=nodes, link_faults=links) for nodes, links in _FAULT_COUNTS]
     else:
         cases = [options] * (1 if options.node_faults is None and options.link_faults is None else 3)
-    cases = [_reseeded(case, number) for number, case in enumerate(cases)]
+    cases = [reseeded(case, number) for number, case in enumerate(cases)]
     if not _takes_traffic(plan) or options.source is not None or options.dest is not None:
         return cases
     # Crowds meet every branch. Lone packets leave most faults unseen, which non-interference needs.
@@ -37,7 +37,7 @@ def choose_cases(options: EmulationOptions, plan: Plan) -> list[EmulationOptions
     if options.traffic is not None or options.packets is not None:
         return cases + lone
     if len(plan.shape.endpoints) > _MOST_FOR_UNIFORM:
-        return lone + [_reseeded(case, len(cases)) for case in lone]
+        return lone + [reseeded(case, len(cases)) for case in lone]
     traffic = "all-pairs" if len(plan.shape.endpoints) <= _MOST_FOR_ALL_PAIRS else "uniform"
     return [replace(case, traffic=traffic) for case in cases] + lone
 
@@ -81,5 +81,5 @@ def _outages(options: EmulationOptions, shape: Topology) -> FaultSet:
     return FaultSet(shape, outages=tuple(outages))
 
 
-def _reseeded(options: EmulationOptions, step: int) -> EmulationOptions:
+def reseeded(options: EmulationOptions, step: int) -> EmulationOptions:
     return replace(options, seed=(options.seed + step) % (1 << 64)) if step else options

@@ -56,6 +56,9 @@ def audit(options: AuditOptions) -> AuditResult:
             inquiry.notes.append(f"A case with {added} ended early. {error}")
     if inquiry.finished and (count or launched_size() > 1):
         inquiry.compare_on_ranks(options.protocol, count, options.launcher)
+    if not inquiry.has_failed:
+        progress("influence", 0, 0)
+        inquiry.measure_influence(given)
     if backend != "python" and not inquiry.has_failed:
         progress("compiling", 0, 0)
         inquiry.compare_backends(must_compile=backend == "compiled")

@@ -18,19 +18,22 @@ from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.report.verdict import Verdict
+from mpiemu.runner.command_line import saving_notes
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.run import execute, run
 from mpiemu.tools.audit.backends import Intercepting, Placed, Reordered
 from mpiemu.tools.audit.bench import Arrangement, Bench
 from mpiemu.tools.audit.coverage import Coverage
+from mpiemu.tools.audit.influence.search import Search
 from mpiemu.tools.audit.leaks import Leaks
 from mpiemu.tools.audit.needs import Gauge
-from mpiemu.tools.audit.result import CHECKS, AuditResult, Check
+from mpiemu.tools.audit.result import CHECKS, AuditResult, Check, Influence
 from mpiemu.tools.audit.unseen import unseen_changes
 from mpiemu.workloads.result import RunResult
 
 _LEAK_OF_CHECK = {"ranks": "placement", "backends": "backend"}  # the others have the check's name
 _OF_THE_MACHINE = ("seconds", "mpi", "ranks", "backend", "notes", "protocol")
+_SHARE_FOR_INFLUENCE = 0.4
 _ROUNDING = 1e-9  # numpy and numba may add floats in another order
 
 
@@ -42,6 +45,9 @@ class Inquiry:
         self.differences: dict[str, str] = {}  # by check, the first in a few words
         self.finished: list[EmulationOptions] = []
         self.notes: list[str] = []
+        self.work = 0
+        self.influence_radius: int | None = None
+        self.influence = Influence(reason="While there is a leak, a change of action may be due to that.")
 
     @property
     def has_failed(self) -> bool:
@@ -59,6 +65,16 @@ class Inquiry:
             self.runs[check] += 1
             if bench.rerun(arrange, changed) != imprint:
                 self.differences.setdefault(check, how)
+        self.work += bench.work
+
+    def measure_influence(self, given: EmulationOptions) -> None:
+        """It takes a share of the work so far, so that a large audit is not much slower for it."""
+        search = Search(given, self.program.shape)
+        self.influence_radius, self.influence = search.run(_SHARE_FOR_INFLUENCE * self.work)
+        if search.runs.crash and self.influence_radius is not None:
+            self.notes.append(f"A run for the influence radius was left out. {search.runs.crash}")
+        if self.influence.witness:
+            self.notes += saving_notes(given)
 
     def compare_on_ranks(self, given: str | type[Protocol], count: int | None, launcher: str | None) -> None:
         case = replace(self.finished[len(self.finished) // 4], protocol=given)
@@ -104,7 +120,8 @@ class Inquiry:
             cases=self.runs["watch"],
             refused=self.refused,
             leaks=self.leaks.listed(),
-            needs=self.gauge.needs(),
+            needs=self.gauge.needs(self.influence_radius),
+            influence=self.influence,
             checks=[_check(name, self.runs[name], name in failed) for name in CHECKS],
             unexecuted=self.coverage.unexecuted(),
             cause=doubt.cause if doubt else None,

@@ -22,7 +22,7 @@ class Gauge:
     headers: dict[str, Counter[str]] = field(default_factory=dict)  # by phase
     state: Counter[str] = field(default_factory=Counter)
 
-    def needs(self) -> Needs:
+    def needs(self, influence_radius: int | None) -> Needs:
         header = max((widths.total() for widths in self.headers.values()), default=0)
         return Needs(
             self.advice_bits,
@@ -31,6 +31,7 @@ class Gauge:
             self.view_radius,
             self.input_bits,
             self.input_depends_on_faults,
+            influence_radius,
         )
 
 

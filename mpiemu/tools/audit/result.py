@@ -5,7 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mpiemu.report.result import Line, Renderable, Result, counted, describe_input, note_lines, sheet, styled
+from mpiemu.report.result import (
+    Line,
+    Renderable,
+    Result,
+    command_lines,
+    counted,
+    describe_faults,
+    describe_input,
+    note_lines,
+    sheet,
+    stacked,
+    styled,
+)
 from mpiemu.report.verdict import COLOURS, Verdict, doubt_lines
 
 # Each check's label, and what there is to say if it passes, fails or is skipped.
@@ -44,6 +56,37 @@ class Needs:
     view_radius: int
     input_bits: int = 0  # of a job
     input_depends_on_faults: bool | None = None
+    influence_radius: int | None = None  # a lower bound; None if it cannot be told
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    action: str
+    replay: str
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Two runs that differ in one fault, and a processor that acts differently for it."""
+
+    faults: list[str] | None  # of both runs; None if they are too many to list
+    toggled: str
+    source: str | None
+    dest: str | None
+    processor: str
+    stage: str | None  # "prologue" or "epilogue", if the round is one of theirs
+    round: int
+    when_healthy: Behaviour
+    when_dead: Behaviour
+
+
+@dataclass(frozen=True)
+class Influence:
+    """How the influence radius was found."""
+
+    toggles: int = 0  # pairs of fault sets that were compared
+    witness: Witness | None = None
+    reason: str | None = None  # why there is no radius
 
 
 @dataclass(frozen=True)
@@ -76,6 +119,7 @@ class AuditResult(Result):
     cause: str | None  # these two if it is inconclusive
     fix: str | None
     notes: list[str]
+    influence: Influence = Influence(reason="The release that made this result did not measure it.")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The first release pickled none of these."""
@@ -97,6 +141,7 @@ class AuditResult(Result):
             ("Header", f"{counted(needs.header_bits, 'bit')} per message"),
             ("State", f"{counted(needs.state_bits, 'bit')} per processor"),
             ("View radius", counted(needs.view_radius, "hop")),
+            *_describe_influence(needs.influence_radius, self.influence),
             None,
         ]
         for leak in self.leaks:
@@ -109,7 +154,32 @@ class AuditResult(Result):
         lines += note_lines(self.notes)
         lines += doubt_lines(self.cause, self.fix)
         lines.append(("Verdict", styled(f"{self.verdict}: {found}", f"bold {COLOURS[self.verdict]}")))
-        return sheet(f"Audit of {self.protocol} on {self.topology}", lines)
+        text = sheet(f"Audit of {self.protocol} on {self.topology}", lines)
+        if not (witness := self.influence.witness):
+            return text
+        return stacked(
+            text,
+            *command_lines(f"Replay with {witness.toggled} healthy:", witness.when_healthy.replay),
+            *command_lines(f"Replay with {witness.toggled} dead:", witness.when_dead.replay),
+        )
+
+
+def _describe_influence(radius: int | None, influence: Influence) -> list[Line]:
+    if radius is None:  # the shorter label leaves more room for the leaks
+        return [("Influence", f"radius unknown. {influence.reason}")]
+    tried = f"{counted(influence.toggles, 'fault')} toggled"
+    if not (witness := influence.witness):
+        return [("Influence radius", f"0 hops: no action changed ({tried})")]
+    packet = ""
+    if witness.source:
+        packet = f", for the packet from {witness.source} to {witness.dest or 'all'}"
+    when = f"{witness.stage or ''} round {witness.round}".strip()
+    return [
+        ("Influence radius", f"at least {counted(radius, 'hop')} ({tried})"),
+        ("", f"{witness.processor} in {when}{packet}; other faults: {describe_faults(witness.faults)}"),
+        ("", f"With {witness.toggled} healthy, it {witness.when_healthy.action}."),
+        ("", f"With {witness.toggled} dead, it {witness.when_dead.action}."),
+    ]
 
 
 def _describe_check(check: Check) -> Line:

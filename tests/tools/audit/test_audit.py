@@ -28,6 +28,7 @@ SMALL = {
     "hyperbus": "hyperbus:3",
     "dragonfly": "dragonfly:1,2,1",
 }
+FAR_REACHING = {"f-routing", "f-broadcast", "safety-level", "xy-routing", "rail", "takeover", "subcube-jobs"}
 
 
 def failed(result):
@@ -47,6 +48,8 @@ def test_built_ins_pass(name, backend):
     result = mpiemu.audit(name, SMALL[(BUILT_IN[name].topologies or ["hypercube"])[0]], backend=backend)
     assert (result.verdict, result.leaks) == ("pass", [])
     assert result.cases > 1
+    radius = result.needs.influence_radius
+    assert radius > 1 if name in FAR_REACHING else radius == (None if name == "f-partition" else 1)
 
 
 def test_tables_caches_and_own_streams_are_no_leaks():
