@@ -1,7 +1,7 @@
 """The view from outside, which advice, promises and reports get, and handlers never do."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any, Protocol
@@ -74,6 +74,16 @@ class Case:
     def ever_dead(self) -> "Case":
         """The network with all that is dead in some round."""
         faults = self._all_faults.at_any_time()
+        return Case(faults, self.timing, self.seed, self.is_all_port, self.has_one_round_hops)
+
+    @property
+    def without_delay(self) -> "Case":
+        """The same case with every message on time, for a promise that holds however late they are."""
+        if not self.delay:
+            return self
+        conditions = self._all_faults.conditions
+        schedule = tuple(entry for entry in conditions.schedule if entry.effect is not Effect.DELAY)
+        faults = replace(self._all_faults, conditions=replace(conditions, delay=0, schedule=schedule))
         return Case(faults, self.timing, self.seed, self.is_all_port, self.has_one_round_hops)
 
     def is_healthy(self, address: int) -> bool:
