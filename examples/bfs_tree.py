@@ -46,7 +46,10 @@ class BfsTree(Protocol):
         return not (case.has_timed_faults or case.has_one_way_faults or case.shape.has_barriers)
 
     def check(self, outcome: RunOutcome) -> bool:
-        """From every processor, the parents lead to the lowest address of its part by a shortest path."""
+        """From every processor, the parents lead to the lowest address of its part by a shortest path.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         case, shape, places = outcome.case, outcome.case.shape, true_places(outcome.case)
         for address, state in outcome.states.items():
             name, (root, depth) = shape.format_address(address), places[address]

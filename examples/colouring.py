@@ -48,11 +48,14 @@ class Colouring(Protocol):
             announce(node)
 
     def assumes(self, case: Case) -> bool:
-        """With delays, an old colour may arrive last. Loss is left in, so that --loss shows its harm."""
-        return not (case.has_timed_faults or case.has_one_way_faults or case.delay)
+        """Out of order, an old colour may arrive last. Loss is left in, so that --loss shows its harm."""
+        return not (case.has_timed_faults or case.has_one_way_faults or case.delay or case.reorder)
 
     def check(self, outcome: RunOutcome) -> bool:
-        """No two neighbours have one colour, and no colour is above the number of its owner's live links."""
+        """No two neighbours have one colour, and no colour is above the number of its owner's live links.
+
+        It needs no loss, crash or restart, and each link's messages in the order in which they were sent.
+        """
         case, name = outcome.case, outcome.case.shape.format_address
         for address, state in outcome.states.items():
             live = [port for port in case.shape.ports(address) if case.is_up(address, port)]

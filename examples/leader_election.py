@@ -43,7 +43,10 @@ class LeaderElection(Protocol):
         return not (case.has_timed_faults or case.has_one_way_faults or case.shape.has_barriers)
 
     def check(self, outcome: RunOutcome) -> bool:
-        """Every processor names the highest address in its part of the network."""
+        """Every processor names the highest address in its part of the network.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         name, unchecked = outcome.case.shape.format_address, set(outcome.states)
         while unchecked:
             highest = max(unchecked)

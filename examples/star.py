@@ -43,7 +43,10 @@ class StarRouter(Routing):
         node.drop(message, "blocked")
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """A packet that arrives took a shortest path, and without faults all arrive."""
+        """A packet that arrives took a shortest path, and without faults all arrive.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         if outcome.delivered:
             return outcome.hops == outcome.distance
-        return not outcome.case.has_at_most(0)
+        return not outcome.case.without_delay.has_at_most(0)

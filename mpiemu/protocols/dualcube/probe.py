@@ -102,10 +102,13 @@ class DualCubeAdaptive(Routing):
         return 2 * self.address_bits + 8 + entries * (self.address_bits + degree)
 
     def assumes(self, case: Case) -> bool:
-        return case.has_at_most(0)
+        return case.without_delay.has_at_most(0)
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Without faults, the probe walks a shortest path."""
+        """Without faults, the probe walks a shortest path.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         return outcome.delivered and outcome.walk == outcome.distance
 
 

@@ -146,7 +146,7 @@ class Ugal(Routing):
         local link h at most. Within a group there are a - 1, and the direct one needs no other router.
         """
         shape, first = case.shape, case.shape.endpoint_count
-        if not case.has_plain_faults:
+        if not case.without_delay.has_plain_faults:
             return False
         routers = sum(address >= first for address in case.dead_nodes())
         ports = [port for address, port in case.dead_links() if address >= first and port >= shape.p]
@@ -158,7 +158,10 @@ class Ugal(Routing):
         )
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """With no more faults than detours, every packet arrives whose ends can reach their routers."""
+        """With no more faults than detours, every packet arrives whose ends can reach their routers.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         case, ends = outcome.case, (outcome.source, outcome.dest)
         return outcome.delivered or any(
             end in case.shape.endpoints and not case.is_up(end, 0) for end in ends

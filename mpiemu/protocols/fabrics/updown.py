@@ -75,5 +75,8 @@ class UpDown(Routing):
         return all(any(case.is_up(switch, port) for port in range(k, 2 * k)) for switch in weakened)
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Faults that a packet sees while it still has a choice cost it nothing."""
+        """Faults that a packet sees while it still has a choice cost it nothing.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         return outcome.delivered and outcome.walk == outcome.distance

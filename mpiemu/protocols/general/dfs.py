@@ -77,10 +77,13 @@ class DepthFirst(Routing):
         return -1
 
     def assumes(self, case: Case) -> bool:
-        return case.has_plain_faults
+        return case.without_delay.has_plain_faults
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Whatever is connected gets through, unless the budget runs out."""
+        """Whatever is connected gets through, unless the budget runs out.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         if outcome.delivered or outcome.walk >= self.most_hops:
             return True
         return not outcome.case.is_connected(outcome.source, outcome.dest)

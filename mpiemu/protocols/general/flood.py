@@ -28,9 +28,15 @@ class Flood(Broadcast):
                 node.send(port, message)
 
     def assumes(self, case: Case) -> bool:
-        return case.has_plain_faults
+        return not (case.loss or case.has_restarts or case.has_one_way_faults)
 
     def check(self, outcome: BroadcastOutcome) -> bool:
-        """Every processor that is connected to the source gets one copy."""
-        complete = outcome.missed == 0 or outcome.reached == outcome.case.count_reachable(outcome.source)
-        return complete and outcome.duplicates == 0
+        """Every processor that is connected to the source gets one copy.
+
+        It needs no loss and no restart. Messages may be late, and in any order. Under crashes, connected
+        means by processors and links that never die.
+        """
+        if outcome.duplicates:
+            return False
+        # More may be reached, before they die or through others that do.
+        return not outcome.missed or outcome.reached >= outcome.case.ever_dead.count_reachable(outcome.source)

@@ -61,13 +61,16 @@ class Minimal(Routing):
             return any(case.is_up(address, twin) for twin in twins)
 
         return (
-            case.has_plain_faults
+            case.without_delay.has_plain_faults
             and next(case.dead_nodes(), None) is None
             and all(has_twin(*link) for link in case.dead_links())
         )
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """If no fault parts two neighbours, every packet that has a path arrives by a shortest one."""
+        """If no fault parts two neighbours, every packet that has a path arrives by a shortest one.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         if outcome.delivered:
             return outcome.walk == outcome.distance
         return not outcome.case.is_connected(outcome.source, outcome.dest)

@@ -98,7 +98,11 @@ class ReliableRouting(DepthFirst):
         return True
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """A packet gets through, unless its source dies or the network or the budget defeats every retry."""
+        """A packet gets through, unless its source dies or the network or the budget defeats every retry.
+
+        Messages may be late and in any order, and as many may be lost as it has retries. Under crashes and
+        restarts, it needs one try that begins after the last of them has been noticed.
+        """
         if outcome.delivered:
             return True
         case = outcome.case
@@ -107,6 +111,14 @@ class ReliableRouting(DepthFirst):
         if outcome.round < self.round_of_last_try:
             return False
         # Delay alone defeats no search. Loss, a change of faults and a one-way link all can.
-        if case.loss or case.has_timed_faults or case.has_one_way_faults:
+        if case.has_timed_faults or case.has_one_way_faults or self.may_lose_every_try(case):
             return True
         return super().check(outcome)
+
+    def may_lose_every_try(self, case: Case) -> bool:
+        """Loss at a rate has no bound, but each loss in a schedule defeats one try at most."""
+        if case.faults.conditions.loss or case.losses > self.retries:
+            return True
+        # The outcome tells of the last try alone. If that was lost, the others may have run out of budget.
+        longest_search: int = 2 * (case.shape.size - 1)
+        return case.losses > 0 and self.most_hops < longest_search

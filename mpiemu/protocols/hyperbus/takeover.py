@@ -76,7 +76,10 @@ class Takeover(StandIns):
         return self.shape, {}
 
     def check(self, outcome: RunOutcome) -> bool:
-        """The results are the fault-free ones, with no bus conflict and slowdowns of at most 2 and 3."""
+        """The results are the fault-free ones, with no bus conflict and slowdowns of at most 2 and 3.
+
+        It needs no loss, delay, crash or restart. The messages of a round may come in any order.
+        """
         memories = _memories(outcome)
         if memories != _memories(fault_free_run(outcome)) or outcome.bus_conflicts:
             return False

@@ -18,8 +18,11 @@ class Ecube(Routing):
         node.drop(message, "stuck")
 
     def assumes(self, case: Case) -> bool:
-        return case.has_at_most(0)
+        return case.without_delay.has_at_most(0)
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Without faults, every packet arrives by a shortest path."""
+        """Without faults, every packet arrives by a shortest path.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         return outcome.delivered and outcome.walk == outcome.distance

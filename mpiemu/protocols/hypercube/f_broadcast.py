@@ -41,13 +41,18 @@ class FBroadcast(Partitioned, Broadcast):
         return node.is_up(port) or (self.repair and node.link_is_dead(port))
 
     def check(self, outcome: BroadcastOutcome) -> bool:
-        """With up to n-1 faults, all get one copy within 2n-2 rounds (3n-2 if links are dead)."""
+        """With up to n-1 faults, all get one copy within 2n-2 rounds (3n-2 if links are dead).
+
+        It needs no loss, crash or restart. After the set-up, messages may come in any order. If they are up
+        to D rounds late, the bounds are D+1 times as high.
+        """
         case = outcome.case
         n: int = case.shape.dimensions
         if outcome.missed or outcome.duplicates:
             return False
         if not case.has_one_round_hops:  # then rounds do not count steps
             return True
+        longest_hop = 1 + case.delay
         if case.has_dead_links:  # this bound is known for all-port timing only
-            return outcome.rounds <= 3 * n - 2 or not case.is_all_port
-        return outcome.rounds <= (n if case.has_at_most(0) else 2 * n - 2)
+            return outcome.rounds <= (3 * n - 2) * longest_hop or not case.is_all_port
+        return outcome.rounds <= (n if case.without_delay.has_at_most(0) else 2 * n - 2) * longest_hop

@@ -39,6 +39,9 @@ class FRouting(Partitioned, Routing):
         node.drop(message, "stuck")
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """With up to n-1 faults, every packet arrives within 2H+2 hops (2H+4 if links are dead)."""
+        """With up to n-1 faults, every packet arrives within 2H+2 hops (2H+4 if links are dead).
+
+        It needs no loss, crash or restart. After the set-up, messages may be late, and in any order.
+        """
         slack = outcome.walk - 2 * outcome.distance
         return outcome.delivered and (slack <= 2 or (slack <= 4 and outcome.case.has_dead_links))

@@ -4,7 +4,10 @@ from mpiemu import Broadcast, Message, Node
 
 
 class NaiveBroadcast(Broadcast):
-    """Serve each dimension once, in order; whoever lies behind a fault is missed."""
+    """Serve each dimension once, in order; whoever lies behind a fault is missed.
+
+    To reach everyone, it needs no fault, loss, crash or restart. Messages may be late, and in any order.
+    """
 
     topologies = ("hypercube",)
 

@@ -72,7 +72,7 @@ class Partitioned(Protocol):
         most = case.shape.dimensions - 1
         if not self.repair and case.has_dead_links:  # each dead link then counts twice
             most //= 2
-        return case.has_at_most(most) and self.has_valid_partition(case)
+        return case.without_delay.has_at_most(most) and self.has_valid_partition(case)
 
     def has_valid_partition(self, case: Case) -> bool:
         """A forced pair may be invalid. That the other ways find a valid one is part of the promise."""

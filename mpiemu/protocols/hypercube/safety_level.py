@@ -86,10 +86,13 @@ class SafetyLevel(Routing):
         return best
 
     def assumes(self, case: Case) -> bool:
-        return case.has_plain_faults
+        return case.without_delay.has_plain_faults
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """A packet arrives by a shortest path if its source's level is at least the distance."""
+        """A packet arrives by a shortest path if its source's level is at least the distance.
+
+        It needs no loss, crash or restart. After the set-up, messages may be late, and in any order.
+        """
         if outcome.delivered and outcome.walk == outcome.distance:
             return True
         return int(safety_levels(outcome.case)[outcome.source]) < outcome.distance

@@ -48,8 +48,11 @@ class DimensionOrder(Routing):
         return int(shape.port(dimension, 1 if goes_up else -1))
 
     def assumes(self, case: Case) -> bool:
-        return case.has_at_most(0)
+        return case.without_delay.has_at_most(0)
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Without faults, every packet arrives by a shortest path."""
+        """Without faults, every packet arrives by a shortest path.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         return outcome.delivered and outcome.walk == outcome.distance

@@ -65,10 +65,13 @@ class FaultRing(Routing):
         return bool(node.shape.has_port(node.address, port)) and node.is_up(port)
 
     def assumes(self, case: Case) -> bool:
-        return case.has_plain_faults and has_separate_rings(case)
+        return case.without_delay.has_plain_faults and has_separate_rings(case)
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Every packet arrives if the faults form rectangles whose rings are complete and don't overlap."""
+        """Every packet arrives if the faults form rectangles whose rings are complete and don't overlap.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         return outcome.delivered
 
 

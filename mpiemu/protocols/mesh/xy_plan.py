@@ -80,4 +80,4 @@ def _plan(faults: Any, choice: Choice) -> XYPlan:
 def plan_xy(case: Case, choice: Choice) -> XYPlan:
     """Take the subarray with the most hosts, and grow a breadth-first forest from all of them at once."""
     require_lasting_faults(case)
-    return _plan(case.faults, choice)
+    return _plan(case.without_delay.faults, choice)  # so that all schedules of delays share one plan

@@ -124,10 +124,13 @@ class XYRouting(Routing):
         return int(number % hosts)
 
     def assumes(self, case: Case) -> bool:
-        return case.has_plain_faults
+        return case.without_delay.has_plain_faults
 
     def check(self, outcome: PacketOutcome) -> bool:
-        """Every packet arrives whose two ends are connected to the subarray."""
+        """Every packet arrives whose two ends are connected to the subarray.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         if outcome.delivered:
             return True
         # The planner's own trees are no witness: a processor that it has overlooked is in none.

@@ -227,7 +227,10 @@ class Rail(Emulator):
         return direct_work(self.fitted, self.chosen.redistribution.design) <= MOST_DIRECT_STEPS
 
     def check(self, outcome: RunOutcome) -> bool:
-        """The program ends on every host, with the output that numpy gives."""
+        """The program ends on every host, with the output that numpy gives.
+
+        It needs no loss or delay. Words may come in any order, and after a crash the job starts again.
+        """
         hosts = self.chosen.subarray.hosts.tolist()
         if any(outcome.states[host].phase != self.timetable.phases for host in hosts):
             return False

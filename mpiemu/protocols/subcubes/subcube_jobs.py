@@ -109,7 +109,10 @@ class SubcubeJobs(Protocol):
         node.send(port, message)
 
     def check(self, outcome: RunOutcome) -> bool:
-        """Every member ends with the sum of its piece, and no two jobs share a link."""
+        """Every member ends with the sum of its piece, and no two jobs share a link.
+
+        It needs no loss, crash or restart. Messages may be late, and in any order.
+        """
         unchecked = set(outcome.states)
         for piece in self.pieces:
             members = piece.nodes()
@@ -137,7 +140,11 @@ def _require_dead_processors_only(network: Case) -> None:
             "subcube-jobs partitions the cube once, so it cannot follow timed faults."
             " Give dead processors without times."
         )
-    if network.has_dead_links or not network.has_plain_faults:
+    if network.loss:
+        raise InputError(
+            "subcube-jobs sends each sum once, so it needs links that lose nothing. Leave out loss."
+        )
+    if network.has_dead_links or network.has_one_way_faults:
         raise InputError(
             "subcube-jobs partitions around dead processors, not dead links."
             " Give one end of each link as a dead processor instead."
