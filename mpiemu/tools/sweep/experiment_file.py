@@ -112,7 +112,8 @@ def _axes(
         if name not in keys:
             if name in by_flag(options_of(COMMANDS[command].function)):
                 raise InputError(
-                    f"{name} writes a file of one run. Leave it out, and give run --{name} for one point."
+                    f"{name} writes a file of one run. Leave it out, and give {command} --{name} for one"
+                    " point."
                 )
             known = [*keys, "command", "title"]
             raise InputError(f"{command} has no option {name!r}. {suggest(name, known)}")

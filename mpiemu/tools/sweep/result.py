@@ -34,6 +34,10 @@ class SweepResult(Result):
             lines.append(
                 ("Broken", styled(f"at {counted(self.failed, 'point')}; see the column broken", "red"))
             )
+        if open_ := sum(row.get("verdict") == "inconclusive" for row in self.rows):
+            lines.append(
+                ("Inconclusive", styled(f"at {counted(open_, 'point')}; see the column cause", "yellow"))
+            )
         if self.refused:
             lines.append(("Refused", styled(f"{self.refused:,}. The first: {self.first_refusal}", "red")))
         lines += [
