@@ -27,15 +27,14 @@ class Budget:
     def spent(self) -> float:
         return monotonic() - self._start
 
-    @property
-    def lacks(self) -> str | None:
-        if self.spent > self.seconds:
+    def lacks(self, seconds_ahead: float = 0) -> str | None:
+        if self.spent + seconds_ahead > self.seconds:
             return "time"
         return "memory" if _peak_bytes() > self._most_bytes else None
 
     def check(self) -> None:
         self.progress(self.doing, 0, 0)
-        if lacking := self.lacks:
+        if lacking := self.lacks():
             raise Exhausted(lacking)
 
 

@@ -19,37 +19,46 @@ from mpiemu.tools.synthesize.rule_file import CLASS_NAME
 from mpiemu.tools.verify.command import verify
 from mpiemu.tools.verify.result import VerifyResult
 
-_SECONDS_TO_COMPILE = 10.0  # which nothing can interrupt
+_SECONDS_TO_COMPILE = 4.0  # nothing can interrupt that, so it is not begun without them
 _FILE_NAME = "<synthesized rule>"  # always the same, so that the code cache knows the handlers again
 
 
 def verify_rule(
-    text: str, question: Question, options: SynthesizeOptions, world: World, budget: Budget
+    text: str, most_hops: int, question: Question, options: SynthesizeOptions, world: World, budget: Budget
 ) -> VerifyResult | None:
     """Every rank calls this, and the driver gets the result. If the budget ends, it does so on all."""
 
     def between_batches(doing: str, done: int, total: int) -> None:
         budget.progress(f"verifying the rule: {doing}", done, total)
-        if total:  # all ranks come here in each turn of verify
-            for lacking in filter(None, world.all_to_all([budget.lacks] * world.size)):
+        if total or doing == "compiling":  # all ranks come here together, which lets them vote
+            lacks = budget.lacks(seconds_ahead=0 if total else _SECONDS_TO_COMPILE)
+            for lacking in filter(None, world.all_to_all([lacks] * world.size)):
                 raise Exhausted(lacking)
 
-    may_compile = world.broadcast(budget.seconds - budget.spent > _SECONDS_TO_COMPILE)
     with jobs_going_to(lambda job: job(world, between_batches)):
         result: VerifyResult | None = verify(
             _loaded(text),
             question.shape,
             **_verify_options(question, options),
             promise="delivery",  # so that the rule's own check is not all that judges it
+            hop_limit=most_hops,  # stricter than the file's, and packets that are cut off circle less
             exhaustive=True,
-            backend="auto" if may_compile else "python",
         )
-    if result and (found := result.counterexample):
+    if result and (flaw := _flaw(result)):
         raise MpiemuError(
-            f"The solver's rule fails verify: with the faults {' '.join(found.faults) or 'none'},"
-            f" {found.example}. This is a bug in mpiemu. Please report it with your command."
+            f"The solver's rule fails verify: {flaw}. This is a bug in mpiemu. Please report it with your"
+            " command."
         )
     return result
+
+
+def _flaw(result: VerifyResult) -> str | None:
+    if found := result.counterexample:
+        return f"with the faults {' '.join(found.faults) or 'none'}, {found.example}"
+    # A set that leaves nobody to send is skipped, though the promise applies to it.
+    if result.sampled or result.promised != result.fault_sets + result.skipped:
+        return "its promise was not tried in every fault set"
+    return None
 
 
 def _loaded(text: str) -> type[Protocol]:

@@ -98,34 +98,34 @@ class _Job:
     def answer(self, standing: Standing, rule: Mapping[Task, list[Line]] | None) -> Answer:
         """It counts on the driver only."""
         if standing.lacks:
-            return self._inconclusive(standing.lacks, _how_far(standing))
+            can_narrow = self.question.dest is None and standing.tasks != 1
+            return self._inconclusive(standing.lacks, _how_far(standing), can_narrow)
         try:
             if rule is not None:
-                return self._possible(rule)
+                return self._possible(rule, standing.most_hops)
             assert standing.witness
             return self._impossible(standing.witness) if self.world.rank == 0 else {}
         except Exhausted as lacking:
             if rule is not None:
                 how_far = "The search has found a rule, but verify has not tried it on every fault set."
             else:
-                how_far = (
-                    "The search has found that no rule exists, but its witness is not shrunk and confirmed."
-                )
+                how_far = "The search leaves no rule, but its witness is not shrunk and confirmed."
             return self._inconclusive(str(lacking), how_far)
 
-    def _possible(self, rule: Mapping[Task, list[Line]]) -> Answer:
+    def _possible(self, rule: Mapping[Task, list[Line]], most_hops: int) -> Answer:
         question, options = self.question, self.options
         replay = verify_command(question, options)
         text = rule_text(question, rule, replay)
-        checked = verify_rule(text, question, options, self.world, self.budget)
+        checked = verify_rule(text, most_hops, question, options, self.world, self.budget)
         if checked is None:
             return {}
-        if not checked.exhaustive:
+        if checked.verdict != "pass":
             cause = f"The search has found a rule, but verify cannot pass it. {checked.cause}"
             return {"cause": cause, "fix": "Ask for faults that leave a packet to send."}
         answer: Answer = {
             "possible": True,
             "table_lines": sum(map(len, rule.values())),
+            "max_hops": most_hops,
             "verified_cases": checked.cases,
             "verified_fault_sets": checked.fault_sets,
         }
@@ -155,14 +155,12 @@ class _Job:
             "confirmed_by": SECOND_SOLVER,
         }
 
-    def _inconclusive(self, lacking: str, how_far: str) -> Answer:
-        smaller = "ask for fewer faults" + (
-            " or one destination with --to" if self.question.dest is None else ""
-        )
+    def _inconclusive(self, lacking: str, how_far: str, can_narrow: bool = False) -> Answer:
+        smaller = "ask for fewer faults" + (" or one destination with --to" if can_narrow else "")
         if lacking == "memory":
             return {"cause": f"Memory ran short. {how_far}", "fix": f"Use a larger machine, or {smaller}."}
         return {
-            "cause": f"The time limit of {self.budget.seconds:g} s ran out. {how_far}",
+            "cause": f"The time limit of {self.budget.seconds:g} s was not enough. {how_far}",
             "fix": f"Raise --time-limit, or {smaller}.",
         }
 
@@ -171,7 +169,7 @@ def _how_far(standing: Standing) -> str:
     if standing.faults_survived is None:
         return "The search has no rule yet, even without faults."
     most = counted(standing.faults_survived, "fault")
-    solved = (
-        f" It has finished {standing.solved:,} of {standing.tasks:,} searches." if standing.solved else ""
-    )
-    return f"The search has a rule for up to {most}, which verify has not tried.{solved}"
+    sentence = f"The search has a rule for up to {most}, which verify has not tried."
+    if standing.solved:
+        return f"{sentence} It has finished {standing.solved:,} of {standing.tasks:,} searches."
+    return sentence

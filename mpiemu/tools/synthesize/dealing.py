@@ -26,6 +26,7 @@ class Standing:
     tasks: int = 0  # one for each class of symmetric ones
     solved: int = 0
     candidates: int = 0
+    most_hops: int = 0  # that a packet takes under the finished rules
     sizes_survived: set[int] = field(default_factory=set)  # by the rules of all those tasks
     witness: Witness | None = None
     lacks: str | None = None  # what has run out
@@ -42,6 +43,7 @@ class Standing:
             sum(each.tasks for each in ranks),
             sum(each.solved for each in ranks),
             sum(each.candidates for each in ranks),
+            max(each.most_hops for each in ranks),
             set.intersection(*(each.sizes_survived for each in ranks)),
             min((each.witness for each in ranks if each.witness), default=None),
             next((each.lacks for each in ranks if each.lacks), None),
@@ -82,11 +84,9 @@ class _Share:
                 self._advance(task)
         except Exhausted as error:
             standing.lacks = str(error)
-        is_dealt = bool(self._classes)
-        sizes = set(self._question.space.sizes if is_dealt else ())
-        standing.sizes_survived = sizes.intersection(
-            *(each.sizes_survived for each, _ in self._open.values())
-        )
+        if self._classes:
+            survived = [search.sizes_survived for search, _ in self._open.values()]
+            standing.sizes_survived = set(self._question.space.sizes).intersection(*survived)
         return standing
 
     def _deal(self) -> None:
@@ -99,8 +99,8 @@ class _Share:
         self._standing.tasks = self._standing.candidates = len(self._open)
 
     def _advance(self, task: Task) -> None:
-        (search, steps), standing = self._open[task], self._standing
-        before = search.candidates
+        search, steps = self._open[task]
+        standing, before = self._standing, search.candidates
         try:
             for _ in range(_STEPS_IN_A_TURN):
                 next(steps)
@@ -113,7 +113,7 @@ class _Share:
             standing.candidates += search.candidates - before
 
     def _keep_rule(self, task: Task, search: Search) -> None:
-        lines = used_lines(search.table, self._budget)
+        lines, hops = used_lines(search.table, self._budget)
         for member in self._classes[task]:
             self._budget.check()
             symmetry = self._symmetries.onto(member)
@@ -122,3 +122,4 @@ class _Share:
             )
         del self._open[task]
         self._standing.solved += 1
+        self._standing.most_hops = max(self._standing.most_hops, hops)

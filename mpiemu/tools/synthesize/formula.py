@@ -33,7 +33,9 @@ class Packet(NamedTuple):
 
 
 class Formula:
-    def __init__(self, table: Table, solver: SolverName, budget: Budget) -> None:
+    def __init__(self, table: Table, header_bits: int, solver: SolverName, budget: Budget) -> None:
+        """Its rules use only that many of the question's header bits."""
+        self._headers = range(1 << header_bits)
         self._table, self._budget, self._solver = table, budget, Solver(solver)
         self._variables: dict[Key, dict[Choice, int]] = {}
         self._meanings = np.zeros((0, 6), np.int64)  # a variable, its key and its choice
@@ -48,7 +50,8 @@ class Formula:
 
     def learn(self, batch: Batch, row: int, sources: Iterable[int]) -> None:
         """Forbid the walks on which the table loses the packets of these sources in one fault set."""
-        chosen, network = batch.chosen[row], _FaultyNetwork(self._table, batch.views[row].tolist())
+        chosen = batch.chosen[row]
+        network = _FaultyNetwork(self._table, batch.views[row].tolist())
         if chosen not in self._selectors:
             self._selectors[chosen] = self._solver.new_variable()
         unless = -self._selectors[chosen]
@@ -79,10 +82,10 @@ class Formula:
     def _choices(self, key: Key) -> dict[Choice, int]:
         if key not in self._variables:
             table = self._table
-            view, usual = table.sets.views[key.view], table[key]
-            choices = [Choice(port, header) for port in view.up for header in range(table.question.headers)]
-            choices.sort(key=lambda choice: choice == usual)  # of several that are true, the last is taken
-            variables = {choice: self._solver.new_variable(preferred=choice == usual) for choice in choices}
+            view, present = table.sets.views[key.view], table[key]
+            choices = [Choice(port, header) for port in view.up for header in self._headers]
+            choices.sort(key=lambda choice: choice == present)  # of several that are true, the last is taken
+            variables = {choice: self._solver.new_variable(preferred=choice == present) for choice in choices}
             self._solver.add(variables.values())
             self._variables[key] = variables
             self._new_meanings += [(variable, *key, *choice) for choice, variable in variables.items()]

@@ -8,7 +8,7 @@ from mpiemu.tools.synthesize.budget import Budget
 from mpiemu.tools.synthesize.fault_sets import View, ports_up
 from mpiemu.tools.synthesize.question import Question
 from mpiemu.tools.synthesize.symmetry import Symmetry
-from mpiemu.tools.synthesize.table import NO_PORT, Choice, Key, Table, usual_ports
+from mpiemu.tools.synthesize.table import NO_PORT, Choice, Key, Table, Usage, usual_ports
 
 
 class Line(NamedTuple):
@@ -24,15 +24,19 @@ class Line(NamedTuple):
         return Line(symmetry.of_view(self.view), port, self.header, choice)
 
 
-def used_lines(table: Table, budget: Budget) -> list[Line]:
-    """All that some packet reads. The usual ones too, since a symmetry may break ties in another way."""
-    is_used = np.zeros(table.choices.shape, bool)
+def used_lines(table: Table, budget: Budget) -> tuple[list[Line], int]:
+    """All that some packet reads, and the hops of the longest walk.
+
+    The usual lines are among them, since a symmetry may break ties in another way.
+    """
+    usage = Usage(np.zeros(table.choices.shape, bool))
     for size in table.question.space.sizes:
         for batch in table.sets.of_size(size):
             budget.check()
-            table.losses(batch, is_used)
-    keys = (Key(view, arrival - 1, header) for view, arrival, header in np.argwhere(is_used).tolist())
-    return [Line(table.sets.views[key.view], key.port, key.header, table[key]) for key in keys]
+            table.losses(batch, usage)
+    keys = (Key(view, arrival - 1, header) for view, arrival, header in np.argwhere(usage.is_read).tolist())
+    lines = [Line(table.sets.views[key.view], key.port, key.header, table[key]) for key in keys]
+    return lines, usage.most_hops
 
 
 def unusual(question: Question, dest: int, lines: list[Line]) -> list[Line]:

@@ -16,10 +16,10 @@ _RULE = "The rule"
 _MOST_HEADER_BITS = 8
 
 
-def _most_faults(flag: str, given: int | str) -> int:
+def _most_faults(flag: str, given: int | str) -> int | str:
     text = str(given).strip().lower()
     if text == "all":
-        return MOST
+        return text
     if parse_share(text) is not None and not text.isdecimal():
         raise InputError(
             f"{flag} is the most faults to survive, so it cannot be the rate {text}. Give a count, or all."

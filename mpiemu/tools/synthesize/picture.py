@@ -61,9 +61,10 @@ def _figure(question: Question, witness: Witness) -> Any:
         caption = fill(faults, max(12, int(width * _LETTERS_IN_AN_INCH)), max_lines=2, break_on_hyphens=False)
         painter.axes.set_title(caption, color=INK, family="monospace", fontsize=7.5, pad=0)
     letters = max(70, int(columns * width * _LETTERS_IN_AN_INCH * 0.9))
+    these = "this" if len(witness.fault_sets) == 1 else "all of these"
     sentences = (
         f"Impossible on {question.shape}: {question.describe_promise()}",
-        f"No rule survives all of these if it sees only {question.describe_view()}.",
+        f"No rule survives {these} if it sees only {question.describe_view()}.",
     )
     title = "\n".join(fill(sentence, letters) for sentence in sentences)
     figure.text(0.5, 1, title, color=INK, fontsize=10, ha="center", va="bottom", linespacing=1.4)

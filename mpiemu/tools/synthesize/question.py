@@ -69,7 +69,9 @@ class Question:
             raise InputError("A rule is for faults that last. Leave out the @ and its rounds in --faults.")
         dest = None if options.dest is None else _destination(options.dest, listed)
         ends = EVERYONE, EVERYONE if dest is None else dest
-        space = FaultSpace(listed, int(options.node_faults), int(options.link_faults), ends=ends)
+        nodes = shape.size if options.node_faults == "all" else int(options.node_faults)
+        links = max(1, 2 * shape.links) if options.link_faults == "all" else int(options.link_faults)
+        space = FaultSpace(listed, nodes, links, ends=ends)
         _check_space(space)
         question = cls(
             shape,

@@ -37,7 +37,8 @@ class SynthesizeResult(Result):
     candidates: int
     faults_survived: int | None  # the search had a rule for all sets of up to so many faults
     possible: bool | None = None
-    table_lines: int | None = None  # these five if it is possible
+    table_lines: int | None = None  # these six if it is possible
+    max_hops: int | None = None
     verified_cases: int | None = None
     verified_fault_sets: int | None = None
     out: str | None = None
@@ -73,9 +74,10 @@ class SynthesizeResult(Result):
         if self.table_lines is not None:
             lines = counted(self.table_lines, "exception") if self.table_lines else "no exception"
             yield "Rule", f"the nearest live neighbour, with {lines}{f'; in {self.out}' if self.out else ''}"
-        if self.verified_cases and self.verified_fault_sets:
+        if self.verified_cases and self.verified_fault_sets and self.max_hops is not None:
             cases, sets = counted(self.verified_cases, "case"), counted(self.verified_fault_sets, "fault set")
             yield "Verified", f"all {cases} in {sets}"
+            yield "Longest", counted(self.max_hops, "hop")
         if self.witness:
             yield from self._witness_lines(self.witness)
         yield from note_lines(self.notes)

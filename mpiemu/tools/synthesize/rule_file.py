@@ -115,7 +115,8 @@ class _TableWriter:
             yield "    },"
 
     def _key(self, source: int, line: Line) -> tuple[object, ...]:
-        question, names, (at, up, dead) = self._question, self._names, line.view
+        question, names = self._question, self._names
+        at, up, dead = line.view
         key: list[object] = [names[at]]
         if question.sees_source:
             key.append(names[source])

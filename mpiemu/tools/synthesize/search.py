@@ -31,6 +31,8 @@ class Search:
         self.core: list[Chosen] = []  # if there is no rule: fault sets that none survives together
         self._budget, self._solver = budget, solver
         self._formula: Formula | None = None  # many a task never needs one
+        # Each further bit doubles the ways to repeat a mistake, so it is taken only when fewer will not do.
+        self._header_bits = min(1, sets.question.header_bits)
 
     def survive_all(self) -> Steps:
         """One size of fault set after another, each on top of those before it."""
@@ -64,10 +66,13 @@ class Search:
                 formula = self._learn(batch, is_lost)
                 while (answer := formula.solve(formula.fault_sets if only is None else only)) is None:
                     yield from self._pause()
-                if not answer:
+                if answer:
+                    self.candidates += 1
+                elif self._header_bits < self.sets.question.header_bits:
+                    self._formula, self._header_bits = None, self._header_bits + 1
+                else:
                     self.core = formula.core()
                     return False
-                self.candidates += 1
                 yield from self._pause()
             yield from self._pause()
             passed += 1
@@ -76,7 +81,7 @@ class Search:
         return True
 
     def _learn(self, batch: Batch, is_lost: Flags) -> Formula:
-        self._formula = self._formula or Formula(self.table, self._solver, self._budget)
+        self._formula = self._formula or Formula(self.table, self._header_bits, self._solver, self._budget)
         rows = np.flatnonzero(is_lost.any(axis=1))
         for row in rows[:: ceil(len(rows) / _SETS_LEARNT_AT_ONCE)].tolist():
             self._budget.check()

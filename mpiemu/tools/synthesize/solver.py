@@ -15,9 +15,6 @@ SolverName = Literal["CaDiCaL", "Glucose"]
 _IN_PYSAT = {"CaDiCaL": "cadical195", "Glucose": "glucose4"}
 _CONFLICTS_IN_A_SLICE = 1000
 
-# On the main thread, python-sat answers Ctrl-C by jumping out of the solver, and leaves it corrupt.
-_THREAD = ThreadPoolExecutor(1)
-
 
 class Solver:
     def __init__(self, name: SolverName) -> None:
@@ -38,7 +35,9 @@ class Solver:
     def solve(self, assumptions: list[int]) -> bool | None:
         """None if the slice has ended without an answer. Another call goes on with what was learnt."""
         self._solver.conf_budget(_CONFLICTS_IN_A_SLICE)
-        answer: bool | None = _THREAD.submit(self._solver.solve_limited, assumptions).result()
+        # On the main thread, python-sat answers Ctrl-C by jumping out of the solver, wherever it is.
+        with ThreadPoolExecutor(1) as thread:
+            answer: bool | None = thread.submit(self._solver.solve_limited, assumptions).result()
         return answer
 
     def model(self) -> Flags:

@@ -1,5 +1,6 @@
 """A candidate rule for one task, and where it takes the packets of many fault sets at once."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,6 +23,14 @@ class Key(NamedTuple):
 class Choice(NamedTuple):
     port: int
     header: int
+
+
+@dataclass
+class Usage:
+    """What packets have done with a table."""
+
+    is_read: Flags  # like its choices
+    most_hops: int = 0
 
 
 def usual_ports(question: Question, dest: int, at: Ints, is_up: Flags) -> Ints:
@@ -84,8 +93,8 @@ class Table:
             self._senders[batch] = is_connected & self._is_source
         return self._senders[batch]
 
-    def losses(self, batch: Batch, is_used: Flags | None = None) -> Flags:
-        """By fault set and source, whether the packet fails. `is_used` gets the keys that were read."""
+    def losses(self, batch: Batch, usage: Usage | None = None) -> Flags:
+        """By fault set and source, whether the packet fails."""
         question, network, dest = self.question, self.question.network, self.task.dest
         choices, is_lost = self.choices, self.senders(batch).copy()
         row, source = np.nonzero(is_lost)
@@ -93,8 +102,9 @@ class Table:
         hops, marked = 0, np.full_like(source, -1)
         while len(row):
             key = batch.views[row, at], arrival, header
-            if is_used is not None:
-                is_used[key] = True
+            if usage:
+                usage.is_read[key] = True
+                usage.most_hops = max(usage.most_hops, hops + 1)
             choice = choices[key]
             port, header = choice >> question.header_bits, choice & (question.headers - 1)
             arrival = (network.arrival_port[at, port] + 1) * question.sees_port
