@@ -46,6 +46,13 @@ def seconds_after_an_edit(protocol, line, folder=None):
     return time.perf_counter() - start
 
 
+def seconds_to_decide(line, verdict):
+    """The whole command, which must come to that verdict."""
+    start = time.perf_counter()
+    assert mpiemu(line)["verdict"] == verdict
+    return time.perf_counter() - start
+
+
 def hops_per_second(line, folder=None):
     result = mpiemu(line, folder)
     return result["messages"] / result["seconds"]["run"]

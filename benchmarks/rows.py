@@ -18,6 +18,7 @@ from measure import (
     peak_megabytes,
     run_seconds,
     seconds_after_an_edit,
+    seconds_to_decide,
     seconds_to_run,
     trials_per_second,
     verified_hops_per_second,
@@ -126,6 +127,11 @@ def fat_tree(k, n, faults, target):
     return Row(
         f"tolerance fattree:{k},{n}, {faults} faults", "combinations/s", ours, "scipy.sparse", peer, target
     )
+
+
+def synthesis(question, verdict, target=None):
+    ours = partial(seconds_to_decide, f"synthesize {question} --time-limit 600", verdict)
+    return Row(f"synthesize {question}", "s", ours, "", None, target, at_most=True)
 
 
 simpy = partial(peers.simpy_hops_per_second, 14, 16)
@@ -310,6 +316,10 @@ ROWS = [
         f_routing,
         0.25,
     ),
+    synthesis("hypercube:5 --node-faults 4", "possible", target=60),
+    synthesis("hypercube:5 --node-faults 4 --slack 4", "impossible"),
+    synthesis("hypercube:5 --node-faults 4 --sees none", "impossible"),
+    synthesis("hypercube:4 --node-faults 3 --sees none --radius 3 --slack 2", "possible", target=30),
     wormhole(64, 0.05, target=15),
     wormhole(32, 0.1, target=15),
     wormhole(8, 0.35, target=25),
