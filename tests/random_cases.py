@@ -80,6 +80,9 @@ def random_case(seed, protocols=(Rover, Rover, Rover, "flood", Everything, Watch
     if protocol is Rover:
         maybe(0.3, rate=[0.05, 0.3], warmup=[0, 3], measure=[8])
         maybe(0.7 * ("rate" not in options), packets=[1, 4])
+    if options["timing"] != "wormhole":
+        maybe(0.3, reorder=[True])
+        maybe(0.3, schedule=[_schedule(dice, shape)])
     return protocol, topology, options
 
 
@@ -95,3 +98,13 @@ def _outages(dice, shape):
         what = dice.choice([here, f"{here}--{there}", f"{here}->{there}"])
         items.append(what + dice.choice([f"@{start}", f"@{start}..{start + dice.randint(1, 5)}"]))
     return items
+
+
+def _schedule(dice, shape):
+    entries = []
+    for address in dice.sample(range(shape.size), 8):
+        beside = int(shape.neighbor(address, dice.choice(shape.ports(address))))
+        here, there, round_ = shape.quote_address(address), shape.quote_address(beside), dice.randint(1, 3)
+        entries.append(f"{there}->{here}@{round_}:{dice.choice(['lost', 'late=1', 'late=4'])}")
+        entries.append(f"{here}@{round_}:order={dice.choice(['2', '3.2'])}")
+    return entries

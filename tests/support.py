@@ -49,9 +49,9 @@ def command(*arguments, prefix=(), timeout=120, **keywords):
     return subprocess.run(line, capture_output=True, text=True, timeout=timeout, **keywords)
 
 
-def command_json(*arguments, **keywords):
+def command_json(*arguments, statuses=(0,), **keywords):
     finished = command(*arguments, "--json", **keywords)
-    assert finished.returncode == 0, finished.stderr
+    assert finished.returncode in statuses, finished.stderr
     return json.loads(finished.stdout)
 
 

@@ -187,7 +187,9 @@ class FaultSet:
             return self
         nodes = {outage.address for outage in outages if outage.port == NO_PORT}
         arcs = {(outage.address, outage.port) for outage in outages if outage.port != NO_PORT}
-        return replace(self, nodes=self.nodes | nodes, arcs=self.arcs | arcs, outages=())
+        # `replace` would take most of the time of a search among schedules.
+        rest = self.node_rate, self.link_rate, self.seed, self.spared, self.conditions
+        return FaultSet(self.shape, self.nodes | nodes, self.arcs | arcs, (), *rest)
 
     def seen_from(self, block: Collection[int]) -> "FaultSet":
         """The listed faults that a block of processors can see.

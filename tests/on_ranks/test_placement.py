@@ -49,6 +49,12 @@ CASES = {
         "hypercube:4",
         {"faults": "0111@3..6 0000--1000@5", "loss": "20%", "delay": 3, "detect_after": 2},
     ),
+    "reordered tiles": (Everything, "torus:8x8", {"reorder": True}),
+    "scheduled tiles": (
+        "flood",
+        "torus:8x8",
+        {"schedule": "(0,0)->(0,7)@1:late=1 (7,1)@2:order=2 (4,4)@8:order=4.3"},
+    ),
     "radius": (Lookout, "hypercube:4", {"node_faults": "30%", "faults": "0000@1", "radius": 2}),
     "restart": ("rail", "mesh:5x5", {"faults": "(2,2)@7 (0,4)@20", "detect_after": 1}),
     "wormhole": (

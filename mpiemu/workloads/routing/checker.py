@@ -1,7 +1,7 @@
 """Judging routing: each packet delivered once, at its destination, by a path that exists."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -153,12 +153,16 @@ class RoutingChecker(Checker[RoutingFindings]):
 
     def _have_flawed_paths(self, endings: Rows) -> Flags:
         flawed, has_path = np.zeros(len(endings), bool), endings["has_path"] != 0
-        until = endings["round"] * self.trials.faults.has_outages
-        for round_ in np.unique(until[has_path]).tolist():
-            oracle = FaultTable(self.trials.faults.throughout(round_))
-            chosen = has_path & (until == round_)
+        for chosen, oracle in self._oracles_throughout(endings["round"], has_path):
             flawed[chosen] = flawed_paths(endings.take(chosen), oracle)
         return flawed
+
+    def _oracles_throughout(self, rounds: Ints, wanted: Flags) -> Iterator[tuple[Flags, FaultTable]]:
+        """The wanted in groups, each with what was dead from the start until its rounds."""
+        period = self._repairs.searchsorted(rounds, "right")
+        for each in np.flatnonzero(np.bincount(period[wanted])).tolist():
+            chosen = wanted & (period == each)
+            yield chosen, FaultTable(self.trials.faults.throughout(int(rounds[chosen][0])))
 
     def _judge(self, batch: slice) -> None:
         fates = self.ledger.fates[batch]
@@ -219,10 +223,7 @@ class RoutingChecker(Checker[RoutingFindings]):
         """Only what was dead from the start until a packet arrived is sure to have been in its way."""
         routes = Routes(*(columns[name] for name in ("case", "source", "dest", "distance", "hops")))
         lengths = np.zeros(len(has_moved), np.int64)
-        period = self._repairs.searchsorted(columns["round"], "right")
-        for each in np.flatnonzero(np.bincount(period[has_moved])).tolist():
-            chosen = has_moved & (period == each)
-            oracle = FaultTable(self.trials.faults.throughout(int(columns["round"][chosen][0])))
+        for chosen, oracle in self._oracles_throughout(columns["round"], has_moved):
             lengths[chosen] = surviving_distances(oracle, routes.take(chosen))
         return lengths
 

@@ -18,7 +18,7 @@ Task = TypeVar("Task")
 _Done = tuple[Tally, list[Scenario]]  # with the extensions of what was run
 
 _FIRST_BATCH = 16  # batches start small, as runs may be far dearer than expected
-_MOST_WALKS, _STEPS = 128, 32  # side by side, and of each share of the samples
+_MOST_WALKS, _STEPS = 256, 32  # side by side, and of each share of the samples
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Hunt:
 
     def sample(self, runs: int, budget: float) -> None:
         self._prepare(runs)
-        width = max(1, min(self.bench.batch, _MOST_WALKS, runs // (4 * _STEPS)))
+        width = max(1, min(self.bench.batch, _MOST_WALKS, runs // (2 * _STEPS)))
         share, limit = width * _STEPS, self.tally.cost + budget
         shares = (range(start, min(start + share, runs)) for start in range(0, runs, share))
         for numbers, _ in self._in_turns(shares, lambda numbers: self._walk(numbers, width, budget)):

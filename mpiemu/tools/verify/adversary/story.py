@@ -47,8 +47,7 @@ class _Teller:
     def sentence(self, event: Disturbance) -> str:
         match event.effect:
             case Effect.CRASH:
-                fate = f"crashes{self._last_sends(event)}" if event.round else "is dead already"
-                return f"{self.name(event.at)} {fate}{self._lost_with(event)}"
+                return self._crash(event) if event.round else f"{self.name(event.at)} is dead already"
             case Effect.RESTART:
                 return f"{self.name(event.at)} comes back, with empty state"
             case Effect.LOSS:
@@ -68,22 +67,27 @@ class _Teller:
             yield round_, f"{self.name(at)} delivers the packet{' again' if at in seen else ''}"
             seen.add(at)
 
-    def _last_sends(self, crash: Disturbance) -> str:
+    def _crash(self, crash: Disturbance) -> str:
         cut = {each.message for each in having(self.scenario.disturbances, Effect.CUT)}
-        out, held = list[str](), list[str]()
+        out, held, lost = list[int](), list[int](), list[int]()
         for round_, at, port, turn in self.timeline.due:
-            if round_ == crash.round and self.shape.neighbor(at, port) == crash.at:
-                (held if (round_, at, port, turn) in cut else out).append(self.name(at))
-        if not held:
-            return f", just after sending to {_listed(out)}" if out else ""
-        if not out:
-            return f" in mid-send: {_what_is_for(held)} never gets out"
-        return f" in mid-send: {_what_is_for(out)} gets out, but not {_what_is_for(held)}"
+            sender = int(self.shape.neighbor(at, port))
+            if (round_, sender) == (crash.round, crash.at):
+                (held if (round_, at, port, turn) in cut else out).append(at)
+            elif (round_, at) == (crash.round, crash.at):
+                lost.append(sender)
+        text = f"{self.name(crash.at)} crashes"
+        if out and held:
+            but = "but not all" if {*out} & {*held} else "but none"
+            return f"{text} in mid-send. Messages get out to {self._names(out)}, {but} to {self._names(held)}"
+        if held:
+            return f"{text} before it has sent to {self._names(held)}"
+        if out:
+            return f"{text}, just after sending to {self._names(out)}"
+        return f"{text}, and loses what comes from {self._names(lost)}" if lost else text
 
-    def _lost_with(self, crash: Disturbance) -> str:
-        ports = [port for round_, at, port, _ in self.timeline.due if (round_, at) == (crash.round, crash.at)]
-        senders = [self.name(int(self.shape.neighbor(crash.at, port))) for port in ports]
-        return f", and loses what comes from {_listed(senders)}" if senders else ""
+    def _names(self, addresses: Sequence[int]) -> str:
+        return _listed([*map(self.name, sorted(addresses))])
 
     def _message(self, fate: Disturbance) -> str:
         on_link = sum(each[:3] == [fate.round, fate.at, fate.port] for each in self.timeline.due)
@@ -99,10 +103,6 @@ class _Teller:
         places = ", ".join(str(place + 1) for place in (*order.places, *rest))
         messages = f"{counted(len(ports), 'message')} from {_listed(senders)}"
         return f"{self.name(order.at)} gets its {messages} in the order {places}"
-
-
-def _what_is_for(receivers: Sequence[str]) -> str:
-    return f"what it has for {_listed(receivers)}"
 
 
 def _listed(items: Sequence[str]) -> str:
