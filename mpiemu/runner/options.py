@@ -69,12 +69,13 @@ class NoiseOptions(DetectionOptions):
     )
 
 
-class HopLimitOptions(Options):
+class LimitOptions(Options):
     hop_limit: int | None = option(None, "N", "Links that a message may cross.", LIMITS, within=(0, MOST))
+    round_limit: int | None = option(None, "N", "The last round.", LIMITS, within=(0, MOST))
 
 
 class EmulationOptions(
-    HopLimitOptions, WormholeOptions, RoutingOptions, NoiseOptions, NetworkOptions, ProtocolOptions
+    LimitOptions, WormholeOptions, RoutingOptions, NoiseOptions, NetworkOptions, ProtocolOptions
 ):
     """All that decides a run's result. The last base comes first, in the arguments and in --help.
 
@@ -86,7 +87,6 @@ class EmulationOptions(
     trial: int | None = option(
         None, "N", "Run only trial N, counted from 0, as it runs among others.", WORKLOAD, within=(0, 1 << 40)
     )
-    round_limit: int | None = option(None, "N", "The last round.", LIMITS, within=(0, MOST))
     message_limit: int | None = option(
         None, "N", "Messages that a rank may hold at a time.", LIMITS, within=(0, MOST)
     )

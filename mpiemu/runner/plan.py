@@ -107,8 +107,9 @@ def make_plan(
     may_pile_up = min(workload.packets_to_come, _room_for_packets(program, workload) // 8)
     held = max(1 << 22, 8 * batch * max(at_once + may_pile_up, shape.size * shape.degree if dense else 0))
     limits = _limits(options, program, workload, held)
-    if is_search:  # it has no options for these, and its batches can be far larger than a run's
-        limits = replace(limits, rounds=limits.rounds + shape.size**2, messages=_MESSAGES_OF_A_SEARCH)
+    if is_search:  # its batches can be far larger than a run's
+        rounds = limits.rounds + (shape.size**2 if options.round_limit is None else 0)
+        limits = replace(limits, rounds=rounds, messages=_MESSAGES_OF_A_SEARCH)
     if late := faults_after(faults.listed, limits.rounds):
         raise InputError(
             f"The run ends by round {limits.rounds:,}, so {late} would never take place. Give an earlier"

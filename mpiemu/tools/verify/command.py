@@ -8,9 +8,10 @@ from time import perf_counter
 from mpiemu.formats.options import command
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import Progress, World
+from mpiemu.report.verdict import Doubt
 from mpiemu.tools.verify.adversary.campaign import Campaign
 from mpiemu.tools.verify.adversary.counterexample import broken_in_time
-from mpiemu.tools.verify.counterexample import NO_CYCLE, explain, write_files
+from mpiemu.tools.verify.counterexample import NO_CYCLE, Shown, explain, write_files
 from mpiemu.tools.verify.lasting import Lasting, try_fault_sets
 from mpiemu.tools.verify.options import VerifyOptions
 from mpiemu.tools.verify.reading import Reading
@@ -36,10 +37,19 @@ def verify(options: VerifyOptions) -> VerifyResult:
 def _verify(options: VerifyOptions, world: World, progress: Progress) -> VerifyResult | None:
     search = world.on_driver(lambda: Search(options)) or Search(options)
     lasting = try_fault_sets(search, world, progress)
-    campaign = Campaign(search, world, progress) if options.has_adversary else None
+    campaign = Campaign(search) if options.has_adversary else None
     if campaign and not lasting.tried.is_over:
-        campaign.run()
+        campaign.run(world, progress, lasting.tried.totals)
     return _result(search, lasting, campaign, world.size) if world.rank == 0 else None
+
+
+def _answer(search: Search, lasting: Lasting, campaign: Campaign | None) -> Shown | Doubt | None:
+    """None for a pass."""
+    if lasting.tried.failure:
+        return explain(search, lasting.tried.failure)
+    if campaign and campaign.winner:
+        return broken_in_time(campaign.winner)
+    return lasting.doubt or (campaign.doubt() if campaign else None)
 
 
 def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: int) -> VerifyResult:
@@ -47,16 +57,14 @@ def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: 
     promise, seconds = Promise(plan.program), perf_counter() - lasting.start
     coverage = campaign.coverage() if campaign else None
     totals = tried.totals + campaign.tally.totals if campaign else tried.totals
-    shown = explain(search, tried.failure) if tried.failure else None
-    if campaign and campaign.winner:
-        shown = broken_in_time(campaign.winner)
-    if shown:
-        found, doubt, notes = shown.found, None, write_files(search, shown)
+    answer = _answer(search, lasting, campaign)
+    doubt = answer if isinstance(answer, Doubt) else None
+    if isinstance(answer, Shown):
+        found, notes = answer.found, write_files(search, answer)
         if totals.notes and plan.backend == "compiled":  # the failure may be one of wrapped numbers
             found = replace(found, replay=f"{found.replay} --backend compiled")
     else:
-        found, doubt = None, lasting.doubt or (campaign.doubt() if campaign else None)
-        notes = [*campaign.limits()] if campaign else []
+        found, notes = None, [*campaign.limits()] if campaign else []
         if search.outputs:
             notes.append("There is no counterexample to show, so no file was written.")
     promises = promise.exists and promise.text, *plan.workload.requirements, options.deadlock and NO_CYCLE

@@ -9,7 +9,7 @@ from mpiemu.formats.numerals import parse_share
 from mpiemu.formats.options import FAULTS, FILES, MOST, flag, option, whole_number
 from mpiemu.formats.schedule_text import MOST_LATE
 from mpiemu.formats.text_files import FilePath
-from mpiemu.runner.options import DetectionOptions, HopLimitOptions, ProtocolOptions
+from mpiemu.runner.options import DetectionOptions, LimitOptions, ProtocolOptions
 from mpiemu.runner.outputs import COLOR_HELP
 from mpiemu.runner.shared_options import NetworkOptions, RankOptions
 from mpiemu.workloads.delivery import PromiseOptions
@@ -28,7 +28,7 @@ def _most_faults(name: str, given: int | str) -> int:
 
 class VerifyOptions(
     RankOptions,
-    HopLimitOptions,
+    LimitOptions,
     ChannelOptions,
     PromiseOptions,
     DetectionOptions,

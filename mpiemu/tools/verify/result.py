@@ -91,7 +91,7 @@ class VerifyResult(Result):
     backend: str
     seconds: float
     notes: list[str]
-    source: str | None = None  # in JSON, "from" and "to"
+    source: str | None = None  # these two if --from and --to have fixed them
     dest: str | None = None
     adversary: Coverage | None = None
 
@@ -108,8 +108,8 @@ class VerifyResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         keys = super().to_dict()
-        for each in filter(None, (keys, keys["counterexample"])):
-            each["from"], each["to"] = each.pop("source"), each.pop("dest")
+        if found := keys["counterexample"]:
+            found["from"], found["to"] = found.pop("source"), found.pop("dest")
         return keys
 
     def __rich__(self) -> Renderable:

@@ -151,8 +151,10 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
 
     def ends(self, faults: FaultSet) -> Iterator[tuple[int, int]]:
         is_healthy = faults.at(0).is_healthy
-        sources, dests = ([*filter(is_healthy, self._choices(end))] for end in (self.source, self.dest))
-        return ((source, dest) for source in sources for dest in dests if source != dest)
+        for source in filter(is_healthy, self._choices(self.source)):
+            yield from (
+                (source, dest) for dest in filter(is_healthy, self._choices(self.dest)) if dest != source
+            )
 
     def count_ends(self) -> int:
         return len(self._choices(self.source)) * len(self._choices(self.dest))

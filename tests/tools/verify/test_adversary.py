@@ -12,7 +12,7 @@ from timed_protocols import Bfs, Chatter, FloodMinimum, Gossip, Twice, Wary, cha
 import mpiemu
 from mpiemu import InputError, Protocol, ProtocolError, Routing
 from mpiemu.cli.main import run_command
-from mpiemu.tools.verify.adversary import campaign
+from mpiemu.tools.verify.adversary import bench, campaign
 
 TRIANGLE, SQUARE = nx.complete_graph(3), nx.Graph([(0, 1), (1, 2), (2, 3), (0, 3)])
 
@@ -289,7 +289,7 @@ class Endless(Protocol):
         self.on_timer(node, node.new_message())
 
     def on_timer(self, node, message):
-        if node.round < 1500:
+        if node.round < 30:
             node.send(0, message)
             node.set_timer(1)
 
@@ -297,8 +297,8 @@ class Endless(Protocol):
         return True
 
 
-@pytest.mark.slow
-def test_a_run_that_goes_on_and_on_is_disturbed_only_at_first(small_budget):
+def test_a_run_that_goes_on_and_on_is_disturbed_only_at_first(monkeypatch):
+    monkeypatch.setattr(bench, "_LEAST_TIMELINE", 1)
     result = verify(Endless, "hypercube:1", losses=1)
     assert (result.verdict, result.exhaustive) == ("pass", False)
     assert "only their first rounds" in result.notes[0]

@@ -16,7 +16,7 @@ from mpiemu.network.hashing import trial_seed
 from mpiemu.network.schedule import Effect
 from mpiemu.runner.emulation import Emulator
 from mpiemu.runner.options import EmulationOptions
-from mpiemu.runner.plan import make_plan
+from mpiemu.runner.plan import Plan, make_plan
 from mpiemu.tools.verify.adversary.scenario import Scenario
 from mpiemu.tools.verify.search import Search
 from mpiemu.workloads.promises import Promise
@@ -47,8 +47,8 @@ class Tally(Additive):
 class Bench:
     """For each case by itself, or for all pairs in company."""
 
-    def __init__(self, search: Search, in_company: bool) -> None:
-        self.search, self.in_company = search, in_company
+    def __init__(self, search: Search, in_company: bool, round_limit: int | None) -> None:
+        self.search, self.in_company, self.round_limit = search, in_company, round_limit
         self._options = search.options_for_every_case if in_company else search.run_options
         self.plan = self._new_plan()
         protocol = self.plan.program.protocol
@@ -58,8 +58,9 @@ class Bench:
         )
         self.batch = max(1, min(self.plan.batch, _MOST_AT_ONCE, _EVENTS_AT_ONCE // self.plan.timeline_length))
 
-    def _new_plan(self) -> Any:
-        plan = make_plan(self._options, self.search.plan.program, self.search.plan.faults, is_search=True)
+    def _new_plan(self) -> Plan:
+        options = replace(self._options, round_limit=self.round_limit)
+        plan = make_plan(options, self.search.plan.program, self.search.plan.faults, is_search=True)
         return replace(plan, timeline_length=max(_LEAST_TIMELINE, int(32 * plan.events)))
 
     def prepare(self, world: World, progress: Progress, runs: int) -> Totals:
@@ -91,14 +92,17 @@ class Bench:
         seed = trial_seed(self.search.options.seed, 0)  # as `run` has it
         for number, each in enumerate(scenarios):
             trial = Trial(number, seed, each.fault_set(self.search.space), each.source, each.dest)
-            applies = promise.exists and promise.applies(workload.case(trial))
+            applies, is_disturbed = (
+                promise.exists and promise.applies(workload.case(trial)),
+                bool(each.disturbances),
+            )
             if applies or self.search.tries_all:
                 trials.append(trial)
                 tried |= each.effects()
-            if each.disturbances:
-                tally.promised += applies
-                tally.schedules += applies or self.search.tries_all
-                tally.skipped += not (applies or self.search.tries_all)
+                tally.schedules += is_disturbed
+                tally.promised += is_disturbed and applies
+            else:
+                tally.skipped += is_disturbed
         findings = self._emulator.run(trials) if trials else workload.finds()
         totals, timelines = findings.totals, findings.timelines
         failed = min((violation.first[0] for violation in findings.violations.values()), default=None)

@@ -9,6 +9,7 @@ from mpiemu.errors import InputError
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER, FaultSet, Outage
 from mpiemu.network.schedule import Effect, having
+from mpiemu.report.verdict import Doubt
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.run import execute
 from mpiemu.tools.verify.adversary.hunt import Hunt
@@ -20,38 +21,42 @@ from mpiemu.workloads.delivery import DELIVERY, ONCE, ONCE_EVER
 from mpiemu.workloads.timeline import Timeline
 
 
-def broken_in_time(hunt: Hunt) -> Shown:
+def broken_in_time(hunt: Hunt) -> Shown | Doubt:
     bench, scenario = hunt.bench, shrink(hunt)
-    search, (timeline,) = bench.search, bench.run([scenario])[1]
+    search, (tally, (timeline,)) = bench.search, bench.run([scenario])
     assert timeline is not None
-    for faults in _spellings(scenario, scenario.fault_set(search.space), timeline):
-        if result := failing_run(options := bench.options_for(scenario, faults)):
+    faults, limit, notes = scenario.fault_set(search.space), search.options.round_limit, list[str]()
+    if tally.totals.was_cut_short and limit is None:
+        limit = bench.round_limit
+        if not failing_run(bench.options_for(scenario)):
+            return Doubt(
+                f"A disturbed run took more than {limit:,} rounds, and was judged before its end.",
+                "Give a larger --round-limit.",
+            )
+        notes.append("The run does not end by itself, so the command has a round limit.")
+    for spelling in (_with_dying_links(scenario, faults, timeline), faults):
+        options = replace(bench.options_for(scenario, spelling), round_limit=limit)
+        if result := failing_run(options):
             story = tell(scenario, timeline, faults.shape)
             if not bench.plan.workload.has_sources:
-                story += _ending(options, bench.options_for(scenario._replace(disturbances=())))
+                undisturbed = bench.options_for(scenario._replace(disturbances=()))
+                story += _ending(options, undisturbed)
             found = replace(broken_in(search, options, result), schedule=[*options.schedule], story=story)
-            return Shown(found, options, [*_hints(scenario, found.broken, result.protocol)])
+            return Shown(found, options, [*notes, *_hints(scenario, found.broken, result.protocol)])
     raise not_repeatable(search, options)
 
 
-def _spellings(scenario: Scenario, faults: FaultSet, timeline: Timeline) -> Iterator[FaultSet]:
+def _with_dying_links(scenario: Scenario, faults: FaultSet, timeline: Timeline) -> FaultSet:
     """Where it comes to the same, a link dies with its sender, so that --faults tells the whole crash."""
+    if scenario.effects() & {Effect.RESTART, Effect.DELAY}:
+        return faults
     cut = {each.message for each in having(scenario.disturbances, Effect.CUT)}
-    if cut and not scenario.effects() & {Effect.RESTART, Effect.DELAY}:
-        links = {message[:3] for message in cut}
-        links -= {
-            (round_, at, port)
-            for round_, at, port, turn in timeline.due
-            if (round_, at, port, turn) not in cut
-        }
-        rest = tuple(
-            each
-            for each in faults.conditions.schedule
-            if each.effect is Effect.ORDER or each.message[:3] not in links
-        )
-        outages = [Outage(*faults.reverse(at, port), round_, NEVER) for round_, at, port in links]
-        yield replace(faults.with_outages(outages), conditions=replace(faults.conditions, schedule=rest))
-    yield faults
+    in_use = {tuple(message[:3]) for message in timeline.due if tuple(message) not in cut}
+    links = {message[:3] for message in cut} - in_use
+    outages = [Outage(*faults.reverse(at, port), round_, NEVER) for round_, at, port in links]
+    schedule = faults.conditions.schedule
+    rest = tuple(each for each in schedule if each.effect is Effect.ORDER or each.message[:3] not in links)
+    return replace(faults.with_outages(outages), conditions=replace(faults.conditions, schedule=rest))
 
 
 def _ending(options: EmulationOptions, undisturbed: EmulationOptions) -> list[str]:

@@ -12,6 +12,7 @@ from mpiemu.tools.verify.adversary.bench import Bench, Tally
 from mpiemu.tools.verify.adversary.moves import Adversary, Position
 from mpiemu.tools.verify.adversary.scenario import Scenario
 from mpiemu.tools.verify.adversary.walk import Walk
+from mpiemu.workloads.timeline import Timeline
 from mpiemu.workloads.trials import EVERYONE
 
 Task = TypeVar("Task")
@@ -45,9 +46,6 @@ class Hunt:
         tally, bench = self.tally, self.bench
         return tally.cost / tally.runs if tally.runs else bench.overhead + bench.plan.events
 
-    def start(self, roots: Iterator[Scenario]) -> None:
-        self.frontier = [*islice(roots, self.room + 1)]
-
     def advance(self) -> bool:
         """Try the next level, if there is one and it is affordable."""
         if self.frontier is not None and len(self.frontier) > self.room:
@@ -56,26 +54,32 @@ class Hunt:
             return False
         self._prepare(len(scenarios))
         self.frontier, done = [], 0
-        most = int((self.budget - self.tally.cost) / self.bench.overhead) - len(scenarios)
+        most = max(0, int((self.budget - self.tally.cost) / self.bench.overhead) - len(scenarios))
 
         def extend(batch: Sequence[Scenario]) -> _Done:
             tally, timelines = self.bench.run(batch)
-            room = 0 if tally.failure or self.frontier is None else most + 1 - len(self.frontier)
-            seen = (pair for pair in zip(batch, timelines, strict=False) if pair[1] is not None)
-            positions = (Position(self.adversary, *pair) for pair in seen)  # type: ignore[arg-type]
-            return tally, [*islice((each for at in positions for each in at.extensions()), max(0, room))]
+            if tally.failure or self.frontier is None:
+                return tally, []
+            return tally, [*islice(self._extensions(batch, timelines), most + 1 - len(self.frontier))]
 
         for batch, extensions in self._in_turns(self._batches(scenarios), extend):
             done += len(batch)
             self.progress(counted(self.level + 1, "disturbance"), done, len(scenarios))
             if self.frontier is not None:
                 self.frontier += extensions
-                self.frontier = self.frontier if len(self.frontier) <= max(0, most) else None
+                self.frontier = self.frontier if len(self.frontier) <= most else None
             if self.tally.failure or (done < len(scenarios) and self.tally.cost > 2 * self.budget):
                 self.frontier = None
                 return False
         self.level += 1
         return True
+
+    def _extensions(
+        self, batch: Sequence[Scenario], timelines: Sequence[Timeline | None]
+    ) -> Iterator[Scenario]:
+        for scenario, timeline in zip(batch, timelines, strict=True):
+            if timeline is not None:
+                yield from Position(self.adversary, scenario, timeline).extensions()
 
     def sample(self, runs: int, budget: float) -> None:
         self._prepare(runs)

@@ -14,6 +14,7 @@ from mpiemu.tools.verify.adversary.scenario import Scenario
 from mpiemu.workloads.timeline import Timeline
 
 _BEFORE_ALL = Disturbance(-1, Effect.CRASH, 0)
+_FATES = Effect.CUT, Effect.LOSS, Effect.DELAY
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Adversary:
     listed: FaultSet
     # Whether a crash or a restart sets something off. If not, the rounds of an idle stretch are all alike.
     is_noticed: bool
+    horizon: int  # the last round that it disturbs
 
 
 class Position:
@@ -58,24 +60,25 @@ class Position:
 
     def extensions(self) -> Iterator[Scenario]:
         """Every scenario with one disturbance more."""
-        for each in self._crashes():
-            yield self.scenario.then(each)
-        for moves in (self.restarts(), self.fates()):
+        for moves in (self._crashes(), self.restarts(), self._fates()):
             yield from map(self.scenario.then, moves)
         yield from self._overtakings()
+
+    def is_open(self, move: Disturbance) -> bool:
+        return move > self.last and move.round <= self.adversary.horizon
 
     @cached_property
     def rounds(self) -> Sequence[int]:
         """In which a crash or a restart can still come, up to the one after the last event."""
         busy, lag = self.timeline.busy_rounds, self.adversary.listed.conditions.detect_after
         first = max(0, self.last.round)
-        end = max(busy[-1] if busy else 0, first + lag) + 1
+        end = min(max(busy[-1] if busy else 0, first + lag) + 1, self.adversary.horizon)
         if self.adversary.is_noticed:
             return range(first, end + 1)
         rounds = {0, *busy, end}
         if self.powers.restarts:  # a processor may be back just in time, having forgotten all
             rounds |= {each - 1 for each in rounds}
-        return sorted(each for each in rounds if each >= first)
+        return sorted(each for each in rounds if first <= each <= end)
 
     def can_crash(self, crash: Disturbance) -> bool:
         scenario, address = self.scenario, crash.at
@@ -83,7 +86,7 @@ class Position:
             address in self.down or address in scenario.faults[0] or address in self.adversary.listed.nodes
         )
         is_needed = crash.round == 0 and address in (scenario.source, scenario.dest)  # for there to be a case
-        return crash > self.last and address in self.shape.fallible and not (is_dead or is_needed)
+        return self.is_open(crash) and address in self.shape.fallible and not (is_dead or is_needed)
 
     def _crashes(self) -> Iterator[Disturbance]:
         for round_ in self.rounds if self.may_crash else ():
@@ -93,10 +96,10 @@ class Position:
     def restarts(self) -> Iterator[Disturbance]:
         for round_ in self.rounds if self.powers.restarts and self.down else ():
             for address, since in self.down.items():
-                if since < round_ and (restart := Disturbance(round_, Effect.RESTART, address)) > self.last:
+                if since < round_ and self.is_open(restart := Disturbance(round_, Effect.RESTART, address)):
                     yield restart
 
-    def fates(self) -> Iterator[Disturbance]:
+    def _fates(self) -> Iterator[Disturbance]:
         """Of single messages: cut by their sender's crash, lost, or late."""
         last, dying = self.last, {at for at, since in self.down.items() if since == self.last.round}
         if not (dying or self.may_lose or self.powers.delay):
@@ -112,14 +115,17 @@ class Position:
             if at not in self.down or self.powers.restarts:
                 lateness = range(1, self.powers.delay + 1)
                 moves += [Disturbance(round_, Effect.DELAY, at, port, turn, late) for late in lateness]
-            yield from (move for move in moves if move > last)
+            yield from filter(self.is_open, moves)
 
     def crowds(self) -> Iterator[tuple[Disturbance, int]]:
         """Each order that can still be changed, as far as it is fixed, and the number of its arrivals."""
         for (round_, at), ports in self.timeline.arrivals.items() if self.powers.reorder else ():
-            if len(ports) > 1 and (round_, Effect.ORDER, at) >= self.last[:3]:
-                is_begun = (round_, Effect.ORDER, at) == self.last[:3]
-                yield self.last if is_begun else Disturbance(round_, Effect.ORDER, at), len(ports)
+            if len(ports) < 2:
+                continue
+            if (round_, Effect.ORDER, at) == self.last[:3]:
+                yield self.last, len(ports)
+            elif self.is_open(order := Disturbance(round_, Effect.ORDER, at)):
+                yield order, len(ports)
 
     def _overtakings(self) -> Iterator[Scenario]:
         """One more message goes ahead of its turn. Every order is one series of such steps."""
@@ -131,6 +137,3 @@ class Position:
             for waiting in range(len(rest)):
                 for place in rest[waiting + 1 :]:
                     yield earlier.then(order._replace(places=(*order.places, *rest[:waiting], place)))
-
-
-_FATES = Effect.CUT, Effect.LOSS, Effect.DELAY

@@ -19,7 +19,7 @@ def shrink(hunt: Hunt) -> Scenario:
     scenario = _simplest(hunt, hunt.tally.failure)
     if hunt.samples:  # which are seldom the shortest, and this one case is far cheaper to search than all
         again = Hunt(hunt.adversary, hunt.bench, World(), no_progress, hunt.budget / 4)
-        again.start(iter([scenario._replace(disturbances=())]))
+        again.frontier = [scenario._replace(disturbances=())]
         while again.level + 1 < len(scenario.disturbances) and again.advance():
             pass
         if again.tally.failure:

@@ -26,17 +26,14 @@ class Walk:
     def step(self, position: Position) -> bool:
         """Returns whether it has found something to do."""
         wishes = [*self._crash(position), *self._restarts(position), *self._messages(position)]
-        wishes = [each for each in wishes if each > position.last]
+        wishes = [*filter(position.is_open, wishes)]
         if not wishes:
             return False
         # Once the first have struck, the run is another one, and the later wishes are about the old.
-        earliest = [each for each in wishes if each[:2] == min(wishes)[:2]]
-        done = coherent([*self.scenario.disturbances, *earliest], position.shape)
-        has_moved, self.scenario = (
-            done != self.scenario.disturbances,
-            self.scenario._replace(disturbances=done),
-        )
-        return has_moved
+        first, done = min(wishes), self.scenario.disturbances
+        earliest = [each for each in wishes if (each.round, each.effect) == (first.round, first.effect)]
+        self.scenario = self.scenario._replace(disturbances=coherent([*done, *earliest], position.shape))
+        return self.scenario.disturbances != done
 
     def _crash(self, position: Position) -> Iterator[Disturbance]:
         """Mostly of a processor that has just acted, or is about to, or of a neighbour of one."""
@@ -58,7 +55,7 @@ class Walk:
 
     def _messages(self, position: Position) -> Iterator[Disturbance]:
         random, last, powers = self.random, position.last, position.powers
-        due = [each for each in position.timeline.due if each[0] >= last.round]
+        due = [each for each in position.timeline.due if last.round <= each[0] <= position.adversary.horizon]
         if not due:
             return
         is_fresh = not self.scenario.disturbances
