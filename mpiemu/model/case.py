@@ -37,7 +37,7 @@ class Case:
         self.seed = seed
         self._all_faults = faults
         conditions = faults.conditions
-        self.loss = conditions.loss
+        self.loss = self.loss_rate = conditions.loss
         self.losses = 0  # messages that a schedule loses, besides the last ones of a processor that crashes
         self.delay = conditions.delay
         self.reorder = conditions.reorder

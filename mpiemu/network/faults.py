@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
 from mpiemu.network.hashing import Purpose, draw, stream, threshold
-from mpiemu.network.schedule import Disturbance, Schedule
+from mpiemu.network.schedule import Disturbance, Effect, Schedule
 from mpiemu.network.topology import Topology, chunks
 
 Arc = tuple[int, int]  # one direction of a link: its sender and the sender's port
@@ -151,9 +151,11 @@ class FaultSet:
         is_drawn_one_way = self.link_rate and self.shape.links_fail_one_way
         return not is_drawn_one_way and all(self.reverse(*arc) in self.arcs for arc in self.arcs)
 
-    def is_cut_by_a_crash(self, lost: Disturbance) -> bool:
-        """Whether the message is among the last that its sender sends."""
-        crash = int(self.shape.neighbor(lost.at, lost.port)), NO_PORT, lost.round
+    def is_cut_by_a_crash(self, entry: Disturbance) -> bool:
+        """Whether it loses a message that is among the last that its sender sends."""
+        if entry.effect is not Effect.LOSS:
+            return False
+        crash = int(self.shape.neighbor(entry.at, entry.port)), NO_PORT, entry.round
         return any(outage[:3] == crash for outage in self.outages)
 
     def with_outages(self, outages: Collection[Outage]) -> "FaultSet":
@@ -172,11 +174,17 @@ class FaultSet:
 
     def at_any_time(self, until: int = NEVER) -> "FaultSet":
         """All that is dead in some round, up to that one."""
-        return self._with([outage for outage in self.outages if outage.start <= until])
+        faults = self._with([outage for outage in self.outages if outage.start <= until])
+        if not (self.outages and self.conditions.schedule):
+            return faults
+        # Without their crashes, the last messages of the dying would pass for losses.
+        schedule = tuple(filterfalse(self.is_cut_by_a_crash, self.conditions.schedule))
+        return replace(faults, conditions=replace(self.conditions, schedule=schedule))
 
     def anew_from(self, round_: int) -> "FaultSet":
         """For a job that starts again in that round, without all that has died so far."""
-        return replace(self.at_any_time(round_), conditions=replace(self.conditions, first_round=round_))
+        faults = self.at_any_time(round_)
+        return replace(faults, conditions=replace(faults.conditions, first_round=round_))
 
     def throughout(self, until: int) -> "FaultSet":
         """All that is dead in every round up to that one."""

@@ -14,6 +14,7 @@ from mpiemu.engine.machine import Machine
 from mpiemu.engine.observer import Observer
 from mpiemu.engine.placement import Placement, place
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.timing.timing import Links
 from mpiemu.model import Case, Setup
 from mpiemu.mpi.world import World
 from mpiemu.network.hyperbus import Hyperbus
@@ -28,13 +29,13 @@ _MOST_BATCHES = 32  # to one rank; more are joined first
 
 
 class BusWatch(Observer):
-    """Notes who used which bus when."""
+    """Knows who used which bus when."""
 
     def __init__(self, shape: Any) -> None:
         self.shape = shape
         self.uses = [np.zeros((0, 3), np.int64)]
 
-    def handling(self, round_: int, events: Rows) -> None:
+    def note(self, round_: int, events: Rows) -> None:
         arrived = events.is_arrival
         replica, at, port = (events.ints(column)[arrived] for column in ("replica", "at", "port"))
         bus = replica * self.shape.buses + self.shape.bus(at, self.shape.side(port))
@@ -48,6 +49,25 @@ class BusWatch(Observer):
         )
         steps = np.diff(uses[np.lexsort(uses.T[::-1])], axis=0)
         return int(np.count_nonzero(~steps[:, :2].any(axis=1) & (steps[:, 2] != 0)))
+
+
+class _ArrivalWatch(BusWatch):
+    def handling(self, round_: int, events: Rows) -> None:
+        self.note(round_, events)
+
+
+class _DepartureWatch(BusWatch):
+    """Messages that are late may arrive together, though they had the bus one after another."""
+
+    def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
+        self.note(round_, leaving)
+
+
+def _bus_watch(machine: Machine) -> BusWatch | None:
+    if not isinstance(shape := machine.program.shape, Hyperbus):
+        return None
+    may_be_late = machine.processors.conditions.delay or machine.share.faults.schedules()
+    return _DepartureWatch(shape) if may_be_late else _ArrivalWatch(shape)
 
 
 def judges_for(placement: Placement) -> Placement:
@@ -72,7 +92,7 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
         self.judges, self.findings = judges_for(machine.placement), workload.finds()
         self.progress = 0, 0  # how much of this rank's work is done, of how much
         self._cases: dict[int, Case] = {}
-        self._buses = BusWatch(self.shape) if isinstance(self.shape, Hyperbus) else None
+        self._buses = _bus_watch(machine)
         self.observers: list[Observer | None] = [self._buses]  # that watch the phase along with it
 
     def case_of(self, replica: int) -> Case:

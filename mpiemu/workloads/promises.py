@@ -30,8 +30,11 @@ class Promise:
     def __init__(self, program: Program) -> None:
         self.name, self.protocol = program.name, program.protocol
         self.exists = overrides(self.protocol, "check")
-        described = inspect.cleandoc(self.protocol.check.__doc__ or "").partition("\n")[0]
+        documented = inspect.cleandoc(self.protocol.check.__doc__ or "")
+        described = documented.partition("\n")[0]
         self.text = described or f"The promise in {type(self.protocol).__name__}.check."
+        # The second paragraph, which says what the promise needs of the network.
+        self.terms = " ".join([*documented.split("\n\n"), ""][1].split()) if self.exists else ""
 
     def applies(self, case: Case) -> bool:
         try:

@@ -42,13 +42,13 @@ class Timeline:
         return self._rows(_What.DUE)
 
     @cached_property
-    def arrivals(self) -> dict[tuple[int, int], list[int]]:
-        """By round and processor, the ports on which messages came, in the order of handling."""
+    def crowds(self) -> dict[tuple[int, int], list[int]]:
+        """By round and processor, where several messages came: their ports, in the order of handling."""
         ports = defaultdict(list)
         for round_, at, port, _ in self._rows(_What.HANDLED):
             if port >= 0:
                 ports[round_, at].append(port)
-        return dict(ports)
+        return {place: crowd for place, crowd in ports.items() if len(crowd) > 1}
 
     @property
     def deliveries(self) -> list[tuple[int, int]]:

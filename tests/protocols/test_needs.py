@@ -180,7 +180,7 @@ def test_what_it_refuses(name, power):
 @pytest.mark.parametrize(("name", "power"), cells("untried"))
 def test_what_the_adversary_cannot_reach(name, power):
     result = verify(name, name, power)
-    assert result.verdict == "inconclusive" or result.adversary.schedules == 0
+    assert result.verdict == "inconclusive"
     assert "The adversary leaves the set-up alone." in result.notes
 
 

@@ -117,7 +117,7 @@ class ReliableRouting(DepthFirst):
 
     def may_lose_every_try(self, case: Case) -> bool:
         """Loss at a rate has no bound, but each loss in a schedule defeats one try at most."""
-        if case.faults.conditions.loss or case.losses > self.retries:
+        if case.loss_rate or case.losses > self.retries:
             return True
         # The outcome tells of the last try alone. If that was lost, the others may have run out of budget.
         longest_search: int = 2 * (case.shape.size - 1)

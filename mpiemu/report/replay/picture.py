@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,8 @@ class _RunPainter(Painter):
         self.nodes(self._roles(), self.palette, self.seen.values)
         facts = dict(self.caption.facts)
         outcome = fill(facts.get("Broken") or facts["Outcome"], 80, max_lines=3)
-        self.axes.set_title(f"{self.caption.title}\n{outcome}", color=INK, linespacing=1.5)
+        story = wrap(facts.get("Story", ""), 80, max_lines=8)
+        self.axes.set_title("\n".join([self.caption.title, *story, outcome]), color=INK, linespacing=1.5)
         if self.palette:
             self._colour_key(self.palette)
         if self.legend:

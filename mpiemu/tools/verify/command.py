@@ -68,8 +68,7 @@ def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: 
         if search.outputs:
             notes.append("There is no counterexample to show, so no file was written.")
     promises = promise.exists and promise.text, *plan.workload.requirements, options.deadlock and NO_CYCLE
-    backends = lasting.choice + (campaign.tally.totals if campaign else lasting.choice)
-    ran_on = backends.backend if backends.backends else plan.backend
+    backends = lasting.choice + totals
     source, dest = (None if end == EVERYONE else plan.shape.format_address(end) for end in space.ends)
     is_whole = not (lasting.is_sampled or tried.skipped or doubt)
     return VerifyResult(
@@ -78,6 +77,7 @@ def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: 
         node_faults=space.most_nodes,
         link_faults=space.most_links,
         promises=[text for text in promises if text],
+        terms=promise.terms or None,
         cases=tried.cases + (coverage.schedules if coverage else 0),
         fault_sets=tried.fault_sets,
         skipped=tried.skipped,
@@ -90,11 +90,11 @@ def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: 
         fix=doubt.fix if doubt else None,
         counterexample=found,
         ranks=ranks,
-        backend="python" if totals.fell_back else ran_on,
+        backend=backends.backend if backends.backends else plan.backend,
         seconds=seconds,
         notes=[
             *plan.shape.notes,
-            *sorted(lasting.choice.notes | totals.notes),
+            *sorted(backends.notes),
             *_limits(search, tried),
             *notes,
         ],

@@ -94,6 +94,7 @@ class VerifyResult(Result):
     source: str | None = None  # these two if --from and --to have fixed them
     dest: str | None = None
     adversary: Coverage | None = None
+    terms: str | None = None  # of the protocol's own promise
 
     @property
     def verdict(self) -> Verdict:
@@ -125,6 +126,8 @@ class VerifyResult(Result):
 
     def _lines(self) -> Iterator[Line]:
         yield "Required", "\n".join(self.promises)
+        if self.adversary and self.terms:
+            yield "Terms", self.terms
         if self.adversary:
             yield "Against", self.adversary.powers()
         how = "among them random samples" if self.sampled else "smallest first"

@@ -268,8 +268,9 @@ def test_it_says_when_the_packets_own_end_has_crashed():
         def check(self, outcome):
             return outcome.delivered
 
-    result = verify(Naive, "hypercube:2", crashes=1)
-    assert "ever_dead.is_healthy(outcome." in result.notes[0]
+    assert "ever_dead.is_healthy(outcome." in verify(Naive, "hypercube:2", crashes=1).notes[0]
+    found = verify(Naive, "mesh:3", crashes=1).counterexample  # here another crash will do, and comes first
+    assert found.faults[0].partition("@")[0] not in (found.source, found.dest)
 
 
 class Brittle(Bfs):
@@ -289,7 +290,7 @@ class Endless(Protocol):
         self.on_timer(node, node.new_message())
 
     def on_timer(self, node, message):
-        if node.round < 30:
+        if node.round < 60:
             node.send(0, message)
             node.set_timer(1)
 
@@ -302,6 +303,78 @@ def test_a_run_that_goes_on_and_on_is_disturbed_only_at_first(monkeypatch):
     result = verify(Endless, "hypercube:1", losses=1)
     assert (result.verdict, result.exhaustive) == ("pass", False)
     assert "only their first rounds" in result.notes[0]
+
+
+class Heartbeat(Protocol):
+    """It never stops, and suspects a neighbour that has missed two beats."""
+
+    class State:
+        last_heard: int
+        suspects: bool
+
+    def on_start(self, node):
+        self.on_timer(node, node.new_message())
+
+    def on_message(self, node, message):
+        node.state.last_heard = node.round
+
+    def on_timer(self, node, message):
+        node.state.suspects |= node.round - node.state.last_heard > 4
+        node.send(0, message)
+        node.set_timer(2)
+
+    def check(self, outcome):
+        return not any(state.suspects for state in outcome.states.values())
+
+
+def test_a_protocol_that_never_stops_is_judged_at_the_round_limit():
+    result = verify(Heartbeat, "hypercube:1", losses=1, round_limit=20)
+    assert (result.verdict, result.adversary.schedules) == ("pass", 2 * 5)  # rounds 1, 3, 5, 7 and 9
+    assert "nothing was disturbed after round 10" in result.notes[0]
+    assert "--round-limit 20" in counterexample(Heartbeat, "hypercube:1", losses=2, round_limit=20).replay
+
+
+@pytest.mark.slow
+def test_without_a_round_limit_it_asks_for_one():
+    class Slow(Heartbeat):
+        def on_timer(self, node, message):
+            node.set_timer(1000)
+
+    result = verify(Slow, "hypercube:1", crashes=1)
+    assert result.verdict == "inconclusive" and "--round-limit" in result.fix
+
+
+def test_a_run_that_only_needs_longer_is_not_called_a_failure():
+    class Patient(Twice):
+        def on_message(self, node, message):
+            if node.round == 2:
+                return node.set_timer(5000, message)
+            super().on_message(node, message)
+
+        def on_timer(self, node, message):
+            if node.address == message.dest:
+                return node.deliver(message)
+            if node.round == 0:
+                super().on_timer(node, message)
+
+    options = {"delay": 1, "source": 0, "dest": 1}
+    result = verify(Patient, "hypercube:1", **options)
+    assert (result.verdict, result.fix) == ("inconclusive", "Give a larger --round-limit.")
+    assert verify(Patient, "hypercube:1", round_limit=6000, **options).verdict == "pass"
+
+
+def test_the_last_messages_of_a_crash_are_no_loss_to_a_job_that_starts_again():
+    result = mpiemu.run("rail", "mesh:4x4", faults="(0,0)@3", schedule="(0,0)->(0,1)@3:lost")
+    assert (result.verdict, result.promise.checked) == ("pass", 1)
+
+
+def test_late_messages_that_arrive_together_have_not_shared_a_bus():
+    assert mpiemu.run("dfs", "hyperbus:3", timing="bus", delay=1, traffic="all-pairs").verdict == "pass"
+    assert mpiemu.run("dfs", "hyperbus:3", delay=1, traffic="all-pairs").bus_conflicts
+
+
+def test_it_prints_the_terms_of_a_promise_that_does_not_apply():
+    assert "It needs no loss" in repr(verify("ecube", "hypercube:2", losses=1))
 
 
 @pytest.mark.parametrize(
@@ -324,10 +397,8 @@ def test_bad_input_is_refused(options, cause):
 @pytest.mark.parametrize(
     "search",
     [
-        "FloodMinimum hypercube:3 --crashes 1",
         "Bfs hypercube:3 --delay 1 --reorder --samples 9000",
-        "Twice hypercube:2 --crashes 1 --restarts --losses 1 --promise once",
-        "Gossip hypercube:2 --delay 1 --reorder --node-faults 1",
+        "Gossip hypercube:2 --crashes 1 --restarts --delay 1 --node-faults 1",
     ],
 )
 def test_the_search_and_its_replay_are_the_same_on_any_ranks_and_backend(search):

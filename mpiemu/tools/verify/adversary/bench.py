@@ -38,7 +38,8 @@ class Tally(Additive):
     cost: int = 0
     totals: Totals = joined(add, Totals)
     tried: frozenset[Effect] = joined(or_, frozenset)
-    possible: frozenset[Effect] = joined(or_, frozenset)  # for which some run had the messages
+    has_messages: bool = joined(or_, bool)
+    has_crowds: bool = joined(or_, bool)  # whether a processor got several in one round; only with --reorder
     is_cut: bool = joined(or_, bool)  # whether a run was too long to disturb all of it
     refusal: str | None = joined(first, type(None))
     failure: Scenario | None = joined(first, type(None))
@@ -63,10 +64,10 @@ class Bench:
         plan = make_plan(options, self.search.plan.program, self.search.plan.faults, is_search=True)
         return replace(plan, timeline_length=max(_LEAST_TIMELINE, int(32 * plan.events)))
 
-    def prepare(self, world: World, progress: Progress, runs: int) -> Totals:
-        """On all ranks, so that a search that has grown large gets compiled."""
-        emulator = Emulator(replace(self._new_plan(), trials=runs), world, progress)
-        preparation: Totals = emulator.plan.workload.prepare(emulator, runs * self.plan.events)
+    def prepare(self, world: World, progress: Progress, events: float) -> Totals:
+        """On all ranks, for about that many handler calls. A search that has grown large gets compiled."""
+        emulator = Emulator(replace(self._new_plan(), events=events), world, progress)
+        preparation: Totals = emulator.plan.workload.prepare(emulator, events)
         self._emulator = emulator.alone()
         return preparation
 
@@ -105,14 +106,16 @@ class Bench:
                 tally.skipped += is_disturbed
         findings = self._emulator.run(trials) if trials else workload.finds()
         totals, timelines = findings.totals, findings.timelines
+        events = max(totals.messages, sum(map(len, timelines.values())) // 2)  # a message is in it twice
         failed = min((violation.first[0] for violation in findings.violations.values()), default=None)
         tally = replace(
             tally,
             runs=len(trials),
-            cost=len(trials) * self.overhead + totals.messages + totals.setup_messages,
+            cost=len(trials) * self.overhead + events + totals.setup_messages,
             totals=replace(totals, followed=frozenset()),
             tried=frozenset(tried),
-            possible=_possible([*timelines.values()], self.search.options.reorder),
+            has_messages=any(timeline.due for timeline in timelines.values()),
+            has_crowds=self.search.options.reorder and any(each.crowds for each in timelines.values()),
             is_cut=any(timeline.is_cut for timeline in timelines.values()),
             failure=None if failed is None else scenarios[failed],
         )
@@ -127,12 +130,3 @@ class Bench:
         }
         changes["schedule"] = format_schedule(shape, faults.conditions.schedule)
         return replace(self._options, faults=[*format_faults(faults)], faults_file=None, **changes)
-
-
-def _possible(timelines: Sequence[Timeline], asks_for_order: bool) -> frozenset[Effect]:
-    possible = {Effect.CRASH, Effect.RESTART}
-    if any(timeline.due for timeline in timelines):
-        possible |= {Effect.LOSS, Effect.DELAY}
-    if asks_for_order and any(len(ports) > 1 for each in timelines for ports in each.arrivals.values()):
-        possible.add(Effect.ORDER)
-    return frozenset(possible)

@@ -154,7 +154,15 @@ class Campaign:
                 f"The schedules with {level} are too many to try them all.",
                 "Leave out --exhaustive, or use a smaller network, lower bounds, or --from and --to.",
             )
-        lacking = [each for each in self.powers.effects() if each in tally.possible - tally.tried]
+        is_about_messages = self.powers.losses or self.powers.delay or self.powers.reorder
+        if is_about_messages and tally.runs and not tally.has_messages:
+            return Doubt(
+                f"{name} sent no message in its own phase, so there was none to disturb.",
+                "Use a case in which it does. What it sends in a set-up is never disturbed.",
+            )
+        lacking = [each for each in self.powers.effects() if each not in tally.tried]
+        if not tally.has_crowds:  # then the usual order is the only one
+            lacking = [each for each in lacking if each is not Effect.ORDER]
         if not lacking:
             return None
         what = f"No case with {' or '.join(_NOUNS[each] for each in lacking)} was tried"
@@ -176,10 +184,7 @@ class Campaign:
         if not self.hunts:
             return
         tally, program, first = self.tally, self.search.plan.program, self.hunts[0]
-        impossible = set(self.powers.effects()) - tally.possible
-        if tally.runs and impossible - {Effect.ORDER}:
-            yield f"{program.name} sent no message, so none was lost or late."
-        elif tally.runs and impossible:
+        if self.powers.reorder and tally.has_messages and not tally.has_crowds:
             yield "No processor ever got two messages in one round, so there was no order to change."
         yield from self._on_company()
         if stages := [name for name in phases_of(program.protocol) if name]:
@@ -187,7 +192,7 @@ class Campaign:
         if self._never_stops:
             yield f"So that it can settle, nothing was disturbed after round {first.adversary.horizon:,}."
         elif tally.totals.was_cut_short:
-            yield f"Some runs had not ended by round {first.bench.round_limit:,}, which --round-limit changes."
+            yield f"Some runs were still busy in round {first.bench.round_limit:,}; see --round-limit."
         if tally.is_cut:
             yield "Some runs were so long that only their first rounds were disturbed."
 

@@ -18,6 +18,7 @@ from mpiemu.workloads.trials import EVERYONE
 Task = TypeVar("Task")
 _Done = tuple[Tally, list[Scenario]]  # with the extensions of what was run
 
+_OVERRUN = 1.5  # times the budget, at which a level that turns out dearer than expected is given up
 _FIRST_BATCH = 16  # batches start small, as runs may be far dearer than expected
 _MOST_WALKS, _STEPS = 256, 32  # side by side, and of each share of the samples
 
@@ -52,6 +53,8 @@ class Hunt:
             self.frontier = None
         if not (scenarios := self.frontier):
             return False
+        if not self.adversary.powers.restarts:  # a failure that needs no crash of an end teaches more
+            scenarios.sort(key=lambda each: not each.crashed().keys().isdisjoint((each.source, each.dest)))
         self._prepare(len(scenarios))
         self.frontier, done = [], 0
         most = max(0, int((self.budget - self.tally.cost) / self.bench.overhead) - len(scenarios))
@@ -68,7 +71,7 @@ class Hunt:
             if self.frontier is not None:
                 self.frontier += extensions
                 self.frontier = self.frontier if len(self.frontier) <= most else None
-            if self.tally.failure or (done < len(scenarios) and self.tally.cost > 2 * self.budget):
+            if self.tally.failure or (done < len(scenarios) and self.tally.cost > _OVERRUN * self.budget):
                 self.frontier = None
                 return False
         self.level += 1
@@ -121,7 +124,8 @@ class Hunt:
         return Walk(scenario, self.adversary.powers, int(key))
 
     def _prepare(self, runs: int) -> None:
-        self.tally.totals += self.bench.prepare(self.world, self.progress, runs)
+        events = max(1, self.cost_of_a_run - self.bench.overhead)
+        self.tally.totals += self.bench.prepare(self.world, self.progress, runs * events)
 
     def _batches(self, scenarios: list[Scenario]) -> Iterator[list[Scenario]]:
         rest = iter(scenarios)

@@ -119,9 +119,7 @@ class Position:
 
     def crowds(self) -> Iterator[tuple[Disturbance, int]]:
         """Each order that can still be changed, as far as it is fixed, and the number of its arrivals."""
-        for (round_, at), ports in self.timeline.arrivals.items() if self.powers.reorder else ():
-            if len(ports) < 2:
-                continue
+        for (round_, at), ports in self.timeline.crowds.items() if self.powers.reorder else ():
             if (round_, Effect.ORDER, at) == self.last[:3]:
                 yield self.last, len(ports)
             elif self.is_open(order := Disturbance(round_, Effect.ORDER, at)):

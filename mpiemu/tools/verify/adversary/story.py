@@ -95,7 +95,7 @@ class _Teller:
         return f"{which} from {self.name(sender_of(fate, self.shape))} to {self.name(fate.at)}"
 
     def _order(self, order: Disturbance) -> str:
-        ports = self.timeline.arrivals.get((order.round, order.at), [])
+        ports = self.timeline.crowds.get((order.round, order.at), [])
         senders = [self.name(int(self.shape.neighbor(order.at, port))) for port in ports]
         if len({*senders}) == len(senders):
             return f"{self.name(order.at)} gets its messages in the order {', '.join(senders)}"
