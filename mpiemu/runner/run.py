@@ -9,6 +9,7 @@ from typing import Any
 
 from mpiemu.errors import InputError, ProtocolError
 from mpiemu.formats.options import FILES, command, flag, option
+from mpiemu.formats.schedule_text import format_schedule
 from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import Progress, World, no_progress
@@ -79,7 +80,8 @@ def execute(
         result = summarize(plan, findings, world.size, perf_counter() - start)
         name = plan.shape.format_address
         states = {name(at): each for at, each in sorted(findings.states.items())} if keeps_states else None
-        result = result.with_keys(trial=options.trial, states=states)
+        schedule = format_schedule(plan.shape, plan.faults.listed.conditions.schedule)
+        result = result.with_keys(trial=options.trial, states=states, schedule=schedule or None)
         result = with_replays(result, options, plan, findings)
         if store:
             store.save(result, plan.workload.packet_table(findings), states)

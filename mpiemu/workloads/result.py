@@ -17,6 +17,7 @@ from mpiemu.report.result import (
     note_lines,
     plain,
     sheet,
+    shortened,
     stacked,
     styled,
 )
@@ -147,6 +148,8 @@ class RunResult(Result):
             yield "Faults", describe_faults(self.faults)
         else:
             yield "Trials", f"{self.trials:,}, from seed {self.seed}"
+        if schedule := self._key("schedule"):
+            yield "Schedule", shortened(schedule)
         if self.settings:
             yield (
                 "Settings",

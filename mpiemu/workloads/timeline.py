@@ -32,6 +32,10 @@ class Timeline:
     def __len__(self) -> int:
         return len(self._table)
 
+    @property
+    def last_round(self) -> int:
+        return int(self._table[:, _ROUND].max(initial=0))
+
     @cached_property
     def busy_rounds(self) -> list[int]:
         return sorted({*self._table[:, _ROUND].tolist()})

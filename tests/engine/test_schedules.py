@@ -61,6 +61,12 @@ def test_a_schedule_does_what_it_says(schedule, heard):
     assert on_both_backends(Diary, STAR, schedule=schedule).heard == heard
 
 
+def test_the_result_shows_the_schedule():
+    result = mpiemu.run(Diary, STAR, schedule="0@1:order=2, 2 -> 0@1:lost")
+    assert result.schedule == ["2->0@1:lost", "0@1:order=2"]
+    assert "2->0@1:lost 0@1:order=2" in repr(result)
+
+
 def test_a_schedule_goes_before_chance():
     schedule = "1->0@1:late=1 1->0@1/2:late=1 2->0@1:late=1 3->0@1:late=1 0@2:order=3"
     for seed in range(5):

@@ -52,7 +52,7 @@ class Painter:
 
     def dead_links(self) -> None:
         for faults, colour, label in (
-            (self.faults.at_any_time(), AMBER, "link dead for a time"),
+            (self.faults.at_any_time(), AMBER, "link dead in some rounds"),
             (self.faults, RED, "dead link"),
         ):
             dead = {arc for arc in self.arcs if faults.arc_is_dead(*arc)}
@@ -75,7 +75,7 @@ class Painter:
         drawing, shape = self.drawing, self.drawing.shape
         roles = [
             Role("dead", "#fbe3d5", RED, set(self.faults.dead_nodes())),
-            Role("dead for a time", "#fdf0d0", AMBER, set(self.faults.at_any_time().dead_nodes())),
+            Role("dead in some rounds", "#fdf0d0", AMBER, set(self.faults.at_any_time().dead_nodes())),
             *roles,
             Role("", "white", OUTLINE, range(shape.size)),
         ]

@@ -12,6 +12,7 @@ import numpy as np
 from mpiemu.engine.reasons import DELIVERED
 from mpiemu.formats.drafts import explaining_failure
 from mpiemu.network.faults import Arc
+from mpiemu.network.schedule import Effect, having
 from mpiemu.network.topology import Topology
 from mpiemu.report.charts import FIGURE_STYLE, save_figure
 from mpiemu.report.replay.frames import MAIN, Attempt, Caption, Frame, Sink, senders
@@ -22,6 +23,7 @@ from mpiemu.report.replay.palette import SCALE, Palette
 
 _LINES = ("#CC79A7", "#56B4E9", "#009E73", "#E69F00")
 _MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
+_PURPLE = "#CC79A7"
 _MOST_BOLD, _MOST_ARROWS = 30, 300
 
 
@@ -74,6 +76,7 @@ class _RunPainter(Painter):
         self.wires()
         self._virtual_lines()
         self._traffic()
+        self._disturbed_messages()
         self.dead_links()
         self.nodes(self._roles(), self.palette, self.seen.values)
         facts = dict(self.caption.facts)
@@ -115,7 +118,7 @@ class _RunPainter(Painter):
                 self.strokes(line, _LINES[dimension % len(_LINES)], 0.2, label, alpha=0.5)
 
     def _traffic(self) -> None:
-        crossings = self.seen.crossings
+        crossings = self.seen.crossings - Counter(self._scheduled(Effect.LOSS))
         arcs, most = sorted(crossings), max(crossings.values(), default=1)
         widest = 0.03 if self.seen.attempt.overlay or (most == 1 and len(arcs) > _MOST_BOLD) else 0.07
         widths = np.array([widest * (0.25 + 0.75 * crossings[arc] / most) for arc in arcs])
@@ -132,6 +135,22 @@ class _RunPainter(Painter):
         self.strokes(cycle, AMBER, 0.11, "deadlock cycle")
         for link in cycle:
             self.arrow(link, AMBER, 0.18)
+
+    def _scheduled(self, effect: Effect) -> list[Arc]:
+        """The arc of each message that a schedule has struck in this way."""
+        entries = having(self.faults.conditions.schedule, effect)
+        arcs = (self.faults.reverse(entry.at, entry.port) for entry in entries)
+        return [arc for arc in arcs if arc in self.seen.crossings]
+
+    def _disturbed_messages(self) -> None:
+        for effect, colour, label in (
+            (Effect.DELAY, _PURPLE, "late message"),
+            (Effect.LOSS, RED, "lost message"),
+        ):
+            links = [self.arcs[arc] for arc in sorted({*self._scheduled(effect)})]
+            self.strokes(links, colour, 0.05, label, linestyle=(0, (1, 1)), zorder=3)
+            for link in links:
+                self.arrow(link, colour, 0.12)
 
     def _roles(self) -> list[Role]:
         overlay = self.seen.attempt.overlay

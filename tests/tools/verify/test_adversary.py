@@ -344,6 +344,57 @@ def test_without_a_round_limit_it_asks_for_one():
     assert result.verdict == "inconclusive" and "--round-limit" in result.fix
 
 
+def test_a_run_that_is_judged_at_the_limit_has_had_time_to_settle():
+    class Stubborn(Twice):
+        def on_timer(self, node, message):
+            if node.address == message.source:
+                node.set_timer(4, message)
+            super().on_timer(node, message)
+
+        def check(self, outcome):
+            case = outcome.case
+            return outcome.delivered or not case.ever_dead.is_healthy(0) or case.crashes > case.has_restarts
+
+        repeats_after_restart = True
+
+    result = verify(Stubborn, "hypercube:1", crashes=1, restarts=True, source=0, dest=1, round_limit=40)
+    assert (result.verdict, result.exhaustive) == ("pass", False)
+    late = verify(Twice, "hypercube:2", delay=9, source=0, dest=3, round_limit=9)
+    assert late.verdict == "fail" and "has not ended by round 9" in late.notes[0]
+
+
+@pytest.mark.slow
+def test_the_seeded_search_finds_a_chain_of_crashes():
+    """Agreement under three crashes takes four rounds, and only a chain shows that three are too few."""
+    result = verify(FloodMinimum, nx.complete_graph(5), crashes=3, samples=6000)
+    assert sum("mid-send" in sentence for sentence in result.counterexample.story) == 3
+
+
+def test_it_says_when_endpoints_do_not_crash():
+    options = {"crashes": 1, "restarts": True, "source": "n0", "dest": "n3", "promise": "once"}
+    assert "--faults-on all" in verify(Twice, "fattree:2,2", **options).notes[0]
+    assert verify(Twice, "fattree:2,2", faults_on="all", **options).verdict == "fail"
+
+
+def test_the_story_tells_messages_on_one_link_and_parallel_links_apart():
+    class Picky(Chatter):
+        def check(self, outcome):
+            return 1 not in outcome.states or outcome.states[1].heard not in ([1], [1, 2, 1])
+
+    (story, *_) = verify(Picky, nx.path_graph(2), crashes=1).counterexample.story
+    assert story == "In round 1, 0 crashes in mid-send. All gets out but message 2 of 2 from 0 to 1."
+    (story, *_) = verify(Picky, nx.MultiGraph([(0, 1), (0, 1)]), losses=1).counterexample.story
+    assert story == "In round 1, message 2 of 2 on 0->1[2] is lost."
+
+
+def test_the_picture_has_the_story_and_marks_the_messages(tmp_path):
+    verify(Bfs, "hypercube:2", delay=3, draw=tmp_path / "late.svg")
+    verify(Bfs, "hypercube:2", losses=1, draw=tmp_path / "lost.svg")
+    late, lost = ((tmp_path / name).read_text() for name in ("late.svg", "lost.svg"))
+    assert "is held up" in late and "late message" in late and "lost message" not in late
+    assert "lost message" in lost
+
+
 def test_a_run_that_only_needs_longer_is_not_called_a_failure():
     class Patient(Twice):
         def on_message(self, node, message):
@@ -360,7 +411,7 @@ def test_a_run_that_only_needs_longer_is_not_called_a_failure():
     options = {"delay": 1, "source": 0, "dest": 1}
     result = verify(Patient, "hypercube:1", **options)
     assert (result.verdict, result.fix) == ("inconclusive", "Give a larger --round-limit.")
-    assert verify(Patient, "hypercube:1", round_limit=6000, **options).verdict == "pass"
+    assert verify(Patient, "hypercube:1", round_limit=12_000, **options).verdict == "pass"
 
 
 def test_the_last_messages_of_a_crash_are_no_loss_to_a_job_that_starts_again():

@@ -40,6 +40,7 @@ class Tally(Additive):
     tried: frozenset[Effect] = joined(or_, frozenset)
     has_messages: bool = joined(or_, bool)
     has_crowds: bool = joined(or_, bool)  # whether a processor got several in one round; only with --reorder
+    last_round: int = joined(max)  # of any run
     is_cut: bool = joined(or_, bool)  # whether a run was too long to disturb all of it
     refusal: str | None = joined(first, type(None))
     failure: Scenario | None = joined(first, type(None))
@@ -116,6 +117,7 @@ class Bench:
             tried=frozenset(tried),
             has_messages=any(timeline.due for timeline in timelines.values()),
             has_crowds=self.search.options.reorder and any(each.crowds for each in timelines.values()),
+            last_round=max((timeline.last_round for timeline in timelines.values()), default=0),
             is_cut=any(timeline.is_cut for timeline in timelines.values()),
             failure=None if failed is None else scenarios[failed],
         )

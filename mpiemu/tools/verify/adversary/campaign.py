@@ -42,7 +42,6 @@ class Campaign:
     def __init__(self, search: Search) -> None:
         self.search, self.options, self.hunts = search, search.options, list[Hunt]()
         self.powers = Powers(**{name: vars(self.options)[name] for name in Powers.__dataclass_fields__})
-        self._never_stops = False
 
     @property
     def tally(self) -> Tally:
@@ -53,15 +52,22 @@ class Campaign:
         """The hunt that has found a failure."""
         return next((hunt for hunt in self.hunts if hunt.tally.failure), None)
 
+    @property
+    def _outlasts_the_adversary(self) -> bool:
+        """Whether a run had rounds that were too near the limit to be disturbed."""
+        tally = self.tally
+        return tally.totals.was_cut_short or any(
+            tally.last_round >= each.adversary.horizon for each in self.hunts
+        )
+
     def run(self, world: World, progress: Progress, undisturbed: Totals) -> None:
         """After the search among lasting faults, which has those totals."""
-        self._never_stops = undisturbed.was_cut_short
-        if self._never_stops and self.options.round_limit is None:
+        if undisturbed.was_cut_short and self.options.round_limit is None:
             return
         limit = self.options.round_limit
         if limit is None:
             limit = self._round_limit(world, progress, undisturbed.rounds)
-        adversary = self._adversary(limit // 2 if self._never_stops else limit)
+        adversary = self._adversary(limit // 2)  # a run that is judged at the limit has had time to settle
         budget = BUDGET * (_EXHAUSTIVE if self.options.exhaustive else 1)
         self.hunts.append(Hunt(adversary, Bench(self.search, False, limit), world, progress, budget))
         if self._needs_company():
@@ -77,7 +83,7 @@ class Campaign:
         bench = Bench(self.search, False, None)
         bench.prepare(world, progress, 1)
         _, timelines = bench.run([*islice(self._roots(bench), 1)])
-        last = max([last_arrival, *(each.busy_rounds[-1] for each in timelines if each)])
+        last = max([last_arrival, *(each.last_round for each in timelines if each)])
         last += self.options.detect_after + self.powers.delay
         changes = [
             each for outage in self.search.space.listed.outages for each in outage[2:] if each != NEVER
@@ -129,7 +135,7 @@ class Campaign:
         tally, unfinished = self.tally, [hunt for hunt in self.hunts if hunt.frontier != []]
         levels = [hunt.level for hunt in unfinished] or [max((hunt.level for hunt in self.hunts), default=0)]
         is_sampled = any(hunt.samples for hunt in self.hunts)
-        has_gaps = is_sampled or tally.skipped or tally.is_cut or tally.totals.was_cut_short
+        has_gaps = is_sampled or tally.skipped or tally.is_cut or self._outlasts_the_adversary
         return Coverage(
             **asdict(self.powers),
             schedules=tally.schedules,
@@ -177,6 +183,8 @@ class Campaign:
                 "Ask for what it allows, or widen assumes, in which has_plain_faults and has_at_most rule out"
                 f" crashes, loss and delay.{others}",
             )
+        if self._outlasts_the_adversary and not self.options.samples:
+            return Doubt(f"{what}, as the runs end too soon.", "Give a larger --round-limit.")
         return Doubt(f"{what}, as the schedules that were drawn had none.", "Use more --samples.")
 
     def limits(self) -> Iterator[str]:
@@ -189,10 +197,13 @@ class Campaign:
         yield from self._on_company()
         if stages := [name for name in phases_of(program.protocol) if name]:
             yield f"The adversary leaves the {' and the '.join(stages)} alone."
-        if self._never_stops:
-            yield f"So that it can settle, nothing was disturbed after round {first.adversary.horizon:,}."
-        elif tally.totals.was_cut_short:
-            yield f"Some runs were still busy in round {first.bench.round_limit:,}; see --round-limit."
+        if self._outlasts_the_adversary:
+            yield (
+                f"Runs are judged by round {first.bench.round_limit:,}, which --round-limit changes. So that"
+                f" they can settle, nothing was disturbed after round {first.adversary.horizon:,}."
+            )
+        if self.powers.crashes and program.shape.fallible.start:
+            yield "Only switches crashed, and no endpoint. --faults-on all adds those."
         if tally.is_cut:
             yield "Some runs were so long that only their first rounds were disturbed."
 

@@ -33,7 +33,10 @@ def broken_in_time(hunt: Hunt) -> Shown | Doubt:
                 f"A disturbed run took more than {limit:,} rounds, and was judged before its end.",
                 "Give a larger --round-limit.",
             )
-        notes.append("The run does not end by itself, so the command has a round limit.")
+    if tally.totals.was_cut_short:
+        notes.append(
+            f"The run has not ended by round {limit:,}, and is judged there. --round-limit changes that."
+        )
     for spelling in (_with_dying_links(scenario, faults, timeline), faults):
         options = replace(bench.options_for(scenario, spelling), round_limit=limit)
         if result := failing_run(options):

@@ -60,7 +60,7 @@ class Position:
 
     def extensions(self) -> Iterator[Scenario]:
         """Every scenario with one disturbance more."""
-        for moves in (self._crashes(), self.restarts(), self._fates()):
+        for moves in (self._crashes(), self.restarts(), filter(self.is_open, self._fates())):
             yield from map(self.scenario.then, moves)
         yield from self._overtakings()
 
@@ -99,23 +99,33 @@ class Position:
                 if since < round_ and self.is_open(restart := Disturbance(round_, Effect.RESTART, address)):
                     yield restart
 
+    @cached_property
+    def _untouched(self) -> list[list[int]]:
+        """The messages that are due from the last disturbance's round on, and that have no fate yet."""
+        struck = {each.message for each in having(self.scenario.disturbances, *_FATES)}
+        return [each for each in self.timeline.due if each[0] >= self.last.round and (*each,) not in struck]
+
+    def last_words(self) -> list[Disturbance]:
+        """The cuts that are left, of what those who have just crashed sent to the living."""
+        now = self.last.round
+        dying = {address for address, since in self.down.items() if since == now}
+        return [
+            Disturbance(now, Effect.CUT, at, port, turn)
+            for round_, at, port, turn in (self._untouched if dying else ())
+            if round_ == now and at not in self.down and self.shape.neighbor(at, port) in dying
+        ]
+
     def _fates(self) -> Iterator[Disturbance]:
         """Of single messages: cut by their sender's crash, lost, or late."""
-        last, dying = self.last, {at for at, since in self.down.items() if since == self.last.round}
-        if not (dying or self.may_lose or self.powers.delay):
-            return
-        struck = {each.message for each in having(self.scenario.disturbances, *_FATES)}
-        for round_, at, port, turn in self.timeline.due:
-            if round_ < last.round or (round_, at, port, turn) in struck:
-                continue
-            is_cut = bool(dying) and round_ == last.round and self.shape.neighbor(at, port) in dying
-            moves = []
-            if at not in self.down and (is_cut or self.may_lose):
-                moves.append(Disturbance(round_, Effect.CUT if is_cut else Effect.LOSS, at, port, turn))
+        cuts = self.last_words()
+        yield from cuts
+        free = {cut.message for cut in cuts}  # to lose these needs none of the losses
+        for round_, at, port, turn in self._untouched if self.may_lose or self.powers.delay else ():
+            if self.may_lose and at not in self.down and (round_, at, port, turn) not in free:
+                yield Disturbance(round_, Effect.LOSS, at, port, turn)
             if at not in self.down or self.powers.restarts:
-                lateness = range(1, self.powers.delay + 1)
-                moves += [Disturbance(round_, Effect.DELAY, at, port, turn, late) for late in lateness]
-            yield from filter(self.is_open, moves)
+                for late in range(1, self.powers.delay + 1):
+                    yield Disturbance(round_, Effect.DELAY, at, port, turn, late)
 
     def crowds(self) -> Iterator[tuple[Disturbance, int]]:
         """Each order that can still be changed, as far as it is fixed, and the number of its arrivals."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from mpiemu.formats.fault_text import format_link
 from mpiemu.network.schedule import Disturbance, Effect, having
 from mpiemu.network.topology import Topology
 from mpiemu.report.result import counted, describe
@@ -68,7 +69,8 @@ class _Teller:
             seen.add(at)
 
     def _crash(self, crash: Disturbance) -> str:
-        cut = {each.message for each in having(self.scenario.disturbances, Effect.CUT)}
+        cuts = [each for each in having(self.scenario.disturbances, Effect.CUT) if each.round == crash.round]
+        cut = {each.message for each in cuts}
         out, held, lost = list[int](), list[int](), list[int]()
         for round_, at, port, turn in self.timeline.due:
             sender = int(self.shape.neighbor(at, port))
@@ -77,9 +79,15 @@ class _Teller:
             elif (round_, at) == (crash.round, crash.at):
                 lost.append(sender)
         text = f"{self.name(crash.at)} crashes"
+        if {*out} & {*held}:  # the receivers alone would not tell which
+            messages = _listed(
+                [self._message(each) for each in cuts if sender_of(each, self.shape) == crash.at]
+            )
+            return f"{text} in mid-send. All gets out but {messages}"
         if out and held:
-            but = "but not all" if {*out} & {*held} else "but none"
-            return f"{text} in mid-send. Messages get out to {self._names(out)}, {but} to {self._names(held)}"
+            return (
+                f"{text} in mid-send. Messages get out to {self._names(out)}, but none to {self._names(held)}"
+            )
         if held:
             return f"{text} before it has sent to {self._names(held)}"
         if out:
@@ -92,7 +100,10 @@ class _Teller:
     def _message(self, fate: Disturbance) -> str:
         on_link = sum(each[:3] == [fate.round, fate.at, fate.port] for each in self.timeline.due)
         which = f"message {fate.turn + 1} of {on_link}" if on_link > 1 else "the message"
-        return f"{which} from {self.name(sender_of(fate, self.shape))} to {self.name(fate.at)}"
+        sender, back = sender_of(fate, self.shape), int(self.shape.arrival_port(fate.at, fate.port))
+        if len(self.shape.ports_between(sender, fate.at)) > 1:
+            return f"{which} on {format_link(self.shape, sender, back, both_ways=False)}"
+        return f"{which} from {self.name(sender)} to {self.name(fate.at)}"
 
     def _order(self, order: Disturbance) -> str:
         ports = self.timeline.crowds.get((order.round, order.at), [])

@@ -5,7 +5,7 @@ from random import Random
 
 from mpiemu.network.schedule import Disturbance, Effect
 from mpiemu.tools.verify.adversary.moves import Position, Powers
-from mpiemu.tools.verify.adversary.scenario import Scenario, coherent, sender_of
+from mpiemu.tools.verify.adversary.scenario import Scenario, coherent
 
 _DENSITIES = 0.0, 0.05, 0.2, 0.5  # the share of messages that are disturbed; 0 for about two in all
 _TRIES_FOR_A_VICTIM = 20
@@ -22,10 +22,17 @@ class Walk:
             self.effects = {*effects}
         self.density = self.random.choice(_DENSITIES)
         self.calm = self.random.choice([0.0, self.random.random()])  # the share of the run that it lets be
+        # The worst case of consensus: each crash lets one message out, whose receiver is the next to crash.
+        self.is_chain = self.random.random() < 1 / 3
 
     def step(self, position: Position) -> bool:
         """Returns whether it has found something to do."""
-        wishes = [*self._crash(position), *self._restarts(position), *self._messages(position)]
+        wishes = [
+            *self._crash(position),
+            *self._restarts(position),
+            *self._cuts(position),
+            *self._messages(position),
+        ]
         wishes = [*filter(position.is_open, wishes)]
         if not wishes:
             return False
@@ -38,7 +45,15 @@ class Walk:
     def _crash(self, position: Position) -> Iterator[Disturbance]:
         """Mostly of a processor that has just acted, or is about to, or of a neighbour of one."""
         random, shape = self.random, position.shape
-        for _ in range(_TRIES_FOR_A_VICTIM if Effect.CRASH in self.effects and position.may_crash else 0):
+        if Effect.CRASH not in self.effects or not position.may_crash:
+            return
+        if self.is_chain and (last_words := position.last_words()):
+            if position.can_crash(
+                crash := Disturbance(position.last.round + 1, Effect.CRASH, last_words[0].at)
+            ):
+                yield crash
+            return
+        for _ in range(_TRIES_FOR_A_VICTIM):
             round_, luck = random.choice(position.rounds), random.random()
             active = position.timeline.active(round_ - 1, round_)
             victim = random.choice(active if active and luck < 0.8 else shape.fallible)
@@ -53,6 +68,12 @@ class Walk:
             is_soon = self.random.random() < 0.5
             yield self.random.choice(restarts[: 3 * len(position.down)] if is_soon else restarts)
 
+    def _cuts(self, position: Position) -> list[Disturbance]:
+        cuts = [] if position.last.effect is Effect.CUT else position.last_words()
+        if self.is_chain and cuts:
+            return self.random.sample(cuts, len(cuts) - 1)
+        return [cut for cut in cuts if self.random.random() < 0.5]
+
     def _messages(self, position: Position) -> Iterator[Disturbance]:
         random, last, powers = self.random, position.last, position.powers
         due = [each for each in position.timeline.due if last.round <= each[0] <= position.adversary.horizon]
@@ -65,10 +86,6 @@ class Walk:
             round_, at, port, turn = random.choice(due)
             yield Disturbance(round_, Effect.LOSS, at, port, turn)
         for round_, at, port, turn in due:
-            if last.effect is not Effect.CUT and round_ == last.round:
-                cut = Disturbance(round_, Effect.CUT, at, port, turn)
-                if position.down.get(sender_of(cut, position.shape)) == round_ and random.random() < 0.5:
-                    yield cut
             if Effect.DELAY in self.effects and round_ >= start and random.random() < chance:
                 late = random.choice([powers.delay, random.randint(1, powers.delay)])
                 yield Disturbance(round_, Effect.DELAY, at, port, turn, late)
