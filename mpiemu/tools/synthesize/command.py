@@ -24,7 +24,7 @@ from mpiemu.tools.synthesize.lines import Line
 from mpiemu.tools.synthesize.options import SynthesizeOptions
 from mpiemu.tools.synthesize.question import ANY_SOURCE, Question, Task
 from mpiemu.tools.synthesize.result import SynthesizeResult
-from mpiemu.tools.synthesize.rule_file import rule_text
+from mpiemu.tools.synthesize.rule_file import holds_own_code, rule_text
 from mpiemu.tools.synthesize.witness import SECOND_SOLVER, Witness, confirm, shrink
 
 Answer = dict[str, Any]  # the fields of the result that depend on the verdict
@@ -50,6 +50,13 @@ def _check_files(options: SynthesizeOptions, shape: Topology) -> None:
     code = split_code(topology_as_typed(options.topology)[0])
     if code and os.path.realpath(os.path.expanduser(code[0])) == os.path.realpath(options.out):
         raise InputError(f"--out would replace {code[0]}, which holds the topology. Give it another name.")
+    with explaining_failure(options.out):
+        is_taken = holds_own_code(Path(options.out))
+    if is_taken:
+        raise InputError(
+            f"--out would replace {options.out}, which holds code that synthesize did not write."
+            " Give it another name, or remove the file."
+        )
 
 
 def _synthesize(

@@ -4,9 +4,11 @@ In the template, a line that ends in `#if feature` is kept only for a rule that 
 user has named goes in through `repr` or `_escaped`, and so stays text.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from itertools import groupby
+from pathlib import Path
 from string import Template
 
 from mpiemu.tools.synthesize.lines import Line
@@ -14,6 +16,10 @@ from mpiemu.tools.synthesize.question import Question, Task
 from mpiemu.tools.synthesize.table import NO_PORT
 
 CLASS_NAME = "Rule"
+
+_FIRST_LINE = re.compile(r'"""A routing rule for .*, found by mpiemu synthesize\.')
+# A parser would not do, as a file with a syntax error is still somebody's work.
+_DEFINITION = re.compile(r"^[ \t]*(?:class|def|async +def) +(\w+) *[(:\[]", re.MULTILINE)
 
 # The columns of the table, each with its name in the code, its legend, and the feature that it needs.
 _KEY = (
@@ -84,9 +90,19 @@ def _features(question: Question) -> set[str]:
     return {feature if is_there else f"no_{feature}" for feature, is_there in has.items()}
 
 
+def holds_own_code(path: Path) -> bool:
+    """Whether the file defines a class or a function that `rule_text` did not write."""
+    text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+    generated = _DEFINITION.findall(_template_text()) if _FIRST_LINE.match(text) else []
+    return any(name not in generated for name in _DEFINITION.findall(text))
+
+
+def _template_text() -> str:
+    return files(__package__).joinpath("rule_template.txt").read_text("utf-8")
+
+
 def _template(features: set[str]) -> Template:
-    text = files(__package__).joinpath("rule_template.txt").read_text("utf-8")
-    tagged = (line.partition("  #if ") for line in text.splitlines())
+    tagged = (line.partition("  #if ") for line in _template_text().splitlines())
     return Template("".join(f"{code}\n" for code, _, feature in tagged if not feature or feature in features))
 
 

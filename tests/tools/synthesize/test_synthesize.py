@@ -182,6 +182,28 @@ def test_the_rule_does_not_replace_the_file_of_its_network(tmp_path):
         mpiemu.synthesize(f"{path}:ring", out=path)
 
 
+@pytest.mark.parametrize(
+    "code", ["class Rule(Routing):\n    pass\n", "\ufeffdef helper(): ...", "# \udcff\nclass Unfinished(Rou"]
+)
+def test_a_file_of_own_code_is_refused_before_the_search(code, monkeypatch, tmp_path):
+    (path := tmp_path / "mine.py").write_text(code, "utf-8", "surrogateescape")
+    monkeypatch.setattr(command, "search_on_ranks", None)
+    with pytest.raises(mpiemu.InputError, match="code that synthesize did not write"):
+        mpiemu.synthesize("mesh:2", out=path)
+    assert path.read_text("utf-8", "surrogateescape") == code
+
+
+def test_other_files_and_rules_are_replaced_unless_code_was_added(tmp_path):
+    path = tmp_path / "rule.py"
+    for text in ("", "# a class of rules\nLIMIT = 3\n"):
+        path.write_text(text)
+        assert mpiemu.synthesize("mesh:2", out=path).out
+    assert mpiemu.synthesize("mesh:3", out=path).out and "mesh:3" in path.read_text()
+    path.write_text(f"{path.read_text()}\nclass Better(Rule):\n    pass\n")
+    with pytest.raises(mpiemu.InputError, match="did not write"):
+        mpiemu.synthesize("mesh:2", out=path)
+
+
 def test_a_sweep_tabulates_the_answers(tmp_path):
     grid = {"command": "synthesize", **IMPOSSIBLE, "header_bits": [0, 1], "slack": [0, "none"]}
     assert mpiemu.sweep(grid, out=tmp_path).verdict == "pass"
