@@ -173,10 +173,20 @@ class _Job:
 
 
 def _how_far(standing: Standing) -> str:
-    if standing.faults_survived is None:
-        return "The search has no rule yet, even without faults."
-    most = counted(standing.faults_survived, "fault")
-    sentence = f"The search has a rule for up to {most}, which verify has not tried."
-    if standing.solved:
-        return f"{sentence} It has finished {standing.solved:,} of {standing.tasks:,} searches."
-    return sentence
+    if not standing.tasks:
+        return "The search has no rule yet, as it was still looking for symmetries."
+    overall = f"The search has {_rule_for(standing.faults_survived)}"
+    overall += "." if standing.faults_survived is None else ", which verify has not tried."
+    if standing.tasks == 1:
+        return overall
+    parts = [f"{standing.solved:,} finished"] if standing.solved else []
+    for faults in sorted(standing.under_way, key=lambda faults: 1 if faults is None else -faults):
+        parts.append(f"{standing.under_way[faults]:,} with {_rule_for(faults)}")
+    reached = standing.solved + standing.under_way.total()
+    each = f"It reached {reached:,} of {standing.tasks:,} searches: {', '.join(parts)}."
+    # A search that has had no turn says nothing of how hard the question is.
+    return each if standing.faults_survived is None else f"{overall} {each}"
+
+
+def _rule_for(faults: int | None) -> str:
+    return "no rule yet" if faults is None else f"a rule for up to {counted(faults, 'fault')}"

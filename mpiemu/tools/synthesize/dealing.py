@@ -4,6 +4,7 @@ All searches advance by the same number of steps in a turn, and then the ranks c
 hides no easy proof behind it, and the first proof is the same on any number of ranks.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -23,31 +24,38 @@ _STEPS_IN_A_TURN = 32
 class Standing:
     """How far the search has come, on one rank or on all."""
 
-    tasks: int = 0  # one for each class of symmetric ones
+    tasks: int = 0  # on all ranks, one for each class of symmetric ones
     solved: int = 0
     candidates: int = 0
     most_hops: int = 0  # that a packet takes under the finished rules
     sizes_survived: set[int] = field(default_factory=set)  # by the rules of all those tasks
+    # The open searches that have had a turn, by the faults that each has survived.
+    under_way: Counter[int | None] = field(default_factory=Counter)
     witness: Witness | None = None
     lacks: str | None = None  # what has run out
 
     @property
     def faults_survived(self) -> int | None:
         """A rule was found for all sets of up to so many."""
-        first_open = next(size for size in count() if size not in self.sizes_survived)
-        return first_open - 1 if first_open else None
+        return _all_up_to(self.sizes_survived)
 
     @classmethod
     def of_all(cls, ranks: list["Standing"]) -> "Standing":
         return cls(
-            sum(each.tasks for each in ranks),
+            max(each.tasks for each in ranks),
             sum(each.solved for each in ranks),
             sum(each.candidates for each in ranks),
             max(each.most_hops for each in ranks),
             set.intersection(*(each.sizes_survived for each in ranks)),
+            sum((each.under_way for each in ranks), Counter()),
             min((each.witness for each in ranks if each.witness), default=None),
             next((each.lacks for each in ranks if each.lacks), None),
         )
+
+
+def _all_up_to(sizes: set[int]) -> int | None:
+    first_open = next(size for size in count() if size not in sizes)
+    return first_open - 1 if first_open else None
 
 
 def search_on_ranks(
@@ -73,6 +81,7 @@ class _Share:
         self._symmetries, self._sets = Symmetries(question, budget), FaultSets(question)
         self._classes: dict[Task, list[Task]] = {}
         self._open: dict[Task, tuple[Search, Steps]] = {}
+        self._begun: set[Task] = set()
         self._standing = Standing()
 
     def take_turn(self) -> Standing:
@@ -87,6 +96,8 @@ class _Share:
         if self._classes:
             survived = [search.sizes_survived for search, _ in self._open.values()]
             standing.sizes_survived = set(self._question.space.sizes).intersection(*survived)
+            begun = [search for task, (search, _) in self._open.items() if task in self._begun]
+            standing.under_way = Counter(_all_up_to(search.sizes_survived) for search in begun)
         return standing
 
     def _deal(self) -> None:
@@ -96,11 +107,12 @@ class _Share:
             search = Search(self._sets, task, self._budget)
             self._open[task] = search, search.survive_all()
         self._classes = classes
-        self._standing.tasks = self._standing.candidates = len(self._open)
+        self._standing.tasks, self._standing.candidates = len(classes), len(self._open)
 
     def _advance(self, task: Task) -> None:
         search, steps = self._open[task]
         standing, before = self._standing, search.candidates
+        self._begun.add(task)
         try:
             for _ in range(_STEPS_IN_A_TURN):
                 next(steps)

@@ -98,6 +98,21 @@ def test_a_search_that_is_cut_short_says_how_far_it_got(monkeypatch, capsys):
     assert f"a rule for up to {keys['faults_survived']} faults" in keys["cause"]
 
 
+def test_searches_without_a_turn_do_not_hide_how_far_the_others_got(monkeypatch):
+    advance, turns = dealing._Share._advance, count()
+
+    def two_turns(share, task):
+        if next(turns) == 2:
+            raise budget.Exhausted("time")
+        advance(share, task)
+
+    monkeypatch.setattr(dealing._Share, "_advance", two_turns)
+    monkeypatch.setattr(dealing, "_STEPS_IN_A_TURN", 3)
+    result = mpiemu.synthesize("hypercube:3", link_faults=2, sees="port,source")
+    assert result.cause.endswith("enough. It reached 2 of 3 searches: 2 with a rule for up to 1 fault.")
+    assert result.faults_survived is None
+
+
 def test_compiling_is_not_begun_without_time_for_it(monkeypatch):
     monkeypatch.setattr(budget, "monotonic", lambda: 0)
     assert mpiemu.synthesize(**POSSIBLE, time_limit=1).verdict == "possible"
