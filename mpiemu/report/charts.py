@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
 from textwrap import fill
@@ -19,6 +19,7 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = "os^Dv<>PX"
 _DASHES = ("-", "--", "-.", (0, (3, 1, 1, 1, 1, 1)))
 _PANEL_INCHES = 4.8, 3.4
+_LEVEL_STEP, _LEVEL_BAND = 0.12, 0.6  # between two curves on one level, and for all of them
 FIGURE_STYLE: Any = {
     "font.size": 9,
     "text.parse_math": False,  # a $ in a user's name stays text
@@ -53,6 +54,7 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     hollow_means: str = ""
+    levels: Mapping[int, str] | None = None  # if y is one of a few answers, their places and names
 
     def count_hidden(self) -> int:
         """The points for which a logarithmic axis has no place."""
@@ -96,11 +98,12 @@ def save_figure(figure: Any, path: Path, **options: Any) -> None:
 
 def _draw(axes: Any, chart: Chart, labels: list[str]) -> None:
     """A label has the same look in every panel."""
+    curves = [_set_apart(curve, labels) for curve in chart.curves] if chart.levels else chart.curves
     handles = [
         axes.plot(curve.x, curve.y, color="0.75", linewidth=4, zorder=1)[0]
         if curve.is_reference
-        else _draw_curve(axes, curve, labels.index(curve.label))
-        for curve in chart.curves
+        else _draw_curve(axes, curve, labels.index(curve.label), is_joined=not chart.levels)
+        for curve in curves
     ]
     names = [curve.label for curve in chart.curves]
     if chart.hollow_means and any(any(curve.hollow or ()) for curve in chart.curves):
@@ -111,15 +114,25 @@ def _draw(axes: Any, chart: Chart, labels: list[str]) -> None:
     _set_scales(axes, chart)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
-    if any(names):
+    if any(names) and chart.levels:  # inside, its markers would look like answers
+        axes.legend(handles, names, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+    elif any(names):
         axes.legend(handles, names, fontsize=8, ncols=1 + len(names) // 9)
 
 
-def _draw_curve(axes: Any, curve: Curve, number: int) -> Any:
+def _set_apart(curve: Curve, labels: list[str]) -> Curve:
+    """Curves often give the same answer. Each gets a height of its own, in the order of the legend."""
+    step = min(_LEVEL_STEP, _LEVEL_BAND / len(labels))
+    shift = step * ((len(labels) - 1) / 2 - labels.index(curve.label))
+    low, high = (ends and [end + shift for end in ends] for ends in (curve.low, curve.high))
+    return replace(curve, y=[y + shift for y in curve.y], low=low, high=high)
+
+
+def _draw_curve(axes: Any, curve: Curve, number: int, is_joined: bool) -> Any:
     colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
     look = {"color": colour, "marker": marker, "markersize": 4.5}
     has_order = not any(isinstance(x, str) for x in curve.x)
-    dashes = _DASHES[number % len(_DASHES)] if has_order else "none"
+    dashes = _DASHES[number % len(_DASHES)] if is_joined and has_order else "none"
     (line,) = axes.plot(curve.x, curve.y, linestyle=dashes, linewidth=1.3, **look)
     if curve.low is not None and curve.high is not None:
         below = [max(0.0, y - low) for y, low in zip(curve.y, curve.low, strict=True)]
@@ -151,7 +164,10 @@ def _set_scales(axes: Any, chart: Chart) -> None:
             axes.set_xticks([], minor=True)
     elif all(x == int(x) for x in xs):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    if chart.log_y and max(ys, default=0) > 0:
+    if chart.levels:
+        axes.set_yticks(list(chart.levels), list(chart.levels.values()))
+        axes.set_ylim(min(chart.levels) - 0.5, max(chart.levels) + 0.5)
+    elif chart.log_y and max(ys, default=0) > 0:
         axes.set_yscale("log", nonpositive="mask")
         is_narrow = max(ys, default=1) < 300 * min((y for y in ys if y > 0), default=1)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_narrow else (1,)))

@@ -64,7 +64,8 @@ class Arrangement:
         charts = [self._chart(part, measure, name or title) for name, part in panels.items()]
         # Panels are there to be compared, so they all have the same kind of scale.
         log_x, log_y = all(chart.log_x for chart in charts), all(chart.log_y for chart in charts)
-        return [replace(chart, log_x=log_x, log_y=log_y) for chart in charts]
+        levels = measure.levels(rows)
+        return [replace(chart, log_x=log_x, log_y=log_y and not levels, levels=levels) for chart in charts]
 
     def _chart(self, rows: Sequence[Row], measure: Measure, title: str) -> Chart:
         texts = [row.get(self.x) for row in rows if row.get(self.x) is not None]

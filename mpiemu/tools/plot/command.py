@@ -16,7 +16,7 @@ from mpiemu.report.result import Line, Renderable, Result, counted, note_lines, 
 from mpiemu.runner.storage.folder import ResultFolder
 from mpiemu.runner.storage.table import COUNTS_BY_REASON
 from mpiemu.tools.plot.arrangement import Arrangement
-from mpiemu.tools.plot.measures import Measure, as_number, usual_measures, with_derived
+from mpiemu.tools.plot.measures import Measure, as_number, is_answer, usual_measures, with_derived
 
 _NO_ZERO = "A logarithmic axis has no place for 0"
 
@@ -77,7 +77,11 @@ def _plot(options: PlotOptions) -> PlotResult:
         raise InputError(f"{folder.path} has no finished point yet. Run the sweep first.")
     columns = list(dict.fromkeys(name for row in rows for name in row))
     rows = [{name: 0 for name in columns if name.startswith(COUNTS_BY_REASON)} | row for row in rows]
-    numbers = [name for name in columns if any(as_number(row.get(name)) is not None for row in rows)]
+    numbers = [
+        name
+        for name in columns
+        if any(as_number(row.get(name)) is not None or is_answer(row, name) for row in rows)
+    ]
     ys = list(dict.fromkeys(_column("--y", name, numbers) for name in _names(options.y)))
     ys = ys or usual_measures(rows)
     if not ys:

@@ -13,6 +13,7 @@ from mpiemu.runner.storage.table import Row
 _Z_95 = NormalDist().inv_cdf(0.975)
 _LOAD = "flits per processor and round"
 _SHARES_OF_PACKETS = ("success.rate", "failure.rate", "ceiling.rate")
+_INCONCLUSIVE = -1  # its place on a yes/no axis; between the two lie the means of seeds that disagree
 _LABELS = {
     "node-faults": "Dead processors",
     "link-faults": "Dead links",
@@ -35,7 +36,7 @@ _LABELS = {
     "survival.either.rate": "Chance of a half-size subcube",
     "survival.regular": "Chance of a regular half-size subcube",
     "largest": "Largest subcube (dimension)",
-    "possible": "A rule exists (1) or not (0)",
+    "possible": "A rule exists",
     "slowdown.compute": "Slowdown of computing",
     "slowdown.communication": "Slowdown of communication",
 }
@@ -56,6 +57,15 @@ def as_number(value: Any) -> float | None:
     if re.fullmatch(r"-?[0-9]*\.?[0-9]+(e-?[0-9]{1,2})?%?", str(value)):
         return float(value.removesuffix("%"))
     return None
+
+
+def is_answer(row: Row, column: str) -> bool:
+    """Whether the row has yes, no or inconclusive there."""
+    return isinstance(row.get(column), bool) or _is_inconclusive(row, column)
+
+
+def _is_inconclusive(row: Row, column: str) -> bool:
+    return column == "possible" and row.get("verdict") == "inconclusive"
 
 
 def label_of(column: str, is_percent: bool = False) -> str:
@@ -90,14 +100,26 @@ class Measure:
     def label(self) -> str:
         return label_of(self.column, self.is_share)
 
+    def levels(self, rows: Sequence[Row]) -> dict[int, str] | None:
+        """The places and names on its axis, if it is a yes or a no."""
+        filled = [row for row in rows if row.get(self.column) is not None or is_answer(row, self.column)]
+        if not filled or not all(is_answer(row, self.column) for row in filled):
+            return None
+        has_doubt = any(_is_inconclusive(row, self.column) for row in filled)
+        return {1: "yes", 0: "no"} | ({_INCONCLUSIVE: "inconclusive"} if has_doubt else {})
+
     def estimate(self, rows: Sequence[Row]) -> Estimate | None:
         """One row has the interval that its command gave. Several seeds have that of their mean."""
+        if all(_is_inconclusive(row, self.column) for row in rows):
+            return Estimate(_INCONCLUSIVE, _INCONCLUSIVE, _INCONCLUSIVE)
         rows = [row for row in rows if as_number(row.get(self.column)) is not None]
         if not rows:
             return None
         value, low, high = self._of_one(rows[0]) if len(rows) == 1 else self._of_several(rows)
         if self.is_share:
             return Estimate(100 * value, 100 * max(low, 0), 100 * min(high, 1))
+        if is_answer(rows[0], self.column):
+            high = min(high, 1)
         return Estimate(value, low if value < 0 else max(low, 0), high)
 
     def lacks_interval(self, row: Row) -> bool:
@@ -130,7 +152,7 @@ class Measure:
 
 def usual_measures(rows: Sequence[Row]) -> list[str]:
     """What a paper would show of such an experiment."""
-    filled = {name for row in rows for name, value in row.items() if value is not None}
+    filled = {name for row in rows for name in row if row[name] is not None or is_answer(row, name)}
     of_jobs = [column for column in ("success.rate", "check_success.rate") if column in filled]
     return list(dict.fromkeys([*([] if "offered" in filled else of_jobs), *_of_their_kind(filled)]))
 

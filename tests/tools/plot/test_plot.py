@@ -6,6 +6,7 @@ from scipy import stats
 
 import mpiemu
 from mpiemu import InputError
+from mpiemu.report import charts
 from mpiemu.tools.plot import command
 
 
@@ -50,6 +51,26 @@ def test_seeds_give_error_bars_and_saturation_is_marked(swept, drawn, tmp_path):
     assert (curve.low[0], curve.high[0]) == pytest.approx(interval) and curve.hollow == (False, True)
     mpiemu.plot(tmp_path, x="accepted", y="latency")
     assert drawn["latency"][0].curves[0].x[0] == pytest.approx(np.mean([row["accepted"] for row in rows[:3]]))
+
+
+def test_answers_have_a_fixed_axis_and_none_hides_another(swept, monkeypatch, tmp_path):
+    swept('command = "synthesize"\ntopology = "hypercube:1"\nnode-faults = [0, 1]\nsees = ["none", "port"]')
+    figures = []
+    monkeypatch.setattr(charts, "save_figure", lambda figure, *_, **__: figures.append(figure))
+    mpiemu.plot(tmp_path, log_y=True, out=tmp_path / "answers.png")
+    (axes,) = figures[0].axes
+    names = {tick.get_position()[1]: tick.get_text() for tick in axes.get_yticklabels()}
+    assert list(names.values()) == ["yes", "no", "inconclusive"] and axes.get_yscale() == "linear"
+    one, other = (line.get_ydata() for line in axes.lines)
+    assert [names[round(y)] for y in (*one, *other)] == ["yes", "inconclusive"] * 2
+    assert min(abs(one - other)) > 0.1
+
+
+def test_a_sweep_with_only_inconclusive_answers_is_drawn(swept, drawn, tmp_path):
+    swept('command = "synthesize"\ntopology = "hypercube:1"\nnode-faults = 1')
+    assert mpiemu.plot(tmp_path).y == mpiemu.plot(tmp_path, y="possible").y == ["possible"]
+    (chart,) = drawn["possible"]
+    assert [chart.levels[y] for y in chart.curves[0].y] == ["inconclusive"]
 
 
 def test_files_in_three_formats_with_text_as_it_was_given(swept, tmp_path):
