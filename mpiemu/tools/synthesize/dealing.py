@@ -11,7 +11,7 @@ from itertools import count
 from mpiemu.mpi.world import World
 from mpiemu.tools.synthesize.budget import Budget, Exhausted
 from mpiemu.tools.synthesize.fault_sets import FaultSets
-from mpiemu.tools.synthesize.lines import Line, unusual, used_lines
+from mpiemu.tools.synthesize.lines import Line, UsualRule, unusual, used_lines
 from mpiemu.tools.synthesize.question import Question, Task
 from mpiemu.tools.synthesize.search import Search, Steps
 from mpiemu.tools.synthesize.symmetry import Symmetries
@@ -79,6 +79,7 @@ class _Share:
         self.lines: dict[Task, list[Line]] = {}
         self._question, self._world, self._budget = question, world, budget
         self._symmetries, self._sets = Symmetries(question, budget), FaultSets(question)
+        self._usual = UsualRule(self._sets, budget)
         self._classes: dict[Task, list[Task]] = {}
         self._open: dict[Task, tuple[Search, Steps]] = {}
         self._begun: set[Task] = set()
@@ -126,12 +127,15 @@ class _Share:
 
     def _keep_rule(self, task: Task, search: Search) -> None:
         lines, hops = used_lines(search.table, self._budget)
+        needed = len(unusual(self._question, task.dest, lines))
         for member in self._classes[task]:
             self._budget.check()
             symmetry = self._symmetries.onto(member)
-            self.lines[member] = unusual(
-                self._question, member.dest, [line.mapped(symmetry) for line in lines]
-            )
+            exceptions = unusual(self._question, member.dest, [line.mapped(symmetry) for line in lines])
+            # A symmetry may break ties in another way, which adds exceptions where none may be needed.
+            if len(exceptions) > needed and (usual_hops := self._usual.longest_walk(member)) is not None:
+                exceptions, hops = [], max(hops, usual_hops)
+            self.lines[member] = exceptions
         del self._open[task]
         self._standing.solved += 1
         self._standing.most_hops = max(self._standing.most_hops, hops)

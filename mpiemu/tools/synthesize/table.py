@@ -30,7 +30,11 @@ class Usage:
     """What packets have done with a table."""
 
     is_read: Flags  # like its choices
-    most_hops: int = 0
+    hops: Ints  # by source, of its longest walk
+
+    @classmethod
+    def of(cls, table: "Table") -> "Usage":
+        return cls(np.zeros(table.choices.shape, bool), np.zeros(table.question.shape.size, np.int64))
 
 
 def usual_ports(question: Question, dest: int, at: Ints, is_up: Flags) -> Ints:
@@ -77,6 +81,11 @@ class Table:
         """Keys and their choices, as columns."""
         self.choices[view, port + 1, header] = next_port * self.question.headers + next_header
 
+    def leave_out(self, is_source: Flags) -> None:
+        """From now on, packets from there do not count."""
+        self._is_source &= ~is_source
+        self._senders.clear()
+
     def senders(self, batch: Batch) -> Flags:
         """By fault set and address, whether a packet from there has to arrive."""
         if batch not in self._senders:
@@ -104,7 +113,7 @@ class Table:
             key = batch.views[row, at], arrival, header
             if usage:
                 usage.is_read[key] = True
-                usage.most_hops = max(usage.most_hops, hops + 1)
+                usage.hops[source] = np.maximum(usage.hops[source], hops + 1)
             choice = choices[key]
             port, header = choice >> question.header_bits, choice & (question.headers - 1)
             arrival = (network.arrival_port[at, port] + 1) * question.sees_port

@@ -154,6 +154,14 @@ def test_more_header_bits_than_a_rule_needs_cost_no_more_search():
     assert (one.verdict, one.candidates) == ("possible", eight.candidates)
 
 
+@pytest.mark.parametrize(
+    ("topology", "sees", "longest"), [("mesh:3x3", "port", 4), ("torus:4x4", "port,source", 4)]
+)
+def test_there_is_no_exception_where_the_usual_rule_works(topology, sees, longest):
+    result = mpiemu.synthesize(topology, sees=sees)
+    assert (result.verdict, result.table_lines, result.max_hops) == ("possible", 0, longest)
+
+
 def test_the_picture_has_a_panel_for_each_set(tmp_path):
     result = mpiemu.synthesize(**IMPOSSIBLE, draw=tmp_path / "witness.svg", out=tmp_path / "rule.py")
     picture = (tmp_path / "witness.svg").read_text()
