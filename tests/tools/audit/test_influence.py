@@ -207,6 +207,23 @@ def test_a_known_radius_is_found_and_never_exceeded(protocol, options, radius):
     assert search(protocol, **options)[0] == radius
 
 
+class Particular(Greedy):
+    """Like a table with one line: it minds one pair of distant faults, for one packet."""
+
+    def on_message(self, node, message):
+        if (node.address, message.source, message.dest) == (7, 7, 0) and not any(map(node.status, (1, 2))):
+            dead = [each for each in range(1, 7) if not node.status(each)]
+            if len(dead) == 2:
+                return node.drop(message, "warned")
+        super().on_message(node, message)
+
+
+@pytest.mark.parametrize("options", [{}, {"seed": 1, "source": 7, "dest": 0}, {"seed": 2, "faults": "001"}])
+def test_in_a_small_network_one_pair_of_faults_for_one_packet_is_found(options):
+    radius, influence = search(Particular, "hypercube:3", radius=2, **options)
+    assert (radius, {influence.witness.toggled, *influence.witness.faults}) == (2, {"001", "010"})
+
+
 def test_the_toggled_processor_does_not_hide_the_next():
     own, later = Turn(Time(1, 0), 4), Turn(Time(1, 1), 5)
     healthy = Log({turn: [Ending(None, (4, 5, 0, 0), ())] for turn in (own, later)}, {later: ["a message"]})

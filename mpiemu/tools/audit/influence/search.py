@@ -27,6 +27,8 @@ _LEAST_SERIES, _MOST_SERIES = 2, 200
 _WORK_OF_A_CROWD = 200  # or that of the set-up and the advice, if it is more
 _MOST_CROWD = 512
 _LEADS_OF_A_DISTANCE = 3
+_MOST_SURVEYED = 16  # processors
+_WORK_OF_PAIRS = 6000  # enough for all of them in a 3-cube
 
 
 class _Unrepeatable(Exception):
@@ -58,6 +60,8 @@ class Search:
         """The radius and how it was found, in about that many handler calls beyond the least."""
         try:
             self._try_all(_LEAST_WORK + work)
+            if self._is_worth_a_survey():
+                self._survey(_WORK_OF_PAIRS + work)
         except _Unrepeatable:
             reason = "Two runs with the same faults and seed differ. Let advise draw from network.seed."
             return None, Influence(self.toggles, reason=reason)
@@ -74,6 +78,29 @@ class Search:
             has_tried_enough = accepted >= _LEAST_SERIES or number >= 2 * _LEAST_SERIES
             if self.radius >= max(diameter, 1) or (has_tried_enough and self.runs.work >= work):
                 return
+
+    def _is_worth_a_survey(self) -> bool:
+        """Whether a router in a small network has a way to know of faults further off than were found."""
+        if not self.is_router or self.shape.size > _MOST_SURVEYED:
+            return False
+        program = self.runs.plan.program
+        is_told = self.runs.is_advised or len(program.phases) > 1 or overrides(program.protocol, "on_start")
+        reach = self.shape.size if is_told else self.given.radius
+        return max(self.radius, 1) < min(reach, self.shape.diameter)
+
+    def _survey(self, work: float) -> None:
+        """A table may mind only a few fault sets, each for one packet, and random series pass those by."""
+        plan, base = self.scouting, self._base(self.given.seed)
+        packets = len(choose_packets(self.shape, [], self.ends, _MOST_CROWD, self.random))
+        work_of_a_set = plan.events + packets * plan.workload.hops
+        most_pairs = 0 if gives_faults(self.given) else int(work / work_of_a_set)
+        chooser = Toggles(self.shape, {base.source, base.dest}, self.random)
+        toggles = chooser.throughout(base.faults, most_pairs)
+        comparisons = [Comparison(toggle, base, self.given.seed) for toggle in toggles]
+        if self._allows_a_crowd(base):
+            self._compare(self._leads(comparisons, least_packets=_MOST_CROWD))
+        elif EVERYONE not in self.ends:
+            self.toggles += self._compare(comparisons)
 
     def _result(self) -> tuple[int | None, Influence]:
         runs = self.runs
@@ -133,11 +160,11 @@ class Search:
             source = max(sources, key=lambda address: len(starting_at(address)))
         return [each.between(source, dest) for each in starting_at(source)]
 
-    def _leads(self, comparisons: list[Comparison]) -> list[Comparison]:
+    def _leads(self, comparisons: list[Comparison], least_packets: int = 0) -> list[Comparison]:
         """A crowd shares one set-up and one advice, so it is a cheap way to find packets worth a lone run."""
         plan = self.scouting
         work = max(plan.events + self.shape.size * self.runs.is_advised, _WORK_OF_A_CROWD)
-        count = min(int(work / plan.workload.hops), _MOST_CROWD)
+        count = min(max(int(work / plan.workload.hops), least_packets), _MOST_CROWD)
         faults = [each.toggle.fault for each in comparisons]
         if self.shape.size > MAX_TABLE and not self.shape.gives("distance"):
             count = 0  # so only the few that cross a fault, as each destination costs a breadth-first search

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 from random import Random
 
 from mpiemu.formats.fault_text import format_faults
@@ -81,6 +82,18 @@ class Toggles:
             if fault := self._new_fault(base, place, number):
                 toggles[fault] = Toggle(fault, base, fault.toggled_in(base))
         return [*toggles.values()]
+
+    def throughout(self, base: FaultSet, most_pairs: int) -> list[Toggle]:
+        """Every processor by itself, and in every pair, or in so many of the pairs."""
+        ever_dead = base.at_any_time()
+        addresses = [each for each in self.shape.fallible if each not in self.spared]
+        faults = [Fault(nodes=frozenset([each])) for each in addresses if ever_dead.is_healthy(each)]
+        toggles = [Toggle(fault, base, fault.toggled_in(base)) for fault in faults]
+        pairs = list(combinations(toggles, 2))
+        for one, other in self.random.sample(pairs, min(most_pairs, len(pairs))):
+            both = one.fault.toggled_in(other.dead)
+            toggles += [Toggle(one.fault, other.dead, both), Toggle(other.fault, one.dead, both)]
+        return toggles
 
     def _places(self, near: list[int], number: int) -> Iterator[list[int]]:
         """For each new fault, the processors to try. `near` may grow in between."""
