@@ -11,6 +11,7 @@ from mpiemu.mpi.world import Progress, World
 from mpiemu.report.verdict import Doubt
 from mpiemu.tools.verify.adversary.campaign import Campaign
 from mpiemu.tools.verify.adversary.counterexample import broken_in_time
+from mpiemu.tools.verify.adversary.judgement import coverage_of, doubt_about, limits_of
 from mpiemu.tools.verify.counterexample import NO_CYCLE, Shown, explain, write_files
 from mpiemu.tools.verify.lasting import Lasting, try_fault_sets
 from mpiemu.tools.verify.options import VerifyOptions
@@ -49,13 +50,13 @@ def _answer(search: Search, lasting: Lasting, campaign: Campaign | None) -> Show
         return explain(search, lasting.tried.failure)
     if campaign and campaign.winner:
         return broken_in_time(campaign.winner)
-    return lasting.doubt or (campaign.doubt() if campaign else None)
+    return lasting.doubt or (doubt_about(campaign) if campaign else None)
 
 
 def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: int) -> VerifyResult:
     options, plan, space, tried = search.options, search.plan, search.space, lasting.tried
     promise, seconds = Promise(plan.program), perf_counter() - lasting.start
-    coverage = campaign.coverage() if campaign else None
+    coverage = coverage_of(campaign) if campaign else None
     totals = tried.totals + campaign.tally.totals if campaign else tried.totals
     answer = _answer(search, lasting, campaign)
     doubt = answer if isinstance(answer, Doubt) else None
@@ -64,7 +65,7 @@ def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: 
         if totals.notes and plan.backend == "compiled":  # the failure may be one of wrapped numbers
             found = replace(found, replay=f"{found.replay} --backend compiled")
     else:
-        found, notes = None, [*campaign.limits()] if campaign else []
+        found, notes = None, [*limits_of(campaign)] if campaign else []
         if search.outputs:
             notes.append("There is no counterexample to show, so no file was written.")
     promises = promise.exists and promise.text, *plan.workload.requirements, options.deadlock and NO_CYCLE
