@@ -19,7 +19,6 @@ from mpiemu.tools.audit.influence.runs import Runs, with_crowd
 from mpiemu.tools.audit.influence.toggles import Fault, Toggles
 from mpiemu.tools.audit.influence.witness import Comparison, Difference, witness_of
 from mpiemu.tools.audit.result import Influence
-from mpiemu.workloads.routing.workload import RoutingWorkload
 from mpiemu.workloads.trials import EVERYONE, Trial
 
 _LEAST_WORK = 6000  # in handler calls
@@ -41,7 +40,7 @@ class Search:
         self.given = replace(given, traffic=None, packets=None)  # others in a crowd would blur the cause
         lone = replace(self.given, topology=self.shape)
         self.runs = Runs(plan_run(lone))
-        self.is_router = isinstance(self.runs.plan.workload, RoutingWorkload)
+        self.is_router = self.runs.plan.workload.has_dests
         self.scouting = plan_run(replace(lone, timing="free")) if self.is_router else self.runs.plan
         source, dest = (
             EVERYONE if end is None else self.shape.address(end) for end in (given.source, given.dest)
