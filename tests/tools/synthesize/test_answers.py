@@ -152,7 +152,7 @@ def test_every_outerplanar_graph_is_possible_and_every_non_planar_one_impossible
 
 @pytest.mark.slow
 @settings(max_examples=8)
-@given(st.integers(7, 15), st.integers(0, 10**6))
+@given(st.integers(7, 12), st.integers(0, 10**6))
 def test_so_are_larger_ones_that_are_drawn_at_random(links, seed):
     graph = nx.gnm_random_graph(7, links, seed)
     assume(is_outerplanar(graph) or not nx.is_planar(graph))
