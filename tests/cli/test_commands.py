@@ -123,7 +123,10 @@ class Spin(mpiemu.Routing):
 """
 
 
-@pytest.mark.parametrize(("backend", "presses"), [("python", 1), ("compiled", 1), ("python", 50)])
+@pytest.mark.parametrize(
+    ("backend", "presses"),
+    [("python", 1), pytest.param("compiled", 1, marks=pytest.mark.slow), ("python", 50)],
+)
 def test_ctrl_c_ends_even_an_endless_handler(tmp_path, backend, presses):
     (tmp_path / "spin.py").write_text(SPINNING)
     line = [sys.executable, "-u", "-m", "mpiemu", "run", "spin.py", "hypercube:2", "--backend", backend]

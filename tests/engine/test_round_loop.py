@@ -189,6 +189,7 @@ def test_the_round_limit_ends_it_too():
     assert on_both_backends(Ticking, "hypercube:2", round_limit=50).lost == {"round-limit": 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timing", ["free", "link"])
 def test_starts_in_several_stretches_change_nothing(timing, monkeypatch):
     options = {"node_faults": 3, "timing": timing, "backend": "compiled"}

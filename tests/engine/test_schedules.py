@@ -96,6 +96,7 @@ def test_a_promise_sees_what_the_schedule_does(options, seen, is_plain):
     assert (result.seen, result.is_plain) == (seen, is_plain)
 
 
+@pytest.mark.slow
 def test_reorder_makes_every_order_about_equally_likely():
     class Orders(Diary):
         def report(self, outcome):

@@ -77,13 +77,19 @@ def assert_same_as_one_process(world, protocol, topology, options, backend):
         assert comparable(spread) == comparable(alone)
 
 
-@pytest.mark.parametrize("name", CASES)
+SLOW_ON_MANY = [pytest.mark.slow] if launched_size() > 5 else []  # They share the machine's few cores.
+# Only on many ranks is a rank one processor, or a tile.
+ALWAYS = ["one route", "broadcast", "outages", "noise", "tiles", "reordered tiles", "scheduled tiles"]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name in ALWAYS else SLOW_ON_MANY) for name in CASES]
+)
 def test_python_backend(world, name):
     assert_same_as_one_process(world, *CASES[name], "python")
 
 
 COMPILED = ["one route", "broadcast", "traffic", "random walks", "tiles"]
-SLOW_ON_MANY = [pytest.mark.slow] if launched_size() > 5 else []  # Each rank has to load numba.
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=SLOW_ON_MANY) for name in COMPILED])

@@ -258,6 +258,7 @@ def test_the_directory_of_a_straight_subarray_does_not_grow_with_the_array():
     assert small == large <= 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mesh:7x8", "torus:7x8"])
 def test_backends_agree(name):
     faults = "(2,1) (3,6) (0,1) (1,0) (5,3)--(5,4)"  # which cuts the mesh's corner off

@@ -82,6 +82,7 @@ def test_opposite_one_way_links_can_go_unseen_and_the_result_says_so():
     assert (result.partition, "not valid" in result.notes[0]) == ([1, 2], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["f-routing", "f-broadcast"])
 def test_the_workload_runs_as_under_install(protocol):
     options = {"faults": "00000 01000 10011--10111 10001", "source": "00001"}

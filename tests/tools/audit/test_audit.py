@@ -112,6 +112,7 @@ def test_real_ranks():
     assert "ranks" in failed(mpiemu.audit(f"{CHEATERS}:GlobalDict", "hypercube:3", ranks=2))
 
 
+@pytest.mark.slow
 def test_what_the_garbage_collector_runs_is_not_the_protocols():
     class Wasteful(mpiemu.Routing):
         def on_message(self, node, message):

@@ -236,6 +236,7 @@ def test_a_full_disk_and_a_damaged_point_lose_nothing_else(sweep, tmp_path, monk
     assert table(tmp_path / "out") == table(tmp_path / "calm")
 
 
+@pytest.mark.slow
 def test_killed_on_two_ranks_and_resumed_on_three(sweep, own, tmp_path):
     sweep(own + f"set.variant = {[*range(12)]}", out="calm")
     (gate := tmp_path / "gate").touch()  # it holds up one point

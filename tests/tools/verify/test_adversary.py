@@ -387,6 +387,7 @@ def test_the_story_tells_messages_on_one_link_and_parallel_links_apart():
     assert story == "In round 1, message 2 of 2 on 0->1[2] is lost."
 
 
+@pytest.mark.slow
 def test_the_picture_has_the_story_and_marks_the_messages(tmp_path):
     verify(Bfs, "hypercube:2", delay=3, draw=tmp_path / "late.svg")
     verify(Bfs, "hypercube:2", losses=1, draw=tmp_path / "lost.svg")
