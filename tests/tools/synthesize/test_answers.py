@@ -1,12 +1,11 @@
 """The answers of `synthesize`, beside known results, graph theory and a search through all tables."""
 
+import itertools
 import random
 
 import networkx as nx
 import pytest
 from every_rule import every_fault_set, has_rule
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 import mpiemu
 from mpiemu.formats.fault_text import parse_faults
@@ -151,12 +150,13 @@ def test_every_outerplanar_graph_is_possible_and_every_non_planar_one_impossible
 
 
 @pytest.mark.slow
-@settings(max_examples=8)
-@given(st.integers(7, 12), st.integers(0, 10**6))
-def test_so_are_larger_ones_that_are_drawn_at_random(links, seed):
-    graph = nx.gnm_random_graph(7, links, seed)
-    assume(is_outerplanar(graph) or not nx.is_planar(graph))
-    assert is_perfectly_resilient(graph) is is_outerplanar(graph)
+@pytest.mark.parametrize("links", range(7, 16))
+def test_so_are_larger_ones_that_are_drawn_at_random(links):
+    drawn = (nx.gnm_random_graph(7, links, seed) for seed in itertools.count())
+    if links <= 11:  # the most that an outerplanar graph of 7 processors has
+        assert is_perfectly_resilient(next(filter(is_outerplanar, drawn))) is True
+    else:
+        assert is_perfectly_resilient(next(itertools.filterfalse(nx.is_planar, drawn))) is False
 
 
 class Pruned(Hypercube):
