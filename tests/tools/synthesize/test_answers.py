@@ -149,14 +149,20 @@ def test_every_outerplanar_graph_is_possible_and_every_non_planar_one_impossible
     assert [graph.edges for graph in non_planar if is_perfectly_resilient(graph) is not False] == []
 
 
+def larger_graphs(links):
+    return (nx.gnm_random_graph(7, links, seed) for seed in itertools.count())
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("links", range(7, 16))
-def test_so_are_larger_ones_that_are_drawn_at_random(links):
-    drawn = (nx.gnm_random_graph(7, links, seed) for seed in itertools.count())
-    if links <= 11:  # the most that an outerplanar graph of 7 processors has
-        assert is_perfectly_resilient(next(filter(is_outerplanar, drawn))) is True
-    else:
-        assert is_perfectly_resilient(next(itertools.filterfalse(nx.is_planar, drawn))) is False
+@pytest.mark.parametrize("links", range(7, 12))  # An outerplanar graph has at most 2n - 3.
+def test_a_larger_outerplanar_graph_is_possible(links):
+    assert is_perfectly_resilient(next(filter(is_outerplanar, larger_graphs(links)))) is True
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("links", range(9, 16))  # A non-planar graph has at least the 9 of K3,3.
+def test_a_larger_non_planar_graph_is_impossible(links):
+    assert is_perfectly_resilient(next(itertools.filterfalse(nx.is_planar, larger_graphs(links)))) is False
 
 
 class Pruned(Hypercube):
