@@ -58,19 +58,19 @@ class MpiWorld(World):
         self._polls: deque[tuple[MPI.Request, Lengths]] = deque()  # mpi4py does not hold their buffers
         self._unawaited: list[MPI.Request] = []  # Held so that their buffers stay alive.
         if parent:
-            self._comm: MPI.Intracomm = MPI.Intracomm(parent._comm.Split(group))
+            self.comm: MPI.Intracomm = MPI.Intracomm(parent.comm.Split(group))
         else:
-            self._comm, duplicating = MPI.COMM_WORLD.Idup()
+            self.comm, duplicating = MPI.COMM_WORLD.Idup()
             while not duplicating.Test():
                 os.sched_yield()
-        self.rank, self.size = self._comm.rank, self._comm.size
+        self.rank, self.size = self.comm.rank, self.comm.size
         self._stalls = StallWatch(self)
 
     def close(self) -> None:
         """Wait until every rank has come this far, then release the communicator."""
-        self._wait([*(request for request, _ in self._polls), self._comm.Ibarrier()], may_nap=True)
+        self.wait([*(request for request, _ in self._polls), self.comm.Ibarrier()], may_nap=True)
         self.hear(Topic.STALL)
-        self._comm.Free()
+        self.comm.Free()
 
     def exchange(
         self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
@@ -79,7 +79,7 @@ class MpiWorld(World):
         return self._send_and_vote(outgoing, votes)
 
     def swap(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
-        comm, status = self._comm, MPI.Status()
+        comm, status = self.comm, MPI.Status()
         self.peers.update(outgoing)
         requests = [
             self._send(comm.Isend, words, rank, _SWAP_TAG) for rank in outgoing for words in outgoing[rank]
@@ -89,22 +89,22 @@ class MpiWorld(World):
             incoming[rank] = arrays = []
             for _ in parcel:
                 probe = partial(comm.Improbe, rank, _SWAP_TAG, status)
-                message = probe() or self._await(probe)
+                message = probe() or self.wait_until(probe)
                 arrays.append(words := np.empty(status.Get_count(_WORD), np.uint64))
                 requests.append(message.Irecv([words, _WORD]))
-        self._wait(requests)
+        self.wait(requests)
         return incoming
 
     def poll(self, vote: int) -> Callable[[], int]:
         if len(self._polls) > _MOST_OPEN_POLLS:
-            self._wait([self._polls[0][0]])
+            self.wait([self._polls[0][0]])
             self._polls.popleft()
         tally = np.array([vote], np.int64)
-        request = self._comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)
+        request = self.comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)
         self._polls.append((request, tally))
 
         def outcome() -> int:
-            self._wait([request])
+            self.wait([request])
             return int(tally[0])
 
         return outcome
@@ -126,7 +126,7 @@ class MpiWorld(World):
         tag = _ROUND_TAGS[self._rounds % 2]
         self._rounds += 1
         sends = [
-            self._send(self._comm.Issend, words, rank, tag) for rank in outgoing for words in outgoing[rank]
+            self._send(self.comm.Issend, words, rank, tag) for rank in outgoing for words in outgoing[rank]
         ]
 
         incoming: dict[int, list[Words]] = {}
@@ -134,50 +134,50 @@ class MpiWorld(World):
         status = MPI.Status()
 
         def accept_arrivals() -> None:
-            while message := self._comm.Improbe(MPI.ANY_SOURCE, tag, status):
+            while message := self.comm.Improbe(MPI.ANY_SOURCE, tag, status):
                 words = np.empty(status.Get_count(_WORD), np.uint64)
                 receives.append(message.Irecv([words, _WORD]))
                 incoming.setdefault(status.source, []).append(words)
 
         # The extra vote keeps this a barrier even when there is nothing to vote on.
         tally = np.array([*votes, 0], np.int64)
-        self._wait(sends, meanwhile=accept_arrivals)
-        self._wait([self._comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)], meanwhile=accept_arrivals)
-        self._wait(receives)
+        self.wait(sends, meanwhile=accept_arrivals)
+        self.wait([self.comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)], meanwhile=accept_arrivals)
+        self.wait(receives)
         return dict(sorted(incoming.items())), tally.tolist()[:-1]
 
     # A pickled collective has two steps: the lengths, then the pickles. A rank keeps its own item as it is.
 
     def broadcast(self, value: T) -> T:
         words, lengths = self._pack([value] if self.rank == 0 else [_NOTHING])
-        self._wait([self._comm.Ibcast(lengths)], may_nap=True)
+        self.wait([self.comm.Ibcast(lengths)], may_nap=True)
         if self.rank != 0:
             words = _room_for(lengths)
-        self._wait([self._comm.Ibcast(words)])
+        self.wait([self.comm.Ibcast(words)])
         return value if self.rank == 0 else cast(T, pickle.loads(words.data))
 
     def scatter(self, shares: Sequence[T]) -> T:
         words, lengths = self._pack(self._for_others(shares))
         length = np.empty(1, np.int64)
-        self._wait([self._comm.Iscatter(lengths if self.rank == 0 else None, length)], may_nap=True)
+        self.wait([self.comm.Iscatter(lengths if self.rank == 0 else None, length)], may_nap=True)
         share = _room_for(length)
-        self._wait([self._comm.Iscatterv([words, lengths] if self.rank == 0 else None, share)])
+        self.wait([self.comm.Iscatterv([words, lengths] if self.rank == 0 else None, share)])
         return shares[0] if self.rank == 0 else cast(T, pickle.loads(share.data))
 
     def gather(self, value: T) -> list[T]:
         words, length = self._pack([_NOTHING] if self.rank == 0 else [value])
         lengths = np.zeros(self.size, np.int64)
-        self._wait([self._comm.Igather(length, lengths)], may_nap=True)
+        self.wait([self.comm.Igather(length, lengths)], may_nap=True)
         gathered = _room_for(lengths)
-        self._wait([self._comm.Igatherv(words, [gathered, lengths])])
+        self.wait([self.comm.Igatherv(words, [gathered, lengths])])
         return _unpack(gathered, lengths, own=value) if self.rank == 0 else []
 
     def all_to_all(self, shares: Sequence[T]) -> list[T]:
         words, lengths = self._pack(self._for_others(shares))
         arriving_lengths = np.empty(self.size, np.int64)
-        self._wait([self._comm.Ialltoall(lengths, arriving_lengths)], may_nap=True)
+        self.wait([self.comm.Ialltoall(lengths, arriving_lengths)], may_nap=True)
         arriving = _room_for(arriving_lengths)
-        self._wait([self._comm.Ialltoallv([words, lengths], [arriving, arriving_lengths])])
+        self.wait([self.comm.Ialltoallv([words, lengths], [arriving, arriving_lengths])])
         return _unpack(arriving, arriving_lengths, own=shares[self.rank])
 
     def on_driver(self, work: Callable[[], T]) -> T | None:
@@ -209,10 +209,10 @@ class MpiWorld(World):
 
     def tell(self, rank: int, topic: Topic, notice: object) -> None:
         self._unawaited = [request for request in self._unawaited if not request.Test()]
-        self._unawaited.append(self._comm.isend(dumps(notice), rank, topic))
+        self._unawaited.append(self.comm.isend(dumps(notice), rank, topic))
 
     def hear(self, topic: Topic) -> list[Any]:
-        probe = partial(self._comm.improbe, MPI.ANY_SOURCE, topic)
+        probe = partial(self.comm.improbe, MPI.ANY_SOURCE, topic)
         return [pickle.loads(message.recv()) for message in iter(probe, None)]
 
     def abort(self, exit_status: int) -> NoReturn:
@@ -231,7 +231,7 @@ class MpiWorld(World):
         lengths = np.array([(len(pickled) + 7) // 8 for pickled in pickles], np.int64)
         return np.frombuffer(packed, np.uint64), lengths
 
-    def _wait(
+    def wait(
         self,
         requests: Sequence[MPI.Request],
         *,
@@ -239,9 +239,9 @@ class MpiWorld(World):
         may_nap: bool = False,
     ) -> None:
         if not MPI.Request.Testall(requests):
-            self._await(partial(MPI.Request.Testall, requests), meanwhile, may_nap)
+            self.wait_until(partial(MPI.Request.Testall, requests), meanwhile, may_nap)
 
-    def _await(
+    def wait_until(
         self, test: Callable[[], Any], meanwhile: Callable[[], None] | None = None, may_nap: bool = False
     ) -> Any:
         """Poll until the test gives something, giving the core away between polls.

@@ -1,20 +1,19 @@
 """`run`: what happens in this case? Options become a plan, the plan an emulation, and that a result."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
 
-from mpiemu.errors import InputError, ProtocolError
+from mpiemu.errors import InputError
 from mpiemu.formats.options import FILES, command, flag, option
 from mpiemu.formats.schedule_text import format_schedule
 from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import Progress, World, no_progress
 from mpiemu.runner.emulation import Emulator
-from mpiemu.runner.failures import name_the_crash, with_replays
+from mpiemu.runner.failures import with_replays
+from mpiemu.runner.many_trials import deal_trials
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import OutputOptions, Outputs
 from mpiemu.runner.plan import Plan, plan_run, share_plan
@@ -23,9 +22,6 @@ from mpiemu.runner.shared_options import RankOptions
 from mpiemu.runner.storage.single_run import RunStore
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.result import RunResult
-from mpiemu.workloads.trials import Trial
-
-_WORTH_ARRAYS = 16  # fewer trials are quicker to draw one by one
 
 
 class RunOptions(RankOptions, OutputOptions, EmulationOptions):
@@ -73,7 +69,7 @@ def execute(
     ):
         emulator = Emulator(plan, world, progress, recorder, always_compiles)
         preparation = plan.workload.prepare(emulator, plan.events * plan.trials)
-        findings = _spread_one_trial(emulator) if plan.trials == 1 else _deal_trials(emulator, options)
+        findings = _spread_one_trial(emulator) if plan.trials == 1 else deal_trials(emulator, options)
         if world.rank != 0:
             return None
         findings.totals += preparation
@@ -103,33 +99,3 @@ def _plan(
 def _spread_one_trial(emulator: Emulator) -> Findings:
     """Each rank holds a block of the processors."""
     return emulator.run([emulator.plan.trial(emulator.plan.first)] if emulator.world.rank == 0 else [])
-
-
-def _deal_trials(emulator: Emulator, options: EmulationOptions) -> Findings:
-    """Each rank runs its share of the trials whole, by itself."""
-    plan, world, alone = emulator.plan, emulator.world, emulator.alone()
-    start, own, findings = perf_counter(), range(world.rank, plan.trials, world.size), plan.workload.finds()
-
-    def run_together(numbers: range) -> Findings:
-        return alone.run(_draw(plan, numbers))
-
-    for first in range(0, len(own), plan.batch):
-        emulator.progress("trials", first * world.size, plan.trials)
-        numbers = own[first : first + plan.batch]
-        try:
-            found = run_together(numbers)
-        except ProtocolError as error:
-            raise name_the_crash(error, numbers, run_together, options, plan) from None
-        if found.totals.deadlocks:  # a timing that can have one runs its trials one by one
-            found.first_deadlock = numbers[0]
-        findings += found
-    compiling = findings.totals.compiling
-    total: Findings = sum(world.gather(findings), plan.workload.finds())
-    total.totals = replace(total.totals, seconds=perf_counter() - start - compiling, compiling=compiling)
-    return total
-
-
-def _draw(plan: Plan, numbers: range) -> Sequence[Trial]:
-    if len(numbers) < _WORTH_ARRAYS:
-        return [*map(plan.trial, numbers)]
-    return plan.workload.trials(plan.faults, numbers)
