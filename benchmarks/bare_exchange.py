@@ -1,12 +1,16 @@
-"""A bare round on a hypercube of ranks: a message to each neighbour, and a vote to go on."""
+"""A bare round on a hypercube of ranks: a message to each neighbour, and a vote to go on.
+
+With the argument "unvoted", there is no vote.
+"""
 
 import os
+import sys
 from time import perf_counter
 
 import numpy as np
 from mpi4py import MPI
 
-ROUNDS = 200
+ROUNDS, VOTES = 400, "unvoted" not in sys.argv
 
 
 def wait(requests):
@@ -24,6 +28,7 @@ while is_busy[0]:
     wait([*receives, *(world.Isend(words, rank) for words, rank in zip(outgoing, neighbors, strict=True))])
     rounds += 1
     is_busy[0] = rounds < ROUNDS
-    wait([world.Iallreduce(MPI.IN_PLACE, is_busy, MPI.MAX)])
+    if VOTES:
+        wait([world.Iallreduce(MPI.IN_PLACE, is_busy, MPI.MAX)])
 if world.rank == 0:
     print((perf_counter() - start) / rounds)

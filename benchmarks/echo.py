@@ -1,11 +1,13 @@
-"""A protocol that keeps one message going each way on every link, as the bare exchange does."""
+"""Protocols that keep messages going for as many rounds as the bare exchange does."""
 
 from mpiemu import Protocol
 
-ROUNDS = 200
+ROUNDS = 400
 
 
 class Echo(Protocol):
+    """One each way on every link."""
+
     def on_start(self, node):
         for port in node.ports:
             node.send(port, node.new_message())
@@ -13,3 +15,15 @@ class Echo(Protocol):
     def on_message(self, node, message):
         if node.round < ROUNDS:
             node.send(message.port, message)
+
+
+class Token(Protocol):
+    """A single one, which tours the network."""
+
+    def on_start(self, node):
+        if node.address == 0:
+            node.send(0, node.new_message())
+
+    def on_message(self, node, message):
+        if node.round < ROUNDS:
+            node.send((message.port + 1) % len(node.ports), message)

@@ -43,8 +43,8 @@ def simgrid_hops_per_second(dimensions, packets):
     return figure_of(SYSTEM_PYTHON, HERE / "simgrid_ecube.py", dimensions, packets, stderr=subprocess.DEVNULL)
 
 
-def bare_milliseconds_per_round(ranks):
-    command = *find_launcher().command(ranks), sys.executable, HERE / "bare_exchange.py"
+def bare_milliseconds_per_round(ranks, *arguments):
+    command = *find_launcher().command(ranks), sys.executable, HERE / "bare_exchange.py", *arguments
     return 1000 * figure_of(*command, env=rank_environment())
 
 

@@ -134,6 +134,15 @@ def synthesis(question, verdict, target=None):
     return Row(f"synthesize {question}", "s", ours, "", None, target, at_most=True)
 
 
+def sparse_round(dimensions):
+    line, ranks = f"run {peers.HERE / 'echo.py'}:Token hypercube:{dimensions} --ranks all", 1 << dimensions
+    ours, peer = (
+        partial(milliseconds_per_round, line),
+        partial(peers.bare_milliseconds_per_round, ranks, "unvoted"),
+    )
+    return Row(f"{ranks} ranks, a sparse round", "ms", ours, "bare mpi4py, no vote", peer, 1.3, at_most=True)
+
+
 simpy = partial(peers.simpy_hops_per_second, 14, 16)
 c_loop = partial(median_of, 5, partial(peers.c_hops_per_second, SCRATCH.name, 14, 16))
 simgrid = partial(peers.simgrid_hops_per_second, 10, 16)
@@ -141,7 +150,7 @@ ecube, large = partial(median_of, 5, uniform()), uniform(dimensions=18)
 routes = "run f-routing hypercube:10 --node-faults 9 --set partition=install"
 in_python = uniform(options="--backend python")
 f_routing = uniform("f-routing", options="--node-faults 13 --set partition=install --backend compiled")
-echo = partial(milliseconds_per_round, f"run {peers.HERE / 'echo.py'} hypercube:6 --ranks all")
+echo = partial(milliseconds_per_round, f"run {peers.HERE / 'echo.py'}:Echo hypercube:6 --ranks all")
 
 ROWS = [
     Row("ecube, compiled", "hops/s", ecube, "SimPy", simpy, 150),
@@ -213,6 +222,8 @@ ROWS = [
         2,
         at_most=True,
     ),
+    sparse_round(4),
+    sparse_round(6),
     Row(
         "start of a compiled run, beyond import numba",
         "s",

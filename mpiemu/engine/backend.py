@@ -21,6 +21,7 @@ from mpiemu.engine.totals import Metric
 from mpiemu.errors import InputError, Line, ProtocolError
 from mpiemu.model.fields import Field
 from mpiemu.model.misuse import protocol_error
+from mpiemu.mpi.neighborhood import Neighborhood
 from mpiemu.network.topology import Ints
 
 
@@ -128,8 +129,8 @@ class Backend(ABC):
         self.processors, self.advice = processors, advice
 
     @abstractmethod
-    def dispatch(self, mail: Mail, rules: Rules, has_peers: bool) -> Dispatch:
-        """For one phase. A rank with peers must not leave a round before they do."""
+    def dispatch(self, mail: Mail, rules: Rules, neighbors: Neighborhood | None) -> Dispatch:
+        """For one phase. A rank that has a neighbourhood must not leave a round before the others do."""
 
     @abstractmethod
     def run(self, step: Callable[..., Any], *arguments: int) -> Any:

@@ -1,13 +1,8 @@
-"""Choosing a backend on every rank, and leaving the compiled one together if it may differ from Python."""
+"""Choosing a backend on every rank."""
 
-from collections.abc import Callable
-
-from mpiemu.engine.backend import Backend, Diverged, NotCompilable, cannot_compile, refusal
+from mpiemu.engine.backend import Backend, NotCompilable, cannot_compile, refusal
 from mpiemu.engine.interpreted.backend import PythonBackend
-from mpiemu.engine.observer import Observer
 from mpiemu.engine.program import Program
-from mpiemu.engine.rows import Rows
-from mpiemu.engine.timing.timing import Links
 from mpiemu.errors import MpiemuError
 from mpiemu.model.fields import Kind
 from mpiemu.mpi.world import Progress, World, no_progress
@@ -74,25 +69,3 @@ def _compiled(program: Program, fallback: Backend | None, only_cached: bool) -> 
             f"the installed numba does not work as mpiemu expects ({detail}); mpiemu needs {TESTED_NUMBA}"
         ) from None
     return backend
-
-
-class DivergenceVote(Observer):
-    """The ranks vote as a round ends, and count while its messages travel.
-
-    So no handler ever runs on what a rank that stopped has left undone. All raise Diverged in the same round,
-    and by then have the same `backend.divergence`.
-    """
-
-    def __init__(self, world: World, backend: Backend) -> None:
-        self.world, self.backend = world, backend
-        self.is_needed = world.size > 1 and backend.fallback is not None
-        self._outcome: Callable[[], int] = lambda: 0
-
-    def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
-        self._outcome = self.world.poll(self.backend.divergence is not None)
-
-    def count(self) -> None:
-        if self._outcome():
-            divergences = self.world.gather(self.backend.divergence)
-            self.backend.divergence = self.world.broadcast(next(filter(None, divergences), None))
-            raise Diverged

@@ -1,6 +1,6 @@
 """The halo exchange: messages that cross from one rank's processors to another's."""
 
-from functools import cached_property
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from mpiemu.engine.backend import Dispatch
 from mpiemu.engine.layout import Event
 from mpiemu.engine.placement import place
 from mpiemu.engine.rows import Rows
-from mpiemu.mpi.world import World
+from mpiemu.mpi.world import Parcel, World
 from mpiemu.network.topology import Ints
 
 
@@ -18,32 +18,21 @@ class Halo:
         self.world, self.dispatch, self.mail = world, dispatch, dispatch.mail
         self.layout, self.shape = dispatch.mail.layout, dispatch.processors.shape
         self.placement = place(self.shape, world.size)
-        self._nothing = Rows.blank(self.layout).parcel()
         self._receivers: list[Ints] = []  # whose messages may be out of order
 
-    @cached_property
-    def neighbors(self) -> list[int] | None:
-        return self.placement.neighbors(self.world.rank)
+    def pack(self) -> dict[int, Parcel]:
+        """Take off the wire what is for other ranks."""
+        parts = self.placement.deal(self.dispatch.sift(), "at") if self.mail.wire.count else {}
+        return {rank: part.parcel() for rank, part in parts.items()}
 
-    def exchange(self, now: int, upcoming: int) -> int:
-        """Send other ranks their part of the wire, and take ours. Returns the earliest `upcoming` of any."""
-        world, mail = self.world, self.mail
-        parts = self.placement.deal(self.dispatch.sift(), "at") if mail.wire.count else {}
-        outgoing = {rank: part.parcel() for rank, part in parts.items()}
-        if self.neighbors is None:
-            incoming, (vote,) = world.exchange(outgoing, [-upcoming])
-        else:  # Small rounds are all latency. A rank that is busy next round need not wait to hear so.
-            outcome = world.poll(-upcoming)
-            incoming = world.swap({rank: outgoing.get(rank, self._nothing) for rank in self.neighbors})
-            incoming = {rank: parcel for rank, parcel in incoming.items() if len(parcel[0])}
-            vote = -(now + 1) if incoming or upcoming == now + 1 else outcome()
+    def unpack(self, incoming: Mapping[int, Parcel]) -> None:
+        """Put what they have sent in the mail."""
         arriving = {rank: Rows.from_parcel(self.layout, incoming[rank]) for rank in sorted(incoming)}
         if not self.placement.is_in_address_order:
             self._receivers = [part["at"] for part in arriving.values()]
-        for batch, is_below in ((mail.from_below, True), (mail.from_above, False)):
-            if side := [part for rank, part in arriving.items() if (rank < world.rank) == is_below]:
+        for batch, is_below in ((self.mail.from_below, True), (self.mail.from_above, False)):
+            if side := [part for rank, part in arriving.items() if (rank < self.world.rank) == is_below]:
                 batch.hold(side[0] if len(side) == 1 else Rows.join(self.layout, side))
-        return -vote
 
     def restore_order(self, inbox: Rows) -> None:
         """Where the order of ranks is not that of addresses, sort again what came from several, by sender."""

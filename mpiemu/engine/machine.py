@@ -9,6 +9,7 @@ import numpy as np
 
 from mpiemu.engine.backend import Backend, Limits, Rules
 from mpiemu.engine.injector import Injector
+from mpiemu.engine.lockstep import Lockstep
 from mpiemu.engine.noise import Noise
 from mpiemu.engine.observer import Observers
 from mpiemu.engine.outages import Outages
@@ -22,6 +23,7 @@ from mpiemu.engine.share import Share
 from mpiemu.engine.timing.timing import Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.model import Setup
+from mpiemu.mpi.neighborhood import Neighborhood
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import Conditions
 from mpiemu.network.hashing import draw
@@ -59,11 +61,12 @@ class Machine:
             )
         rules = Rules(phase, limits, draw(self.share.random_keys, salt), draw(self.share.digest_keys, salt))
         injector = injector or Injector(Rows.blank(phase.message), self.processors)
-        outages = Outages(self.processors, [] if phase.name else self.share.faults)
+        lockstep = self._lockstep(phase, limits, observers)
+        is_disturbed = not (phase.name or lockstep.neighbors.sits_out)
+        outages = Outages(self.processors, self.share.faults if is_disturbed else [])
         troubles = outages, self._noise(phase, rules)
-        totals = Rounds(
-            self.world, self.backend, rules, timing, injector, *troubles, observers, on_round
-        ).run()
+        totals = Rounds(lockstep, self.backend, rules, timing, injector, *troubles, observers, on_round).run()
+        lockstep.close(self.backend)
         totals.was_cut_short &= not phase.name
         if isinstance(phase.handlers, Setup):
             self.backend.forget(self.program.state_fields(phase.handlers, "forgets"))
@@ -74,6 +77,24 @@ class Machine:
             totals = replace(totals, rounds=0, stage_rounds=Counter({phase.name: totals.rounds}))
         self.totals = replace(
             self.totals + totals, metrics=self.backend.metrics(), digest=self.backend.digest()
+        )
+
+    def _lockstep(self, phase: Phase, limits: Limits, observers: Observers) -> Lockstep:
+        world, neighbors = self.world, Neighborhood()
+        if world.size > 1:
+            from mpiemu.mpi.swapping import MpiNeighborhood  # which loads MPI
+
+            may_sit_out = self.placement.smallest_block < 2 and not observers.are_global
+            sits_out = self._is_dead_throughout() if may_sit_out else None
+            neighbors = MpiNeighborhood(world, self.placement.neighbors(world.rank), sits_out)
+        return Lockstep(world, neighbors, phase.name, limits.rounds, observers.want_only_busy_rounds)
+
+    def _is_dead_throughout(self) -> bool:
+        """Whether this rank has a single processor, which never lives and has no timed faults to report."""
+        block = self.processors.block
+        return len(block) == 1 and all(
+            not faults.is_healthy(block.start) and all(each.address != block.start for each in faults.outages)
+            for faults in self.share.faults
         )
 
     def _noise(self, phase: Phase, rules: Rules) -> Noise:

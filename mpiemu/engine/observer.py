@@ -24,6 +24,8 @@ class Observer:
     """
 
     can_wait = False  # whether `ended` may be given the endings of many rounds together, and late
+    is_global = False  # whether `round_ended` uses the world, so that it needs every rank
+    wants_only_busy_rounds = False  # which costs a vote in each
     meter: Meter | None = None  # at most one observer of a phase has one
 
     def handling(self, round_: int, events: Rows) -> None:
@@ -33,7 +35,10 @@ class Observer:
         pass
 
     def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
-        """Unlike the others, this is called on every rank in every busy round, so it may use the world."""
+        """All ranks that take part call it in the same rounds, so it may swap with `links.neighbors`.
+
+        Those are the busy rounds and, on several ranks, some in which nothing happens.
+        """
 
 
 class Observers:
@@ -48,4 +53,6 @@ class Observers:
             ]
 
         self.of_events, self.of_endings, self.of_rounds = map(having, ("handling", "ended", "round_ended"))
+        self.are_global = any(each.is_global for each in observers)
+        self.want_only_busy_rounds = any(each.wants_only_busy_rounds for each in observers)
         (self.meter,) = [observer.meter for observer in observers if observer.meter] or [Meter()]

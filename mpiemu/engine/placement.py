@@ -1,7 +1,8 @@
 """Which rank holds which processors. Neighbours are kept together, so that few links cross between ranks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -15,7 +16,7 @@ from mpiemu.network.mesh import Mesh
 from mpiemu.network.topology import Ints, Topology, chunks
 
 _MOST_PORTS_SCANNED = 1 << 24
-_SMALL_BLOCK_PORTS = 1 << 16
+_SMALL_BLOCK_PORTS, _MOST_BLOCK_PORTS = 1 << 16, 1 << 22  # to scan: if there is a formula, and if not
 _MANY_ROWS = 1000
 _MOST_ROWS = 1 << 22
 _MOST_IMBALANCE = 1.5  # the largest share against the mean
@@ -43,6 +44,7 @@ class Placement:
 
     def __init__(self, shape: Topology, ranks: int) -> None:
         self.shape, self.ranks = shape, ranks
+        self._neighbors: dict[int, list[int]] = {}
 
     @property
     def name(self) -> str:
@@ -69,12 +71,37 @@ class Placement:
                 return {least: rows.copy() if rows.layout.spans and len(rows.pool) else rows}
         return dict(rows.split(self.owner(addresses.astype(np.int64))))
 
-    def neighbors(self, rank: int) -> list[int] | None:
-        """The other ranks with a processor adjacent to one of this rank's; None where blocks are large."""
-        if self.shape.size * self.shape.degree > _SMALL_BLOCK_PORTS * self.ranks:
-            return None
-        _, beyond = self._owners_beside(np.fromiter(self.block(rank), np.int64))
-        return sorted(set(beyond.tolist()) - {rank})
+    def neighbors(self, rank: int) -> list[int]:
+        """The other ranks with a processor next to one of this rank's. Large blocks may get some too many."""
+        if rank not in self._neighbors:
+            self._neighbors[rank] = sorted(set(self._ranks_beside(rank)) - {rank})
+        return self._neighbors[rank]
+
+    def _ranks_beside(self, rank: int) -> Iterable[int]:
+        """All ranks choose the same method, so each is a neighbour of its own neighbours."""
+        ports = self.shape.size * self.shape.degree // self.ranks
+        if self.ranks <= 2:
+            return range(self.ranks)
+        if ports > _SMALL_BLOCK_PORTS and type(self.shape) in (Hypercube, Mesh, DualCube):  # no subclass
+            return self._ranks_by_formula(rank)
+        if ports > _MOST_BLOCK_PORTS:
+            return range(self.ranks)
+        block = self.block(rank)
+        beyond = (self._owners_beside(block.address(offsets))[1] for offsets in chunks(range(len(block))))
+        return chain.from_iterable(np.unique(each).tolist() for each in beyond)
+
+    def _ranks_by_formula(self, rank: int) -> Iterable[int]:
+        shape, (start, stop) = self.shape, _part(self.shape.size, self.ranks, rank)
+        if isinstance(shape, Mesh):
+            steps = [*shape.steps, *(shape.steps * (shape.sides.repeat(2) - 1) if shape.wraps else ())]
+            spans = [(max(start + int(step), 0), min(stop + int(step), shape.size)) for step in steps]
+        elif isinstance(shape, Hypercube):
+            bits = [1 << dimension for dimension in range(shape.dimensions)]
+            cubes = _subcubes(start, stop)
+            spans = [(at ^ bit, (at ^ bit) + size) for at, size in cubes for bit in bits if bit >= size]
+        else:
+            spans = [(0, shape.size)]
+        return (each for a, b in spans if a < b for each in range(self.owner(a), self.owner(b - 1) + 1))
 
     def cut_links(self) -> int | None:
         """The links between processors of different ranks; None if counting would take long."""
@@ -152,6 +179,12 @@ class Tiles(Placement):
                 rank = rank * count + tile
         return rank
 
+    def _ranks_by_formula(self, rank: int) -> Iterable[int]:
+        steps = np.eye(len(self.grid), dtype=np.int64)
+        tiles = np.unravel_index(rank, self.grid) + np.vstack([steps, -steps])
+        ranks: Ints = np.ravel_multi_index(tuple(tiles.T), self.grid, "wrap" if self.shape.wraps else "clip")
+        return map(int, ranks)
+
     def cut_links(self) -> int:
         cuts = [count - 1 + (self.shape.wraps and count > 1) for count in self.grid]
         return sum(count * self.shape.size // side for count, side in zip(cuts, self.sides, strict=True))
@@ -196,6 +229,10 @@ class Clusters(Placement):
         group = self.shape.cluster_id(address) * self.groups // self.side
         return group + self.shape.class_of(address) * self.groups * self.has_one_class
 
+    def _ranks_by_formula(self, rank: int) -> Iterable[int]:
+        first = self.groups if self.has_one_class and rank < self.groups else 0  # of the other class
+        return range(first, first + self.groups)
+
     def cut_links(self) -> int:
         """One cross link joins each cluster of class 0 to each of class 1."""
         shares = (len(range(*_part(self.side, self.groups, group))) for group in range(self.groups))
@@ -205,6 +242,14 @@ class Clusters(Placement):
 def _part(total: int, parts: int, number: int) -> tuple[int, int]:
     """The ends of one of several nearly equal parts. Item i is in part i * parts // total."""
     return min(-(-number * total // parts), total), min(-(-(number + 1) * total // parts), total)
+
+
+def _subcubes(start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """A range of a hypercube as few subcubes, each with its first address and its size."""
+    while start < stop:
+        size = min(start & -start or stop, 1 << (stop - start).bit_length() - 1)
+        yield start, size
+        start += size
 
 
 def _grids(sides: Sequence[int], ranks: int, most: int | None = None) -> Iterator[tuple[int, ...]]:

@@ -6,6 +6,7 @@ from mpiemu.engine.backend import Backend, Dispatch, Rules
 from mpiemu.engine.endings import Endings
 from mpiemu.engine.halo import Halo
 from mpiemu.engine.injector import Injector
+from mpiemu.engine.lockstep import Lockstep
 from mpiemu.engine.mail import Mail, rows_of
 from mpiemu.engine.mishaps import Mishaps
 from mpiemu.engine.noise import Noise
@@ -18,7 +19,6 @@ from mpiemu.engine.timers import Timers
 from mpiemu.engine.timing.timing import Links, Timing
 from mpiemu.engine.totals import Totals
 from mpiemu.errors import ProtocolError
-from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER
 
 # The loop reports, and so lets Python answer Ctrl-C, after this much work. An event or a held message is 1.
@@ -44,6 +44,7 @@ class Rounds(Struct):
     last_arrival: int
     work: int  # since the last report
     idle_work: int  # of each round
+    is_stopped: bool  # whether the handlers must run no more, on account of this rank or another
 
     # What calls for Python in every round.
     has_peers: bool
@@ -53,7 +54,7 @@ class Rounds(Struct):
 
     def __init__(
         self,
-        world: World,
+        lockstep: Lockstep,
         backend: Backend,
         rules: Rules,
         timing: Timing,
@@ -63,16 +64,17 @@ class Rounds(Struct):
         observers: Observers,
         on_round: Callable[[int], None],
     ) -> None:
-        self.world, self.backend, self.observers, self.on_round = world, backend, observers, on_round
+        self.lockstep, self.backend, self.observers, self.on_round = lockstep, backend, observers, on_round
+        world, neighbors = lockstep.world, lockstep.neighbors
         self.phase, self.processors = phase, processors = rules.phase, backend.processors
         self.mail = mail = Mail(phase.message, processors)
-        self.dispatch = backend.dispatch(mail, rules, has_peers=world.size > 1)
+        self.dispatch = backend.dispatch(mail, rules, neighbors if world.size > 1 else None)
         self.links, self.timers = timing.links(timing, world, backend, mail), Timers(mail)
-        self.injector, self.meter = injector, observers.meter
+        self.injector, self.meter, self.links.neighbors = injector, observers.meter, neighbors
         injector.mail, injector.links = self.meter.mail, self.meter.links = mail, self.links
         self.endings = Endings(mail.endings, processors.shape, observers.of_endings)
         self.noise = noise
-        self.mishaps = Mishaps(
+        self.mishaps = lockstep.mishaps = Mishaps(
             backend, phase, noise, outages, (self.links, self.timers, injector, self.endings)
         )
         self.halo = Halo(world, self.dispatch)
@@ -82,10 +84,13 @@ class Rounds(Struct):
         self.shows_events, self.shows_rounds = bool(observers.of_events), bool(observers.of_rounds)
 
     def run(self) -> Totals:
-        self._name_round(0)
         self._start()
         was_cut_short = self.backend.run(self.advance) != NEVER
         self._report()
+        if self.lockstep.is_stopped:
+            return Totals()
+        if self.has_peers:
+            self.now = self.lockstep.last_busy
         return self._finish(was_cut_short)
 
     def _start(self) -> None:
@@ -150,7 +155,7 @@ class Rounds(Struct):
         if mail.inbox.count and (self.has_peers or self.is_sparse or self.shows_events):
             self._look_at_inbox()
         self.meter.read(now)
-        if mail.inbox.count:
+        if mail.inbox.count and not self.is_stopped:
             self.dispatch.handle(now)
         if mail.endings.count:
             self.endings.collect()
@@ -183,9 +188,13 @@ class Rounds(Struct):
 
     @python_step
     def _exchange(self, upcoming: int) -> int:
-        upcoming = self.halo.exchange(self.now, upcoming)
+        may_idle = not (self.shows_rounds or self.links.trades)
+        incoming, upcoming = self.lockstep.end_round(
+            self.now, self.halo.pack(), upcoming, self.injector.horizon, may_idle
+        )
+        self.halo.unpack(incoming)
+        self.is_stopped = self.lockstep.is_stopped
         self.on_round(self.now)
-        self._name_round(self.now if upcoming == NEVER else upcoming)
         return upcoming
 
     @python_step
@@ -207,9 +216,6 @@ class Rounds(Struct):
             f" {self.most_waiting} messages. Look for a handler that sends without end,"
             " or a --rate that the network cannot carry, or raise --message-limit."
         )
-
-    def _name_round(self, round_: int) -> None:
-        self.world.doing = f"{self.phase.name} round {round_}".strip()
 
     def _under_way(self) -> Rows | None:
         """Every copy of a message that this rank has, between rounds. None if handlers may have kept some."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mpiemu.engine.advice import Answers, ask_for_advice, encode_advice
 from mpiemu.engine.backend import Backend, Diverged, Limits
-from mpiemu.engine.choice import DivergenceVote, choose_backend
+from mpiemu.engine.choice import choose_backend
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.observer import Observer, Observers
 from mpiemu.engine.placement import place
@@ -118,12 +118,11 @@ class Emulator:
     def _attempt(self, backend: Backend, share: Share, trials: Sequence[Trial], limits: Limits) -> Findings:
         world, workload, recorder, program = self.world, self.plan.workload, self.recorder, backend.program
         machine = Machine(world, backend, share, workload.timing, limits, self.plan.dense)
-        checker, vote = workload.checker(machine, trials), DivergenceVote(world, backend)
+        checker = workload.checker(machine, trials)
         injector, length = checker.injector(), self.plan.timeline_length
         log = TimelineLog(machine.processors, length) if length else None
 
         def after_round(phase: Phase, now: int) -> None:
-            vote.count()
             if phase is program.main:
                 self.progress(f"round {now}", *checker.progress)
             else:
@@ -139,7 +138,7 @@ class Emulator:
             if recorder:
                 recorder.begin_phase(phase)
             judging = (checker, *checker.observers, self.observer, log) if is_main else ()
-            observers = Observers(vote if vote.is_needed else None, *judging, recorder)
+            observers = Observers(*judging, recorder)
             machine.run(phase, injector if is_main else None, observers, partial(after_round, phase))
             if recorder:
                 recorder.end_phase()

@@ -49,6 +49,8 @@ class Recorder(Observer):
     It only reads, so the run is the same without it.
     """
 
+    is_global = wants_only_busy_rounds = True
+
     def __init__(self, world: World, sinks: Sequence[Sink], wanted: Filter, color: str | None) -> None:
         self.world, self.sinks, self.wanted, self.color = world, sinks, wanted, color
         self._ask_sinks()

@@ -26,6 +26,22 @@ def test_blocks_owners_and_cut_links(name):
                 assert (block.holds(everyone) == (owner == rank)).all()
 
 
+@pytest.mark.parametrize("name", TOPOLOGIES.split())
+@pytest.mark.parametrize("is_large", [False, True])
+def test_neighbouring_ranks(name, is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr("mpiemu.engine.placement._SMALL_BLOCK_PORTS", 0)
+    shape = load_topology(name)
+    ends = [(a, int(shape.neighbor(a, port))) for a in range(shape.size) for port in shape.ports(a)]
+    for ranks in (3, 4, 6, 8, 9, 12):
+        for placement in (place.__wrapped__(shape, ranks), Placement(shape, ranks)):
+            pairs = {(rank, other) for rank in range(ranks) for other in placement.neighbors(rank)}
+            joined = {(a, b) for a, b in placement.owner(np.array(ends)).tolist() if a != b}
+            assert pairs == {(b, a) for a, b in pairs} and pairs >= joined
+            if not is_large or name.startswith("hypercube") or placement.name != "address ranges":
+                assert pairs == joined
+
+
 @pytest.mark.parametrize(
     ("name", "ranks", "kind", "cut"),
     [

@@ -104,7 +104,7 @@ def test_steady_traffic_that_is_drawn_and_judged_in_stretches(world, backend, mo
     assert_same_as_one_process(world, Careless, "torus:4x4", options, backend)
 
 
-def test_endings_that_go_to_their_judges_round_by_round(world, monkeypatch):
+def test_endings_that_go_to_their_judges_during_the_run(world, monkeypatch):
     monkeypatch.setattr("mpiemu.workloads.routing.checker._WORTH_A_COLLECTIVE", 0)
     monkeypatch.setattr("mpiemu.engine.endings._MOST_LOGGED", 3)
     assert_same_as_one_process(world, Careless, "torus:4x4", {"packets": 3, "round_limit": 30}, "python")
@@ -119,7 +119,7 @@ def test_data_passes_only_between_ranks_with_adjacent_processors(world):
     assert world.peers == adjacent - {world.rank}
 
 
-def test_large_blocks_exchange_without_knowing_their_neighbours(world, monkeypatch):
+def test_large_blocks_find_their_neighbours_by_formula(world, monkeypatch):
     monkeypatch.setattr("mpiemu.engine.placement._SMALL_BLOCK_PORTS", 0)
     for name in ("tiles", "probe", "outages"):
         assert_same_as_one_process(world, *CASES[name], "python")

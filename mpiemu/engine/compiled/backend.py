@@ -13,7 +13,7 @@ from mpiemu.engine.backend import Backend, Dispatch, Diverged, Divergence, Rules
 from mpiemu.engine.batch import enlarged
 from mpiemu.engine.code_cache import is_cached
 from mpiemu.engine.compiled.constants import inspect_constants
-from mpiemu.engine.compiled.dispatch import CompiledDispatch, VotingDispatch
+from mpiemu.engine.compiled.dispatch import AlarmingDispatch, CompiledDispatch
 from mpiemu.engine.compiled.emitter import Cause, file_number, watch, watch_lock
 from mpiemu.engine.compiled.explanations import in_plain_words
 from mpiemu.engine.compiled.hazards import NoTextError
@@ -33,6 +33,7 @@ from mpiemu.engine.totals import Metric
 from mpiemu.errors import Line, ProtocolError, is_protocol_code
 from mpiemu.model.fields import Field, Kind
 from mpiemu.model.misuse import MAX_NAMES, Misuse
+from mpiemu.mpi.neighborhood import Neighborhood
 from mpiemu.network.topology import Ints
 
 _START, _NEXT, _END = range(3)  # a buffer's cursors, as in memory.BUFFER
@@ -114,12 +115,14 @@ class CompiledBackend(Backend):
         context.names, context.name_count, context.digest = _address(self._names), 0, 0
         self._cursors[:, _NEXT] = self._cursors[:, _START]
 
-    def dispatch(self, mail: Mail, rules: Rules, has_peers: bool) -> Dispatch:
+    def dispatch(self, mail: Mail, rules: Rules, neighbors: Neighborhood | None) -> Dispatch:
         kernel, context = self._kernels[rules.phase], self._context
         context.handlers, context.shape, context.hop_limit = kernel.handlers, kernel.shape, rules.limits.hops
         context.random_keys, context.digest_keys = _address(rules.random_keys), _address(rules.digest_keys)
-        kind = VotingDispatch if has_peers and self.fallback else CompiledDispatch
-        dispatch = kind(self, mail, rules, kernel.address, ctypes.addressof(context))
+        parts = self, mail, rules, kernel.address, ctypes.addressof(context)
+        dispatch = (
+            AlarmingDispatch(neighbors, *parts) if neighbors and self.fallback else CompiledDispatch(*parts)
+        )
         if self._dispatch:
             dispatch.take_over(self._dispatch)
         else:

@@ -1,7 +1,6 @@
 """Calling the kernel from the compiled round loop, with the mail's tables as its buffers."""
 
 import ctypes
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from mpiemu.engine.layout import WORD_BYTES
 from mpiemu.engine.mail import TICKET, Mail
 from mpiemu.engine.structs import Table, python_step, step
 from mpiemu.model.misuse import Mistake, Misuse
+from mpiemu.mpi.neighborhood import Neighborhood
 
 _watch_at = record_at(np.dtype(Watch))
 _UNLIMITED = 1 << 59
@@ -110,13 +110,19 @@ class CompiledDispatch(Sorting):
         return np.asarray(table[:most])
 
 
-class VotingDispatch(CompiledDispatch):
-    """A rank with peers ends a round in which it has diverged, as if idle, so that all can vote."""
+class AlarmingDispatch(CompiledDispatch):
+    """A rank that diverges raises the alarm, so that no handler anywhere runs on what it has left undone."""
+
+    def __init__(self, neighbors: Neighborhood, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.neighbors = neighbors
 
     @python_step
     def handle(self, now: int) -> None:
-        with suppress(Diverged):
+        try:
             self.backend.run(self._handle, now)
+        except Diverged:
+            self.neighbors.is_alarmed = True
 
     @step
     def _handle(self, now: int) -> None:

@@ -22,6 +22,7 @@ from mpiemu.engine.rows import Rows
 from mpiemu.engine.totals import Metric
 from mpiemu.model.fields import Field
 from mpiemu.model.node import Node
+from mpiemu.mpi.neighborhood import Neighborhood
 from mpiemu.network.hashing import WORD
 from mpiemu.network.topology import Ints
 
@@ -61,7 +62,7 @@ class PythonBackend(Backend):
         node._advice = self.shares[self._share_of(0, address)]
         return cast(Node, node)
 
-    def dispatch(self, mail: Mail, rules: Rules, has_peers: bool) -> Dispatch:
+    def dispatch(self, mail: Mail, rules: Rules, neighbors: Neighborhood | None) -> Dispatch:
         return PythonDispatch(self, mail, rules)
 
     def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:

@@ -21,6 +21,8 @@ class Buses(LinkQueues):
     The lowest priority number wins, and then the pair along the lowest dimensions.
     """
 
+    trades = True
+
     def release(self, now: int) -> None:
         self.backend.run(self._queue_up)
         fresh, queues = self.mail.ticket_table()[:, CAME_BY], self._busy_queues(self._busy_slots())
@@ -46,7 +48,7 @@ class Buses(LinkQueues):
         ranks = place(shape, self.world.size).owner(on_bus)
         others = set(np.unique(ranks).tolist()) - {self.world.rank}
         outgoing = {rank: [requests[(ranks == rank).any(axis=1)].ravel().view(np.uint64)] for rank in others}
-        incoming, _ = self.world.exchange(outgoing, [])
+        incoming = self.neighbors.swap(outgoing)
         return [words.view(np.int64).reshape(-1, 3) for (words,) in incoming.values()]
 
 

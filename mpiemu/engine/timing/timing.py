@@ -12,6 +12,7 @@ from mpiemu.engine.program import Program
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.structs import Struct, python_step, step
 from mpiemu.formats.options import Options
+from mpiemu.mpi.neighborhood import Neighborhood
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Ints, Topology
@@ -21,6 +22,9 @@ _ANY_NUMBER = 1 << 31
 
 class Links(Struct):
     """One rank's links during one phase. These carry any amount at once, so the sends are the wire."""
+
+    trades: ClassVar[bool] = False  # whether they swap with the neighbouring ranks in every round
+    neighbors: Neighborhood  # the loop sets it
 
     mail: Mail
     waiting: int  # messages that are held; while there are any, no round is skipped

@@ -46,6 +46,8 @@ class WormholeOptions(ChannelOptions):
 class WormholeRouters(flits.Routers):
     """For a dense run. `flits` has the stages, and explains the tables."""
 
+    trades = True
+
     has_peers: bool
     has_heard: bool  # whether any signal has arrived in this round
 
@@ -165,7 +167,7 @@ class WormholeRouters(flits.Routers):
             for rank in np.unique(ranks).tolist()
             if rank != self.world.rank
         }
-        incoming, _ = self.world.exchange(parcels, [])
+        incoming = self.neighbors.swap(parcels)
         arrived = [words.view(np.int64) for (words,) in incoming.values()]
         own: Ints = np.concatenate([signals[ranks == self.world.rank], *arrived])
         address = own // per_processor

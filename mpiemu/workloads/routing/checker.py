@@ -10,6 +10,7 @@ import numpy as np
 from mpiemu.engine.arrays import occurrences
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.layout import ENDING, PATH, Event
+from mpiemu.engine.lockstep import ROUNDS_BETWEEN_VOTES
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.observer import Observer
 from mpiemu.engine.reasons import DEADLOCK, DELIVERED, UNSENT, name_code
@@ -34,15 +35,19 @@ AT_DESTINATION = "A packet is delivered at its destination only."
 REAL_PATH = "A reported path leads from source to destination over healthy links."
 
 _BATCH = 1 << 15  # packets judged at a time, so that their columns stay in the processor's cache
-_WORTH_A_COLLECTIVE = 1 << 18  # packets on a rank, from which endings go to their judges round by round
+_WORTH_A_COLLECTIVE = 1 << 18  # packets on a rank, from which endings go to their judges during the run
 
 
-class _AfterEachRound(Observer):
+class _NowAndThen(Observer):
+    is_global = True
+
     def __init__(self, act: Callable[[], None]) -> None:
-        self.act = act
+        self.act, self.next_round = act, ROUNDS_BETWEEN_VOTES - 1
 
     def round_ended(self, round_: int, leaving: Rows, links: Links) -> None:
-        self.act()
+        if round_ >= self.next_round:
+            self.next_round = round_ + ROUNDS_BETWEEN_VOTES
+            self.act()
 
 
 class RoutingChecker(Checker[RoutingFindings]):
@@ -71,7 +76,7 @@ class RoutingChecker(Checker[RoutingFindings]):
         self.log = HopLog() if workload.is_single and traffic == Pair() else None
         self.observers.append(self.log)
         if traffic and self.world.size > 1 and workload.packets > _WORTH_A_COLLECTIVE * self.world.size:
-            self.observers.append(_AfterEachRound(self._trade_held))
+            self.observers.append(_NowAndThen(self._trade_held))
 
     @property
     def sent(self) -> Packets:
