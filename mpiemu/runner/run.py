@@ -1,6 +1,7 @@
 """`run`: what happens in this case? Options become a plan, the plan an emulation, and that a result."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -19,13 +20,16 @@ from mpiemu.runner.outputs import OutputOptions, Outputs
 from mpiemu.runner.plan import Plan, plan_run, share_plan
 from mpiemu.runner.result import summarize
 from mpiemu.runner.shared_options import RankOptions
+from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.runner.storage.single_run import RunStore
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.result import RunResult
 
 
 class RunOptions(RankOptions, OutputOptions, EmulationOptions):
-    out: FilePath | None = option(None, "DIR", "Store the result in this folder.", FILES)
+    out: FilePath | None = option(
+        None, "DIR", "Store the result here; a second call resumes the trials.", FILES
+    )
     states: bool = flag("Show each healthy processor's final state; with --out, also in states.csv.", FILES)
     per_packet: bool = flag("Add packets.csv to it, with a row for each packet.", FILES)
 
@@ -64,12 +68,13 @@ def execute(
     planned = world.on_driver(lambda: _plan(options, world.size, store, outputs, keeps_states))
     plan = share_plan(world, options, planned)
     with (
-        store.opened(world) if store else nullcontext(),
+        store.opened(world) if store else nullcontext(Checkpoint()) as checkpoint,
         outputs.recorder(world, plan) if outputs else nullcontext() as recorder,
     ):
         emulator = Emulator(plan, world, progress, recorder, always_compiles)
         preparation = plan.workload.prepare(emulator, plan.events * plan.trials)
-        findings = _spread_one_trial(emulator) if plan.trials == 1 else deal_trials(emulator, options)
+        is_single = plan.trials == 1
+        findings = _spread_one_trial(emulator) if is_single else deal_trials(emulator, options, checkpoint)
         if world.rank != 0:
             return None
         findings.totals += preparation
@@ -78,7 +83,8 @@ def execute(
         states = {name(at): each for at, each in sorted(findings.states.items())} if keeps_states else None
         schedule = format_schedule(plan.shape, plan.faults.listed.conditions.schedule)
         result = result.with_keys(trial=options.trial, states=states, schedule=schedule or None)
-        result = with_replays(result, options, plan, findings)
+        result = with_replays(result, options, plan, findings).with_keys(resumed=checkpoint.resumed)
+        result = replace(result, notes=[*result.notes, *checkpoint.notes("trials")])
         if store:
             store.save(result, plan.workload.packet_table(findings), states)
         return outputs.finish(recorder, result, plan.shape) if outputs and recorder else result

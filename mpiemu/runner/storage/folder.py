@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -15,7 +16,8 @@ from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi.startup import library_in_use
 from mpiemu.report.result import to_json
 from mpiemu.runner.storage.experiment import Experiment, Point
-from mpiemu.runner.storage.locks import Shard, has_other_writers, hold_shard, taking_turns
+from mpiemu.runner.storage.journal import Journal
+from mpiemu.runner.storage.locks import Shard, can_lock, has_other_writers, hold_shard, taking_turns
 from mpiemu.runner.storage.table import Row, flat_row, tidy, write_csv
 
 FORMAT, VERSION = "mpiemu-results", 1
@@ -28,6 +30,7 @@ class ResultFolder:
         self.path = Path(path).expanduser()
         self.manifest, self.table = self.path / "experiment.json", self.path / "results.csv"
         self.points, self.locks = self.path / "points", self.path / ".locks"
+        self.checkpoint, self.crashed = self.path / "mpiemu.checkpoint", self.locks / "crashed"
         self._finished: dict[str, dict[str, Any]] = {}
 
     def experiment(self) -> Experiment:
@@ -60,8 +63,11 @@ class ResultFolder:
         ]
 
     @contextmanager
-    def writing(self, experiment: Experiment, shard: Shard) -> Iterator[None]:
-        """Become the one writer of a shard, if the folder is new or holds this experiment or a part of it."""
+    def writing(self, experiment: Experiment, shard: Shard, journal: Journal | None = None) -> Iterator[None]:
+        """Become the one writer of a shard, if the folder is new or holds this experiment or a part of it.
+
+        The journal is then read.
+        """
         with self.explaining():
             if self.path.is_file():
                 raise InputError(f"{self.path} is a file, and results need a folder. Choose another --out.")
@@ -74,14 +80,17 @@ class ResultFolder:
         with lock:
             with self.explaining(), taking_turns(self.locks):
                 self._refuse_another(experiment, shard)
+                self._take_over_work(experiment, journal)
                 self._write_manifest(experiment)
-                if not has_other_writers(self.locks, shard):
+                if not can_lock(self.locks):
+                    self._warn_of_no_locks()
+                elif not has_other_writers(self.locks, shard):
                     self._remove_drafts()
             yield
 
     def save(self, point: Point, result: dict[str, Any]) -> None:
         with self.replacing(self._file_of(point)) as file:
-            file.write(to_json({"options": point.options, "versions": _versions(), "result": result}))
+            file.write(to_json({"options": point.options, "versions": versions(), "result": result}))
 
     def write_table(self) -> None:
         with self.explaining(), taking_turns(self.locks), self.replacing(self.table) as file:
@@ -101,7 +110,7 @@ class ResultFolder:
             yield
         except OSError as error:
             raise InputError(
-                f"Cannot write to {self.path}: {error.strerror}. Finished points are kept."
+                f"Cannot write to {self.path}: {error.strerror}. Finished points and batches are kept."
                 " Mend that and run the same command again, or choose another --out."
             ) from None
 
@@ -123,11 +132,33 @@ class ResultFolder:
                 fix = "Only a grid that has grown can go on there, so choose another --out."
             raise InputError(f"{self.path} holds another experiment: {departure}. {fix}")
 
+    def _take_over_work(self, experiment: Experiment, journal: Journal | None) -> None:
+        """Another command's is never thrown away unasked, unless its protocol crashed."""
+        earlier = Journal(self.checkpoint, {}) if journal is None else journal
+        earlier.read()
+        if change := earlier.change():
+            departure = self.manifest.exists() and experiment.departure_from(self.experiment())
+            if not self.crashed.exists():
+                raise InputError(
+                    f"{self.path} holds the unfinished work of another command: {departure or change}."
+                    f" Choose another --out, or delete {self.checkpoint} to start afresh."
+                )
+            earlier.discard()
+        self.crashed.unlink(missing_ok=True)
+
+    def _warn_of_no_locks(self) -> None:
+        print(
+            f"mpiemu: The file system of {self.path} has no locks, so a second command that writes there"
+            " would not be noticed. Start only one at a time, or one for each shard.",
+            file=sys.stderr,
+            flush=True,
+        )
+
     def _write_manifest(self, experiment: Experiment) -> None:
         manifest = {
             "format": FORMAT,
             "version": VERSION,
-            "versions": self._read_manifest().get("versions") if self.manifest.exists() else _versions(),
+            "versions": self._read_manifest().get("versions") if self.manifest.exists() else versions(),
             "seeds": experiment.axes.get("seed", [0]),
             **asdict(experiment),
         }
@@ -171,7 +202,7 @@ def _result_in(file: Path) -> dict[str, Any] | None:
 
 
 @cache
-def _versions() -> dict[str, str | None]:
+def versions() -> dict[str, str | None]:
     from importlib.metadata import version
 
     packages = {name: version(name) for name in ("mpiemu", "numpy", "numba", "mpi4py")}

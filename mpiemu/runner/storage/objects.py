@@ -1,9 +1,16 @@
 """Classes, topologies and graphs that were given as Python objects: their names and hashes in a folder."""
 
+import dis
 import hashlib
 import inspect
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from numbers import Number
+from types import CellType, CodeType
 from typing import Any
+
+import numpy as np
 
 from mpiemu.formats.topologies import NetworkxGraph, TopologySource, load_topology
 from mpiemu.network.custom.wiring import fingerprint
@@ -32,8 +39,61 @@ def hash_object(value: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def hash_values_read(value: Any) -> str:
+    """Of the data and the functions that a class gets from round it, which its source does not show."""
+    reached = _reached(value if isinstance(value, type) else type(value), set())
+    return hashlib.sha256("\n".join(reached).encode(errors="backslashreplace")).hexdigest()
+
+
 def hash_links(topology: TopologySource) -> str:
     return fingerprint(load_topology(topology), _PORTS_HASHED)
+
+
+def _reached(value: Any, seen: set[int]) -> Iterator[str]:
+    """Other objects do not count, as nothing says what they hold."""
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
+    elif isinstance(value, Number | np.generic | str | bytes | range | None):
+        yield repr(value)
+    elif isinstance(value, set | frozenset):
+        yield from sorted(" ".join(_reached(item, seen)) for item in value)
+    elif id(value) not in seen:
+        seen.add(id(value))
+        for part in _parts_of(value):
+            yield from _reached(part, seen)
+
+
+def _parts_of(value: Any) -> Iterable[Any]:
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, staticmethod | classmethod | property):
+        return [value.fget if isinstance(value, property) else value.__func__]
+    if isinstance(value, type) and _is_the_users(value):
+        own = (part for name, part in vars(value).items() if callable(part) or not name.startswith("__"))
+        return [*own, *value.__bases__]
+    if inspect.isfunction(value) and _is_the_users(value):
+        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
+        named = [value.__globals__.get(name) for name in _names_in(value.__code__)]
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *named]
+    return [value.co_code, value.co_names, *value.co_consts] if isinstance(value, CodeType) else ()
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """The global ones."""
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in code.co_consts:
+        yield from _names_in(inner) if isinstance(inner, CodeType) else ()
+
+
+def _is_the_users(value: Any) -> bool:
+    """And neither mpiemu's, Python's nor an installed library's, whose caches come and go."""
+    package = str(value.__module__).partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package not in ("mpiemu", *sys.stdlib_module_names) and (
+        package == "__main__" or "-packages" not in file
+    )
 
 
 def _source_of(kind: type) -> str:

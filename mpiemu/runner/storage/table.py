@@ -8,7 +8,7 @@ from typing import IO, Any
 Row = dict[str, Any]
 
 # These tell of the machine and not of the experiment. Without them, equal experiments give equal tables.
-_OF_THE_MACHINE = re.compile(r"(seconds|mpi|ranks|backend|notes)(\.|$)")
+_OF_THE_MACHINE = re.compile(r"(seconds|mpi|ranks|backend|notes)(\.|$)|resumed\.(kept|seconds)$")
 COUNTS_BY_REASON = ("undelivered.", "lost.")
 _LONGEST_LIST = 100
 

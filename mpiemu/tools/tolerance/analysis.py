@@ -1,5 +1,6 @@
 """Judging one listed set of faults, or many combinations on all ranks."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
 from math import comb, lgamma, log, sqrt
@@ -14,6 +15,7 @@ from mpiemu.network.fattree import FatTree
 from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.network.topology import Topology
 from mpiemu.report.rates import Rate
+from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.tools.tolerance.combinations import Combinations, ShapedSamples
 from mpiemu.tools.tolerance.judges import judge_for
 from mpiemu.tools.tolerance.judges.judge import Judge
@@ -67,6 +69,7 @@ def judge_combinations(
     is_alone: bool,
     world: World,
     progress: Progress,
+    checkpoint: Checkpoint,
 ) -> ToleranceResult | None:
     """What each rank does. The driver returns the result, with a row for each of the counts."""
 
@@ -75,6 +78,14 @@ def judge_combinations(
         for seed in (None, 0):
             tally_of(judge, Combinations(judge.nodes, judge.links, *counts[-1], seed), range(1))
         return judge
+
+    def judge_share(
+        combinations: Combinations, total: int, show: Callable[[int, int], None], numbers: range
+    ) -> Tally:
+        own = share(numbers, world.rank, world.size)
+        return tally_of(
+            judge, combinations, own, threads, lambda done, _: show(numbers.start + done * world.size, total)
+        )
 
     progress("compiling", 0, 0)
     judge = world.on_driver(compiled_judge) or compiled_judge()  # the driver first, to fill the code cache
@@ -86,23 +97,26 @@ def judge_combinations(
         link_ids = world.on_driver(lambda: _link_ids(judge)) or _link_ids(judge)
     rows, tallies = [], []
     for (nodes, links), (total, is_exact) in zip(counts, sizes, strict=True):
-        start, own = perf_counter(), share(range(total), world.rank, world.size)
-        pools = judge.nodes, judge.links, nodes, links
+        start, pools = perf_counter(), (judge.nodes, judge.links, nodes, links)
         combinations = (
             ShapedSamples(*pools, options.seed, shape, options.fault_shape, link_ids)
             if options.is_shaped
             else Combinations(*pools, None if is_exact else options.seed)
         )
         show = partial(progress, f"{nodes + links} faults")
-        tallies.append(tally := sum(world.gather(tally_of(judge, combinations, own, threads, show)), Tally()))
+        work = partial(judge_share, combinations, total, show)
+        stage = f"{'all' if is_exact else 'samples'}: {total} of {nodes} nodes and {links} links"
+        tallies.append(tally := checkpoint.add_up(world, stage, total, work, Tally()))
         seconds = perf_counter() - start
         mean = judge.exact_mean(nodes, links) if world.rank == 0 and not options.is_shaped else None
         rows.append(_row(nodes, links, total, tally, is_exact, seconds, mean))
     if world.rank != 0:
         return None
     note = f"The samples have the shape {options.fault_shape}. A smallest failing set may have any shape."
-    notes = [note] if options.is_shaped else []
-    return _result(judge, rows, world.size, notes, **_smallest(judge, counts, tallies))
+    notes = [*([note] if options.is_shaped else []), *checkpoint.notes("combinations")]
+    return _result(
+        judge, rows, world.size, notes, resumed=checkpoint.resumed, **_smallest(judge, counts, tallies)
+    )
 
 
 def _link_ids(judge: Judge) -> dict[Arc, int]:

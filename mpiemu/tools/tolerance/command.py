@@ -14,7 +14,9 @@ from mpiemu.mpi import check_launcher, launched_size, on_ranks
 from mpiemu.mpi.world import Progress, World
 from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.faults import FaultSet
-from mpiemu.tools.tolerance.options import ToleranceOptions
+from mpiemu.runner.storage.checkpoint import Checkpoint
+from mpiemu.runner.storage.command_store import CommandStore
+from mpiemu.tools.tolerance.options import Counts, ToleranceOptions
 from mpiemu.tools.tolerance.ranking.result import RankingResult
 from mpiemu.tools.tolerance.result import ToleranceResult
 
@@ -41,23 +43,58 @@ def tolerance(options: ToleranceOptions) -> ToleranceResult | RankingResult:
     """
     shape = options.load_topology()
     listed, ranks = options.listed_faults(shape), options.rank_count(shape)
-    options = replace(options, topology=shape, fault_shape=parse_fault_shape(options.fault_shape, shape))
+    given = options = replace(options, fault_shape=parse_fault_shape(options.fault_shape, shape))
+    options = replace(options, topology=shape)
     options.check(listed)
+    counts = options.counts(shape) if options.is_counted else []
+    stored = partial(_storing, _store(given, counts))
     if options.is_counted:
-        counts, is_alone = options.counts(shape), ranks is None and launched_size() == 1
+        is_alone = ranks is None and launched_size() == 1
         from mpiemu.tools.tolerance.analysis import judge_combinations
 
-        return options.on_ranks(partial(judge_combinations, options, shape, counts, is_alone), ranks)
+        return options.on_ranks(
+            partial(stored, partial(judge_combinations, options, shape, counts, is_alone)), ranks
+        )
     check_launcher(options.launcher, ranks)
-    result = on_ranks(partial(_on_driver, options, listed), None, options.progress)
+    result: ToleranceResult | RankingResult = on_ranks(
+        partial(stored, partial(_on_driver, options, listed)), None, options.progress
+    )
     if ranks or options.threads:
         note = "--ranks and --threads share out combinations, so this used neither."
         return replace(result, notes=[*result.notes, note])
     return result
 
 
+def _store(options: ToleranceOptions, counts: Counts) -> CommandStore | None:
+    """Each row is a point, as in a sweep."""
+    if options.out is None:
+        return None
+    given = {"node-faults": options.node_faults, "link-faults": options.link_faults}
+    grid = [
+        {name: count for name, count in zip(given, row, strict=True) if given[name] is not None}
+        for row in counts
+    ]
+    return CommandStore(options.out, "tolerance", options, ["threads"], grid or [{}])
+
+
+def _storing(
+    store: CommandStore | None,
+    judge: Callable[[World, Progress, Checkpoint], Any],
+    world: World,
+    progress: Progress,
+) -> Any:
+    if store is None:
+        return judge(world, progress, Checkpoint())
+    with store.opened(world) as checkpoint:
+        result = judge(world, progress, checkpoint)
+        if world.rank == 0:
+            points = result.by_row() if isinstance(result, ToleranceResult) else [result]
+            store.save_points(point.to_dict() for point in points)
+        return result
+
+
 def _on_driver(
-    options: ToleranceOptions, faults: FaultSet, world: World, progress: Progress
+    options: ToleranceOptions, faults: FaultSet, world: World, progress: Progress, _: Checkpoint
 ) -> ToleranceResult | RankingResult:
     if options.rank:
         from mpiemu.tools.tolerance.ranking.failures import rank_failures

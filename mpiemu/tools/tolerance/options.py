@@ -4,7 +4,8 @@ import re
 from itertools import product
 
 from mpiemu.errors import InputError, choice
-from mpiemu.formats.options import flag, option
+from mpiemu.formats.options import FILES, flag, option
+from mpiemu.formats.text_files import FilePath
 from mpiemu.network.fattree import FatTree
 from mpiemu.network.fault_draw import advice_on_room, count_fallible_links, fallible_noun, no_room
 from mpiemu.network.faults import FaultSet
@@ -36,6 +37,9 @@ class ToleranceOptions(RankOptions, NetworkOptions):
     )
     rank: bool = flag("Rank every single switch and cable failure by its harm.", _RANKING)
     hosts: str | None = option(None, "LIST", "Only for a job on this Slurm hostlist.", _RANKING)
+    out: FilePath | None = option(
+        None, "DIR", "Store the result here; a second call resumes the count.", FILES
+    )
 
     @property
     def is_counted(self) -> bool:

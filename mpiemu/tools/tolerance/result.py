@@ -1,7 +1,7 @@
 """The result of `tolerance`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mpiemu.report.rates import Rate
 from mpiemu.report.result import (
@@ -16,8 +16,10 @@ from mpiemu.report.result import (
     styled,
     table,
 )
+from mpiemu.runner.storage.resumed import Resumed
 
 _MOST_GROUPS_SHOWN = 12
+_OVER_ALL_ROWS = ("combinations", "not_tolerated", "disconnected_pairs", "exact", "seconds")
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,15 @@ class ToleranceResult(Result):
     none_is_smaller: bool | None = None
     faults: list[str] | None = None  # these two for one listed case
     cut_off: list[CutOff] | None = None
+    resumed: Resumed | None = None
+
+    def by_row(self) -> Iterator["ToleranceResult"]:
+        """A result for each row, as the points of a sweep have."""
+        for row in self.rows:
+            own = {name: getattr(row, name) for name in _OVER_ALL_ROWS}
+            if not row.not_tolerated:
+                own |= {"smallest_failing_set": None, "none_is_smaller": None}
+            yield replace(self, rows=[row], **own)
 
     def __rich__(self) -> Renderable:
         title = f"{self.topology} ({counted(self.endpoints, 'endpoint')}), judged by {self.method}"

@@ -1,6 +1,7 @@
 """`verify`: first the faults that last, and then, if none breaks the protocol, the adversary for time."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -9,6 +10,9 @@ from mpiemu.formats.options import command
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import Progress, World
 from mpiemu.report.verdict import Doubt
+from mpiemu.runner.outputs import OutputOptions
+from mpiemu.runner.storage.checkpoint import Checkpoint
+from mpiemu.runner.storage.command_store import CommandStore
 from mpiemu.tools.verify.adversary.campaign import Campaign
 from mpiemu.tools.verify.adversary.counterexample import broken_in_time
 from mpiemu.tools.verify.adversary.judgement import coverage_of, doubt_about, limits_of
@@ -30,18 +34,30 @@ def verify(options: VerifyOptions) -> VerifyResult:
     InputError for bad input.
     """
     options.refuse_clashes()
+    shown_only = OutputOptions.declared()
+    store = None if options.out is None else CommandStore(options.out, "verify", options, shown_only)
     if (count := options.rank_count(options.topology)) and launched_size() == 1:
         Search(options)  # bad input should not have to wait for MPI to start
-    return options.on_ranks(partial(_verify, options), count)
+    return options.on_ranks(partial(_verify, options, store), count)
 
 
-def _verify(options: VerifyOptions, world: World, progress: Progress) -> VerifyResult | None:
+def _verify(
+    options: VerifyOptions, store: CommandStore | None, world: World, progress: Progress
+) -> VerifyResult | None:
     search = world.on_driver(lambda: Search(options)) or Search(options)
-    lasting = try_fault_sets(search, world, progress)
-    campaign = Campaign(search) if options.has_adversary else None
-    if campaign and not lasting.tried.is_over:
-        campaign.run(world, progress, lasting.tried.totals)
-    return _result(search, lasting, campaign, world.size) if world.rank == 0 else None
+    with store.opened(world) if store else nullcontext(Checkpoint()) as checkpoint:
+        lasting = try_fault_sets(search, world, progress, checkpoint)
+        campaign = Campaign(search, checkpoint) if options.has_adversary else None
+        if campaign and not lasting.tried.is_over:
+            campaign.run(world, progress, lasting.tried.totals)
+        if world.rank != 0:
+            return None
+        result = _result(search, lasting, campaign, world.size)
+        notes = checkpoint.notes("fault sets and schedules" if campaign else "fault sets")
+        result = replace(result, resumed=checkpoint.resumed, notes=[*result.notes, *notes])
+        if store:
+            store.save_points([result.to_dict()])
+        return result
 
 
 def _answer(search: Search, lasting: Lasting, campaign: Campaign | None) -> Shown | Doubt | None:

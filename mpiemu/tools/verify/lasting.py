@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from functools import partial
+from itertools import accumulate, islice, takewhile
 from time import perf_counter
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from mpiemu.errors import InputError
 from mpiemu.mpi.world import Progress, World
 from mpiemu.report.result import counted
 from mpiemu.report.verdict import Doubt
+from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.tools.verify.fault_space import FaultSpace
 from mpiemu.tools.verify.options import VerifyOptions
-from mpiemu.tools.verify.search import Attempt, Search, Tried
+from mpiemu.tools.verify.search import Attempt, Search, Stage, Tried
 from mpiemu.workloads.trials import EVERYONE
 
 # In handler calls: what takes a minute or two on each backend.
@@ -58,7 +60,7 @@ class _Work:
         return 1 / (self.cost / _BUDGET[backend] + self.exploring / _BUDGET["python"])
 
 
-def try_fault_sets(search: Search, world: World, progress: Progress) -> Lasting:
+def try_fault_sets(search: Search, world: World, progress: Progress, checkpoint: Checkpoint) -> Lasting:
     options = search.options
     plan, space, work = search.plan, search.space, _Work.of(search)
     counts = [*accumulate(takewhile(lambda sets: sets < 1 << 62, map(space.count, space.sizes)))]
@@ -78,8 +80,8 @@ def try_fault_sets(search: Search, world: World, progress: Progress) -> Lasting:
     )
     batch = min(batch, _EXPLORED_AT_ONCE) if work.exploring else batch
     while size < complete and not tried.is_over:
-        attempts = ((chosen, EVERYONE, EVERYONE) for chosen in space.every(size))
-        tried += search.run(world, attempts, batch, progress, f"{size} faults", space.count(size))
+        stage = Stage(f"{size} faults", partial(_every, space, size), space.count(size), batch, size)
+        tried += search.run(world, stage, progress, checkpoint)
         size += 1
         if tried.totals.fell_back and choice.backends and not options.exhaustive:
             speed, complete = "python", sum(sets <= work.affordable("python") for sets in counts)
@@ -88,10 +90,9 @@ def try_fault_sets(search: Search, world: World, progress: Progress) -> Lasting:
         is_whole = options.deadlock or not plan.workload.has_sources  # a cycle takes the routes of many pairs
         affordable = work.affordable(speed) if is_whole else _BUDGET[speed] / work.sample_cost
         samples = options.samples or int(max(1, min(_DEFAULT_SAMPLES, affordable // 4)))
-        drawn = _samples(space, options.seed, samples, size, is_whole)
-        tried += search.run(
-            world, drawn, batch if is_whole else min(plan.batch, 1000), progress, "samples", samples
-        )
+        drawn = partial(_samples, space, options.seed, samples, size, is_whole)
+        stage = Stage("samples", drawn, samples, batch if is_whole else min(plan.batch, 1000), size)
+        tried += search.run(world, stage, progress, checkpoint)
     return Lasting(tried, is_sampled, _doubt_about(tried, space, plan.program.name), choice, start)
 
 
@@ -115,13 +116,21 @@ def _exhaustive_sizes(
     return len(counts)
 
 
-def _samples(space: FaultSpace, seed: int, count: int, least: int, is_whole: bool) -> Iterator[Attempt]:
-    for number in range(count):
+def _every(space: FaultSpace, size: int, first: int) -> Iterator[tuple[int, Attempt]]:
+    return enumerate(
+        ((chosen, EVERYONE, EVERYONE) for chosen in islice(space.every(size), first, None)), first
+    )
+
+
+def _samples(
+    space: FaultSpace, seed: int, count: int, least: int, is_whole: bool, first: int
+) -> Iterator[tuple[int, Attempt]]:
+    for number in range(first, count):
         chosen, source, dest = space.sample(seed, number, least)
         if is_whole:
-            yield chosen, EVERYONE, EVERYONE
+            yield number, (chosen, EVERYONE, EVERYONE)
         elif EVERYONE not in (source, dest):
-            yield chosen, source, dest
+            yield number, (chosen, source, dest)
 
 
 def _doubt_about(tried: Tried, space: FaultSpace, protocol: str) -> Doubt | None:

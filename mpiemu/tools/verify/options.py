@@ -63,6 +63,9 @@ class VerifyOptions(
     )
     draw: FilePath | None = option(None, "FILE", "Write a picture of it: .png, .svg or .pdf.", FILES)
     color: str | None = option(None, "FIELD", COLOR_HELP, FILES)
+    out: FilePath | None = option(
+        None, "DIR", "Store the result here; a second call resumes the search.", FILES
+    )
 
     @property
     def has_adversary(self) -> bool:

@@ -18,6 +18,7 @@ from mpiemu.report.result import (
     styled,
 )
 from mpiemu.report.verdict import COLOURS, Verdict, doubt_lines
+from mpiemu.runner.storage.resumed import Resumed
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class VerifyResult(Result):
     dest: str | None = None
     adversary: Coverage | None = None
     terms: str | None = None  # of the protocol's own promise
+    resumed: Resumed | None = None
 
     @property
     def verdict(self) -> Verdict:

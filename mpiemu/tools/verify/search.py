@@ -1,10 +1,10 @@
 """Trying fault sets in a fixed order, a batch at a time on each rank, until one fails."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from mpiemu.engine.totals import Additive, Totals, first, joined
 from mpiemu.errors import InputError, ProtocolError
@@ -17,6 +17,7 @@ from mpiemu.runner.emulation import Emulator
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import Outputs
 from mpiemu.runner.plan import Plan, make_plan
+from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.tools.verify.cycles import Cycle, CycleSearch
 from mpiemu.tools.verify.deadlock import Channel
 from mpiemu.tools.verify.fault_space import Chosen, FaultSpace
@@ -68,6 +69,19 @@ class Tried(Additive):
             return self
         total = super().__add__(later)
         return replace(total, doubt=later.doubt) if later.is_over else total
+
+
+class Stage(NamedTuple):
+    doing: str
+    attempts_from: Callable[[int], Iterator[tuple[int, Attempt]]]  # that number on, each with its own
+    total: int  # at most
+    batch: int
+    least: int  # faults
+
+    @property
+    def name(self) -> str:
+        """How far the search can go depends on the backend that is to be had, so the options do not say."""
+        return f"{self.doing}: {self.total} from {self.least} faults up, {self.batch} at a time"
 
 
 class Search:
@@ -143,21 +157,23 @@ class Search:
         self._emulator = emulator.alone()
         return preparation
 
-    def run(
-        self, world: World, attempts: Iterator[Attempt], size: int, progress: Progress, doing: str, total: int
-    ) -> Tried:
-        """Batch number i goes to rank i modulo the ranks, and they compare notes after each turn."""
-        tried, done, grown = Tried(), 0, 1
-        while True:
+    def run(self, world: World, stage: Stage, progress: Progress, checkpoint: Checkpoint) -> Tried:
+        """The ranks take a batch each, in their order, and compare notes after each turn."""
+        kept = checkpoint.recall(stage.name, Tried())
+        tried, done, grown, attempts = kept.found, kept.done, 1, stage.attempts_from(kept.done)
+        while not tried.is_over:
             # A job's failure or refusal wastes its batch, so they start small, and again after a refusal.
-            now = min(size, grown) if self._counts_to_failure else size
-            batches = [list(islice(attempts, now)) for _ in range(world.size)]
-            if not batches[0] or tried.is_over:
-                return tried
-            progress(doing, done, total)
-            turn = world.all_to_all([self.attempt(batches[world.rank])] * world.size)
-            tried, done = sum(turn, tried), done + now * world.size
+            now = min(stage.batch, grown) if self._counts_to_failure else stage.batch
+            if not (numbered := [*islice(attempts, now * world.size)]):
+                break
+            progress(stage.doing, done, stage.total)
+            own = [attempt for _, attempt in numbered[now * world.rank :][:now]]
+            turn = world.all_to_all([self.attempt(own)] * world.size)
+            found, done = sum(turn, Tried()), numbered[-1][0] + 1
+            checkpoint.keep(stage.name, done, found)
+            tried += found
             grown = 1 if any(each.refusal for each in turn) else min(4 * grown, _MOST_JOBS)
+        return tried
 
     def attempt(self, batch: Sequence[Attempt]) -> Tried:
         plan = self._plan_for_every_case if batch and batch[0][1] == EVERYONE else self.plan

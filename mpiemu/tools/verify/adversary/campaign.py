@@ -9,6 +9,7 @@ from mpiemu.formats.options import MOST
 from mpiemu.model.protocol import overrides
 from mpiemu.mpi.world import Progress, World
 from mpiemu.network.faults import NEVER
+from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.tools.verify.adversary.bench import Bench, Tally
 from mpiemu.tools.verify.adversary.hunt import Hunt
 from mpiemu.tools.verify.adversary.moves import Adversary, Powers
@@ -27,8 +28,9 @@ _MOST_IN_COMPANY = 1 << 16  # pairs
 class Campaign:
     """Every rank has one, and they agree."""
 
-    def __init__(self, search: Search) -> None:
-        self.search, self.options, self.hunts = search, search.options, list[Hunt]()
+    def __init__(self, search: Search, checkpoint: Checkpoint) -> None:
+        self.search, self.options, self.checkpoint = search, search.options, checkpoint
+        self.hunts = list[Hunt]()
         self.powers = Powers(**{name: vars(self.options)[name] for name in Powers.__dataclass_fields__})
 
     @property
@@ -49,9 +51,9 @@ class Campaign:
             limit = self._round_limit(world, progress, undisturbed.rounds)
         adversary = self._adversary(limit // 2)  # a run that is judged at the limit has had time to settle
         budget = BUDGET * (_EXHAUSTIVE if self.options.exhaustive else 1)
-        self.hunts.append(Hunt(adversary, Bench(self.search, False, limit), world, progress, budget))
-        if self._needs_company():
-            self.hunts.append(Hunt(adversary, Bench(self.search, True, limit), world, progress, budget / 3))
+        for in_company in (False, True) if self._needs_company() else (False,):
+            bench, own = Bench(self.search, in_company, limit), budget / 3 if in_company else budget
+            self.hunts.append(Hunt(adversary, bench, world, progress, own, self.checkpoint))
         if not self.options.samples:
             self._try_levels()
         for hunt in self.hunts:

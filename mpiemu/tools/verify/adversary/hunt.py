@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, islice
-from typing import TypeVar
+from itertools import count, dropwhile, islice
+from operator import add
 
+from mpiemu.engine.totals import Additive, joined
 from mpiemu.mpi.world import Progress, World
 from mpiemu.network.hashing import Purpose, draw, stream
 from mpiemu.report.result import counted
+from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.tools.verify.adversary.bench import Bench, Tally
 from mpiemu.tools.verify.adversary.moves import Adversary, Position
 from mpiemu.tools.verify.adversary.scenario import Scenario
@@ -15,12 +17,15 @@ from mpiemu.tools.verify.adversary.walk import Walk
 from mpiemu.workloads.timeline import Timeline
 from mpiemu.workloads.trials import EVERYONE
 
-Task = TypeVar("Task")
-_Done = tuple[Tally, list[Scenario]]  # with the extensions of what was run
-
 _OVERRUN = 1.5  # times the budget, at which a level that turns out dearer than expected is given up
 _FIRST_BATCH = 16  # batches start small, as runs may be far dearer than expected
 _MOST_WALKS, _STEPS = 256, 32  # side by side, and of each share of the samples
+
+
+@dataclass
+class _Done(Additive):
+    tally: Tally = joined(add, Tally)
+    extensions: list[Scenario] = joined(add, list)  # of what was run
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Hunt:
     world: World
     progress: Progress
     budget: float  # for the levels, in the bench's costs
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
     tally: Tally = field(default_factory=Tally)
     level: int = -1  # all schedules with up to so many disturbances have been tried
     frontier: list[Scenario] | None = None  # those of the next level; None if they are too many
@@ -56,17 +62,18 @@ class Hunt:
         if not self.adversary.powers.restarts:  # a failure that needs no crash of an end teaches more
             scenarios.sort(key=lambda each: not each.crashed().keys().isdisjoint((each.source, each.dest)))
         self._prepare(len(scenarios))
-        self.frontier, done = [], 0
+        self.frontier = []
         most = max(0, int((self.budget - self.tally.cost) / self.bench.overhead) - len(scenarios))
 
-        def extend(batch: Sequence[Scenario]) -> _Done:
+        def extend(numbers: range) -> _Done:
+            batch = scenarios[numbers.start : numbers.stop]
             tally, timelines = self.bench.run(batch)
             if tally.failure or self.frontier is None:
-                return tally, []
-            return tally, [*islice(self._extensions(batch, timelines), most + 1 - len(self.frontier))]
+                return _Done(tally)
+            return _Done(tally, [*islice(self._extensions(batch, timelines), most + 1 - len(self.frontier))])
 
-        for batch, extensions in self._in_turns(self._batches(scenarios), extend):
-            done += len(batch)
+        batches = self._batches(len(scenarios))
+        for done, extensions in self._in_turns(f"level {self.level + 1}", batches, extend):
             self.progress(counted(self.level + 1, "disturbance"), done, len(scenarios))
             if self.frontier is not None:
                 self.frontier += extensions
@@ -89,9 +96,9 @@ class Hunt:
         width = max(1, min(self.bench.batch, _MOST_WALKS, runs // (2 * _STEPS)))
         share, limit = width * _STEPS, self.tally.cost + budget
         shares = (range(start, min(start + share, runs)) for start in range(0, runs, share))
-        for numbers, _ in self._in_turns(shares, lambda numbers: self._walk(numbers, width, budget)):
-            self.samples = numbers.stop
-            self.progress("random schedules", numbers.stop, runs)
+        for done, _ in self._in_turns("samples", shares, lambda numbers: self._walk(numbers, width, budget)):
+            self.samples = done
+            self.progress("random schedules", done, runs)
             if self.tally.failure or self.tally.cost > limit:
                 return
 
@@ -110,7 +117,7 @@ class Hunt:
                 for walk, timeline in zip(walks, timelines, strict=True)
                 if timeline is not None and walk.step(Position(self.adversary, walk.scenario, timeline))
             ]
-        return total, []
+        return _Done(total)
 
     def _new_walk(self, number: int) -> Walk | None:
         search, workload = self.bench.search, self.bench.plan.workload
@@ -127,20 +134,28 @@ class Hunt:
         events = max(1, self.cost_of_a_run - self.bench.overhead)
         self.tally.totals += self.bench.prepare(self.world, self.progress, runs * events)
 
-    def _batches(self, scenarios: list[Scenario]) -> Iterator[list[Scenario]]:
-        rest = iter(scenarios)
+    def _batches(self, total: int) -> Iterator[range]:
+        rest = range(total)
         for number in count():
-            if not (batch := [*islice(rest, min(self.bench.batch, _FIRST_BATCH << min(2 * number, 16)))]):
+            if not (batch := rest[: min(self.bench.batch, _FIRST_BATCH << min(2 * number, 16))]):
                 return
             yield batch
+            rest = rest[len(batch) :]
 
     def _in_turns(
-        self, tasks: Iterator[Task], work: Callable[[Task], _Done]
-    ) -> Iterator[tuple[Task, list[Scenario]]]:
-        """Each task, once its result is in the tally."""
-        world = self.world
+        self, doing: str, tasks: Iterator[range], work: Callable[[range], _Done]
+    ) -> Iterator[tuple[int, list[Scenario]]]:
+        """Each task's end and extensions, once its result is in the tally. Kept ones come as one."""
+        world, bench = self.world, self.bench
+        stage = f"{doing}, {'in company' if bench.in_company else 'alone'}, to round {bench.round_limit}"
+        kept = self.checkpoint.recall(stage, _Done())
+        if kept.done:
+            self.tally += kept.found.tally
+            yield kept.done, kept.found.extensions
+        tasks = dropwhile(lambda task: task.start < kept.done, tasks)
         while turn := [*islice(tasks, world.size)]:
-            own = work(turn[world.rank]) if world.rank < len(turn) else (Tally(), [])
-            for task, (tally, extensions) in zip(turn, world.all_to_all([own] * world.size), strict=False):
-                self.tally += tally
-                yield task, extensions
+            own = work(turn[world.rank]) if world.rank < len(turn) else _Done()
+            for task, done in zip(turn, world.all_to_all([own] * world.size), strict=False):
+                self.checkpoint.keep(stage, task.stop, done)
+                self.tally += done.tally
+                yield task.stop, done.extensions
