@@ -3,7 +3,7 @@
 import re
 import socket
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
@@ -23,6 +23,7 @@ from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.plan import plan_run
 from mpiemu.runner.run import execute
 from mpiemu.runner.shared_options import RankOptions, rank_count
+from mpiemu.tools.scale.noise import MOST_UNCERTAINTY, uncertainty
 from mpiemu.tools.scale.result import ScaleResult, ScaleRow, prepare_files, write_file
 from mpiemu.workloads.result import RunResult
 
@@ -152,23 +153,38 @@ def _summarize(launches: list[_Launch], topologies: list[Any], files: list[str])
     notes = list(dict.fromkeys(note for run in runs for note in run.notes))
     if launches[0].seconds < _BRIEF_SECONDS:
         notes.append("These runs are too brief to time well. Use a larger network or workload.")
+    rows = [_row(launch, launches[0]) for launch in launches]
     return ScaleResult(
         protocol=runs[0].protocol,
         scaling="strong" if len(digests) == 1 else "weak",
         backend=runs[0].backend,
         repeats=len(launches[0].runs),
-        rows=[_row(launch, launches[0]) for launch in launches],
+        rows=rows,
         digests_agree=all(len(seen) == 1 for seen in digests.values()) if len(runs) > len(digests) else None,
         broken=list({broken.rule: broken for run in reversed(runs) for broken in run.broken}.values()),
-        notes=notes,
+        notes=[*notes, *_noise_notes(rows)],
         files=files,
+        noisy=None if rows[0].noisy is None else any(row.noisy for row in rows),
     )
+
+
+def _noise_notes(rows: list[ScaleRow]) -> Iterator[str]:
+    if rows[0].noisy is None:
+        yield "There are too few repeats to tell how noisy the times are. Use --repeats 3 or more."
+    if noisy := [f"{row.uncertainty:.0%} on {counted(row.ranks, 'rank')}" for row in rows if row.noisy]:
+        spoiled = "every speed-up" if rows[0].noisy else "the speed-up there"
+        yield (
+            f"The repeats are too noisy to trust: the time is uncertain by {', '.join(noisy)}, and that"
+            f" spoils {spoiled}. Use more --repeats, longer runs or a quieter machine."
+        )
 
 
 def _row(launch: _Launch, first: _Launch) -> ScaleRow:
     typical = min(launch.runs, key=lambda run: abs(run.seconds.run - launch.seconds))
     # Routes grow with the network, so twice the processors are more than twice the work.
     speedup = max(1, launch.messages) / max(1, first.messages) * first.seconds / launch.seconds
+    all_seconds = [run.seconds.run for run in launch.runs]
+    doubt = uncertainty(all_seconds)
     return ScaleRow(
         ranks=typical.ranks,
         hosts=launch.hosts,
@@ -177,9 +193,11 @@ def _row(launch: _Launch, first: _Launch) -> ScaleRow:
         processors=typical.processors,
         messages=launch.messages,
         seconds=launch.seconds,
-        all_seconds=[run.seconds.run for run in launch.runs],
+        all_seconds=all_seconds,
         speedup=speedup,
         efficiency=speedup * first.runs[0].ranks / typical.ranks,
         digests=[run.digest for run in launch.runs],
         mpi=typical.mpi,
+        uncertainty=doubt,
+        noisy=None if doubt is None else doubt > MOST_UNCERTAINTY,
     )

@@ -27,6 +27,8 @@ class ScaleRow:
     efficiency: float  # the speed-up, over the growth in ranks
     digests: list[str]  # of each repeat
     mpi: MpiCost  # of the median repeat
+    uncertainty: float | None = None  # of `seconds`, as a share of it; None if the repeats are too few
+    noisy: bool | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +42,7 @@ class ScaleResult(Result):
     broken: list[Broken]
     notes: list[str]
     files: list[str]
+    noisy: bool | None = None  # whether any row is; None if the repeats are too few to tell
 
     @property
     def verdict(self) -> Literal["pass", "fail"]:

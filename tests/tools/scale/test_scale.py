@@ -4,6 +4,8 @@ import csv
 import json
 import sys
 from dataclasses import replace
+from itertools import product
+from statistics import mean, median
 
 import networkx as nx
 import pytest
@@ -14,6 +16,7 @@ from mpiemu.errors import InputError
 from mpiemu.mpi import jobs_going_to
 from mpiemu.mpi.resources import allowed_cpus, cpu_quota
 from mpiemu.mpi.world import World, no_progress
+from mpiemu.tools.scale.noise import uncertainty
 
 module = sys.modules[mpiemu.scale.__module__]
 
@@ -54,6 +57,36 @@ def test_strong_scaling_compares_medians():
     assert result.rows[1].digests == [mpiemu.run("ecube", "hypercube:4", packets=2, seed=5).digest] * 3
     assert (result.scaling, result.digests_agree, result.verdict) == ("strong", True, "pass")
     assert list(result.charts()[0].curves[1].y) == [8, 2]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "noisy", "note"),
+    [
+        ([10, 10, 11], [5, 5, 5], [False, False], None),
+        ([10, 10, 11], [5, 6, 5], [False, True], "by 20% on 2 ranks, and that spoils the speed-up there"),
+        ([10, 8.9, 10], [5, 5, 5], [True, False], "by 11% on 1 rank, and that spoils every speed-up"),
+        ([10] * 5, [5, 5, 5, 5, 9], [False, True], "by 80% on 2 ranks"),
+        ([10] * 6, [5, 1, 5, 5, 5, 9], [False, False], None),
+        ([10, 10], [5, 5], [None, None], "too few repeats"),
+        ([10], [5], [None, None], "too few repeats"),
+    ],
+)
+def test_noisy_repeats_are_named(first, second, noisy, note):
+    with timed((1, first), (2, second)):
+        result = mpiemu.scale("ecube", "hypercube:2", ranks="1,2", repeats=len(first))
+    facts = result.to_dict()
+    assert [row["noisy"] for row in facts["rows"]] == noisy
+    assert (facts["noisy"], facts["verdict"]) == (noisy[0] or noisy[1], "pass")
+    assert note in " ".join(repr(result).split()) if note else not result.notes
+
+
+@pytest.mark.parametrize("repeats", range(3, 13))
+def test_the_interval_is_the_narrowest_that_holds_the_median_three_times_in_four(repeats):
+    times = range(100, 100 + repeats)
+    left_out = (repeats - 1 - round(uncertainty(times) * median(times))) // 2
+    below = [sum(sides) for sides in product((0, 1), repeat=repeats)]  # repeats under the true median
+    held, if_narrower = (mean(n < count < repeats - n for count in below) for n in (left_out, left_out + 1))
+    assert held >= 0.75 > if_narrower
 
 
 def test_weak_scaling_allows_for_the_work():
