@@ -58,16 +58,21 @@ class Environment:
             return
         self.folder.mkdir(exist_ok=True)
         with self._lock.open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                say(f"Waiting for another set-up of {self.folder}.")
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            self._take(lock.fileno())
             if not self._has(extras):
                 say(f"Setting up {self.folder}. This can take a few minutes.")
                 if not self._is_sound():
                     self._create(lock.fileno())
                 self._install(extras, lock.fileno())
+
+    def _take(self, lock: int) -> None:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"Waiting for another set-up of {self.folder}.")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        except OSError as error:  # Lustre and NFS can be mounted without locks.
+            say(f"This file system has no locks ({error.strerror}). Start no other set-up meanwhile.")
 
     def _has(self, extras: Sequence[str]) -> bool:
         return self._python.exists() and {fingerprint(), *extras} <= set(read(self._installed).split())
