@@ -6,12 +6,14 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import typer
 
 from mpiemu.cli.app import build_app
 from mpiemu.errors import InputError, MpiemuError
 from mpiemu.mpi import launched_rank, launched_size
+from mpiemu.mpi.room import is_no_room
 
 INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # with numba loaded, a full one takes as long as many a run
@@ -30,6 +32,8 @@ def run_command(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
     try:
         status = build_app(arguments)(arguments, prog_name="mpiemu", standalone_mode=False) or 0
+        with suppress(BrokenPipeError):
+            print(end="", flush=True)  # the last chance to say that the output does not fit on its disk
         return _fail("interrupted.", INTERRUPTED) if status == INTERRUPTED else int(status)
     except MpiemuError as error:
         return _fail(str(error), error.exit_status)
@@ -42,6 +46,8 @@ def run_command(arguments: list[str]) -> int:
             "out of memory. Use a smaller network or workload, or more machines.", MpiemuError.exit_status
         )
     except Exception as error:
+        if isinstance(error, OSError) and is_no_room(error):
+            return _fail_for_room(error)
         sys.excepthook(type(error), error, error.__traceback__)
         return MpiemuError.exit_status
 
@@ -52,6 +58,15 @@ def _fail(message: str, status: int) -> int:
         return 0
     print(f"mpiemu: {message}", file=sys.stderr, flush=True)
     return status
+
+
+def _fail_for_room(error: OSError) -> int:
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try once more as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    cause = f"Cannot write {error.filename or 'the output'}: {error.strerror}."
+    return _fail(f"{cause} Free some space, or send it elsewhere.", InputError.exit_status)
 
 
 def _answer_interrupts() -> None:

@@ -1,39 +1,20 @@
-"""What a launcher tells the processes that it starts, read without loading MPI."""
+"""This process's place among the ranks. MPI is loaded for it only if a launcher has left the size open."""
 
-import os
-from typing import NamedTuple
+from mpiemu.mpi.startup import ask_mpi, running_world
+from mpiemu.mpi.variables import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, Launch, announced_launch
 
-OPEN_MPI_LAUNCHER = "Open MPI's mpiexec"
-MPICH_LAUNCHER = "MPICH's mpiexec"
-SLURM_LAUNCHER = "srun"
-
-
-class Launch(NamedTuple):
-    """This process's place in a job, according to the launcher."""
-
-    launcher: str
-    rank: int
-    size: int
+__all__ = ["MPICH_LAUNCHER", "OPEN_MPI_LAUNCHER", "find_launch", "launched_rank", "launched_size"]
 
 
 def find_launch() -> Launch | None:
     """The launch that started this process, or None if no launcher did."""
-    # Slurm comes last: an mpiexec in a batch job starts its daemons with srun, and the ranks inherit
-    # that step's count. SLURM_NTASKS is no sign of a launch, since serial commands see it too.
-    for launcher, rank_variable, size_variable in (
-        (OPEN_MPI_LAUNCHER, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-        (_pmi_launcher(), "PMI_RANK", "PMI_SIZE"),
-        (SLURM_LAUNCHER, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-    ):
-        rank, size = os.environ.get(rank_variable, ""), os.environ.get(size_variable, "")
-        if rank.isdecimal() and size.isdecimal():
-            return Launch(launcher, int(rank), int(size))
-    return None
+    launch = _known_launch()
+    return ask_mpi(launch) if launch and launch.may_be_larger else launch
 
 
 def launched_rank() -> int:
     """This process's rank, or 0 without a launcher."""
-    launch = find_launch()
+    launch = _known_launch()
     return launch.rank if launch else 0
 
 
@@ -43,12 +24,8 @@ def launched_size() -> int:
     return launch.size if launch else 1
 
 
-def in_slurm_allocation() -> bool:
-    return "SLURM_JOB_ID" in os.environ
-
-
-def _pmi_launcher() -> str:
-    """Several launchers set the PMI variables, so it takes another one to tell them apart."""
-    if "MPI_LOCALNRANKS" in os.environ:
-        return MPICH_LAUNCHER
-    return SLURM_LAUNCHER if "SLURM_STEP_NUM_TASKS" in os.environ else "a PMI launcher"
+def _known_launch() -> Launch | None:
+    """A running MPI knows best, unless it is alone: that is also what the wrong launcher makes of it."""
+    launch = announced_launch()
+    rank, size = running_world()
+    return Launch(launch.launcher if launch else "a launcher", rank, size) if size > 1 else launch

@@ -10,21 +10,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mpiemu.errors import InputError
-from mpiemu.mpi.environment import (
-    MPICH_LAUNCHER,
-    OPEN_MPI_LAUNCHER,
-    SLURM_LAUNCHER,
-    find_launch,
-    in_slurm_allocation,
-)
+from mpiemu.mpi import slurm
 from mpiemu.mpi.library import HOW_TO_INSTALL, Library, MpiSetupError
 from mpiemu.mpi.resources import slurm_slots
+from mpiemu.mpi.variables import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, RANK_VARIABLES, SLURM_LAUNCHER
 
 # The ranks fill the cores already, and a thread pool in each would fight over them.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-# How the variables begin that tie a process to the launch that started it.
-_LAUNCH_VARIABLES = ("OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE", "PMI_", "PMIX_", "PRTE_LAUNCHED")
+# The variables that tie a process to the launch that started it. PMIX_MCA_* are the user's settings.
+_LAUNCH_VARIABLES = re.compile(
+    "OMPI_COMM_WORLD_|OMPI_UNIVERSE_SIZE|PMI_|PMIX_(?!MCA_)|PRTE_LAUNCHED|MPI_LOCALNRANKS|PALS_RANKID"
+)
+
+# A flag of ours would clash with, or silently undo, any option or MCA variable that matches its pattern.
+_GIVES_WAY_TO = {
+    "--bind-to none": (
+        r"^-+(bind|cpu-?(set|list)|cpus-per-|rankfile|rf$|slot-list)|(^|[:=,])pe(-list)?=|(^|=)rankfile:"
+        r"|hwloc_\w*(binding_policy|bind_to|cpu_list|cpu_set|slot_list)|rmaps_\w*(cpus_per|rank_file)|_rankfile"
+    ),
+    "--oversubscribe": r"no[-_]?oversubscribe(?!=(0|false)$)",
+    "--overlap": r"^--exclusive",
+}
 
 # How those begin that Open MPI has to be told to pass on to other hosts.
 _FOR_OTHER_HOSTS = ("PYTHONPATH", "LD_LIBRARY_PATH", "MPIEMU_", "MPI4PY_", "NUMBA_", *_ONE_THREAD)
@@ -40,6 +47,7 @@ class Launcher:
     name: str
     path: str
     options: tuple[str, ...] = ()  # The user's own, each in place of our flag of the same name.
+    is_orte: bool = False  # Open MPI's launcher before version 5
 
     def command(self, ranks: int) -> list[str]:
         """The words that go before a program to start it on that many ranks."""
@@ -55,9 +63,13 @@ class Launcher:
         """The value of srun's --mpi: the user's choice, or else the one that suits the library."""
         if chosen := re.search(r"--mpi[= ](\S+)", " ".join(self.options)):
             return chosen[1]
-        if "SLURM_MPI_TYPE" in os.environ:
-            return os.environ["SLURM_MPI_TYPE"]
+        inherited = rank_environment().get("SLURM_MPI_TYPE")
+        if inherited and not slurm.in_step():
+            return inherited
         library = installed_library()
+        # In a step, Slurm may have set the variable itself, to what that step was started with.
+        if inherited and not (library and library.cannot_use(inherited)):
+            return inherited
         return library.slurm_plugin if library else None
 
     def slurm_plugins(self) -> set[str]:
@@ -74,16 +86,34 @@ class Launcher:
             flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to none"]
         elif self.name == SLURM_LAUNCHER:
             flags = ["--kill-on-bad-exit", "--export=ALL"]
-            if in_slurm_allocation() and ranks > slurm_slots():
+            if slurm.in_allocation() and ranks > slurm_slots():
                 flags.append("--overcommit")
             if "SLURM_STEP_ID" in os.environ:
                 flags.append("--overlap")  # Or else the new step would wait for the CPUs of this one.
             if plugin := self.slurm_plugin:
                 flags.append(f"--mpi={plugin}")
-        kept = [flag for flag in flags if not self.has_option(re.split("[= ]", flag)[0].lstrip("-"))]
+        kept = [flag for flag in flags if not self._is_overruled(flag)]
         if self.name == OPEN_MPI_LAUNCHER:
-            kept += [f"-x {name}" for name in rank_environment() if name.startswith(_FOR_OTHER_HOSTS)]
+            kept += [f"-x {name}" for name in self._exports()]
         return [word for flag in kept for word in flag.split()]
+
+    def _is_overruled(self, flag: str) -> bool:
+        if self.has_option(re.split("[= ]", flag)[0].lstrip("-")):
+            return True
+        return flag in _GIVES_WAY_TO and self._has_setting(_GIVES_WAY_TO[flag])
+
+    def _has_setting(self, pattern: str) -> bool:
+        """Whether one of the user's options or MCA variables matches."""
+        variables = [f"{name}={value}" for name, value in os.environ.items() if "_MCA_" in name]
+        return any(re.search(pattern, word, re.IGNORECASE) for word in (*self.options, *variables))
+
+    def _exports(self) -> list[str]:
+        if self.is_orte and self._has_setting("mca_base_env_list"):
+            return []  # It refuses -x beside that list.
+        theirs = {word.partition("=")[0] for word in self.options}
+        return [
+            name for name in rank_environment() if name.startswith(_FOR_OTHER_HOSTS) and name not in theirs
+        ]
 
 
 def find_launcher(given: str | None = None) -> Launcher:
@@ -95,7 +125,7 @@ def find_launcher(given: str | None = None) -> Launcher:
         return _parse_launcher(given, "--launcher")
     if line := os.environ.get("MPIEMU_LAUNCHER"):
         return _parse_launcher(line, "MPIEMU_LAUNCHER")
-    if in_slurm_allocation() and (srun := shutil.which("srun")):
+    if slurm.in_allocation() and (srun := shutil.which("srun")):
         return Launcher(SLURM_LAUNCHER, srun)
     if mpiexec := _find_program("mpiexec"):
         return identify_launcher(mpiexec)
@@ -123,9 +153,11 @@ def _find_program(name: str) -> str | None:
 
 
 def identify_launcher(mpiexec: str) -> Launcher:
+    if Path(mpiexec).name == "prterun":  # Open MPI 5's mpiexec under its own name, with the same options
+        return Launcher(OPEN_MPI_LAUNCHER, mpiexec)
     version = _output_of([mpiexec, "--version"])
     if "Open MPI" in version or "OpenRTE" in version:
-        return Launcher(OPEN_MPI_LAUNCHER, mpiexec)
+        return Launcher(OPEN_MPI_LAUNCHER, mpiexec, is_orte=re.search(r"\) [1-4]\.", version) is not None)
     return Launcher(MPICH_LAUNCHER if "HYDRA" in version else "mpiexec", mpiexec)
 
 
@@ -139,10 +171,12 @@ def installed_library() -> Library | None:
 def rank_environment() -> dict[str, str]:
     """The environment in which new ranks import what this process would, and form a job of their own."""
     environment = _ONE_THREAD | dict(os.environ)
-    if find_launch():
+    if any(name in os.environ for name in RANK_VARIABLES):
         environment = {
-            name: value for name, value in environment.items() if not name.startswith(_LAUNCH_VARIABLES)
+            name: value for name, value in environment.items() if not _LAUNCH_VARIABLES.match(name)
         }
+    if slurm.in_step() and environment.get("SLURM_MPI_TYPE") == "none":
+        del environment["SLURM_MPI_TYPE"]  # salloc starts its shell so, whatever the cluster's default is.
     environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
     return environment
 

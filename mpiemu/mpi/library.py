@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from mpiemu.errors import InputError
-from mpiemu.mpi.environment import MPICH_LAUNCHER, SLURM_LAUNCHER, Launch
+from mpiemu.mpi.variables import FLUX_LAUNCHER, MPICH_LAUNCHER, SLURM_LAUNCHER, Launch
 
 OPEN_MPI = "Open MPI"
 MPICH = "MPICH"
@@ -58,14 +58,22 @@ class Library:
 
     def cannot_join(self, launch: Launch) -> bool:
         """Whether MPI_Init is sure to abort, or to leave this process alone, under that launch."""
-        offers_pmix, offers_pmi = "PMIX_RANK" in os.environ, "PMI_RANK" in os.environ
+        offers_pmi = "PMI_RANK" in os.environ or "PMI_ID" in os.environ or "PALS_RANKID" in os.environ
+        return self._cannot_start(launch.launcher, "PMIX_RANK" in os.environ, offers_pmi)
+
+    def cannot_use(self, slurm_plugin: str) -> bool:
+        """The same for a step that srun has yet to start, with that `--mpi=`."""
+        offers_pmix = slurm_plugin.startswith("pmix")
+        return self._cannot_start(SLURM_LAUNCHER, offers_pmix, not offers_pmix and slurm_plugin != "none")
+
+    def _cannot_start(self, launcher: str, offers_pmix: bool, offers_pmi: bool) -> bool:
         if self.vendor == MPICH:
             return offers_pmix and not offers_pmi and not self._is_mpich_with_pmix
         if self.vendor == OPEN_MPI and not offers_pmix:
-            return not (offers_pmi and launch.launcher != MPICH_LAUNCHER and self._open_mpi_may_speak_pmi())
+            return not (offers_pmi and launcher != MPICH_LAUNCHER and self._open_mpi_may_speak_pmi(launcher))
         return False
 
-    def _open_mpi_may_speak_pmi(self) -> bool:
+    def _open_mpi_may_speak_pmi(self, launcher: str) -> bool:
         """Before version 5, Open MPI could be built for a resource manager's own PMI. ompi_info tells."""
         if int(self.version.split(".")[0]) >= 5:
             return False
@@ -78,7 +86,8 @@ class Library:
         except (OSError, subprocess.TimeoutExpired):
             return True
         is_this_library = f"ompi:version:full:{self.version}" in build
-        return not is_this_library or re.search(r"mca:pmix:(s1|s2|cray)", build) is not None
+        components = "flux" if launcher == FLUX_LAUNCHER else "s1|s2|cray"
+        return not is_this_library or re.search(f"mca:pmix:({components})", build) is not None
 
     def mismatch(self, launch: Launch) -> MpiSetupError:
         name = launch.launcher

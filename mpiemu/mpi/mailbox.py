@@ -19,6 +19,7 @@ _SECONDS_BETWEEN_UPDATES = 0.05
 class Mailbox:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
+        self.place = self._folder.parent
         self.job = self._folder / "job"
         self.result = self._folder / "result"
         self.error = self._folder / "error"

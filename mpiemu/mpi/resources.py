@@ -2,14 +2,15 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from mpiemu.errors import InputError
-from mpiemu.mpi.environment import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, find_launch, in_slurm_allocation
+from mpiemu.mpi import slurm
+from mpiemu.mpi.environment import find_launch
+from mpiemu.mpi.variables import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, PALS_LAUNCHER
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -24,7 +25,7 @@ def memory_limit() -> MemoryLimit:
     """The tightest limit on what all ranks of this host hold together."""
     limits = [MemoryLimit(_slurm_memory(), "the Slurm job may use")]
     # salloc's shell is on a login node, which says nothing about the nodes where the ranks will run.
-    if not (in_slurm_allocation() and "SLURMD_NODENAME" not in os.environ and not find_launch()):
+    if not (slurm.in_allocation() and "SLURMD_NODENAME" not in os.environ and not find_launch()):
         physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         limits.append(MemoryLimit(physical, "this machine has"))
         limits.append(MemoryLimit(_cgroup_memory(), "this job's cgroup allows"))
@@ -36,10 +37,14 @@ def ranks_on_this_host() -> int:
     launch = find_launch()
     if launch is None:
         return 1
-    variable = {OPEN_MPI_LAUNCHER: "OMPI_COMM_WORLD_LOCAL_SIZE", MPICH_LAUNCHER: "MPI_LOCALNRANKS"}
+    variable = {
+        OPEN_MPI_LAUNCHER: "OMPI_COMM_WORLD_LOCAL_SIZE",
+        MPICH_LAUNCHER: "MPI_LOCALNRANKS",
+        PALS_LAUNCHER: "PALS_LOCAL_SIZE",
+    }
     if launch.launcher in variable:
         return _number(variable[launch.launcher]) or 1
-    tasks, node = _per_node("SLURM_STEP_TASKS_PER_NODE"), _number("SLURM_NODEID")
+    tasks, node = slurm.per_node("SLURM_STEP_TASKS_PER_NODE"), _number("SLURM_NODEID")
     return tasks[node] if node < len(tasks) else 1
 
 
@@ -52,7 +57,7 @@ def allowed_cpus() -> set[int]:
 
 def cpu_quota() -> float:
     """How many CPUs' worth of time Slurm and cgroups grant on this host; infinite if neither says."""
-    quotas = [max(_per_node("SLURM_JOB_CPUS_PER_NODE"), default=math.inf)]
+    quotas = [max(slurm.per_node("SLURM_JOB_CPUS_PER_NODE"), default=math.inf)]
     for folder in _cgroup_folders("cpu"):
         words = _words(folder / "cpu.max")
         words = words or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
@@ -63,14 +68,14 @@ def cpu_quota() -> float:
 
 def slurm_slots() -> int:
     """How many tasks the CPUs of the whole Slurm allocation have room for, or 0 outside one."""
-    return sum(_per_node("SLURM_JOB_CPUS_PER_NODE")) // (_number("SLURM_CPUS_PER_TASK") or 1)
+    return sum(slurm.per_node("SLURM_JOB_CPUS_PER_NODE")) // (_number("SLURM_CPUS_PER_TASK") or 1)
 
 
 def _slurm_memory() -> float:
     """Slurm counts in MiB, and 0 asks for all that a node has."""
-    cpus = max(_per_node("SLURM_JOB_CPUS_PER_NODE"), default=0)
+    cpus = max(slurm.per_node("SLURM_JOB_CPUS_PER_NODE"), default=0)
     mebibytes = _number("SLURM_MEM_PER_NODE") or _number("SLURM_MEM_PER_CPU") * cpus
-    return mebibytes << 20 if mebibytes and in_slurm_allocation() else math.inf
+    return mebibytes << 20 if mebibytes and slurm.in_allocation() else math.inf
 
 
 def _cgroup_memory() -> float:
@@ -104,12 +109,6 @@ def _words(path: Path) -> list[str]:
 def _number(variable: str) -> int:
     text = os.environ.get(variable, "")
     return int(text) if text.isdecimal() else 0
-
-
-def _per_node(variable: str) -> list[int]:
-    """Slurm writes 4, 4, 4, 2 as 4(x3),2."""
-    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get(variable, ""))
-    return [int(count) for count, times in runs for _ in range(int(times or 1))]
 
 
 def require_memory(needed: float, what: str, fix: str) -> None:

@@ -2,25 +2,27 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import command
-from test_launching import LAUNCHES, MPICH, OPEN_MPI_4, OPEN_MPI_5, SRUN, pretend
+from support import command, command_json
+from test_launching import LAUNCHES, MPICH, OPEN_MPI_4, OPEN_MPI_5, SRUN, pretend, program, run
 
 import mpiemu
 from mpiemu.cli.main import run_command
 from mpiemu.errors import InputError
 from mpiemu.mpi import launcher, resources, startup
 from mpiemu.mpi.environment import find_launch
-from mpiemu.mpi.launcher import find_launcher, identify_launcher
+from mpiemu.mpi.launcher import find_launcher, identify_launcher, rank_environment
 from mpiemu.mpi.resources import require_memory
 
 ROOT = Path(__file__).parents[2]
 doctor_module = sys.modules[mpiemu.doctor.__module__]
 BATCH_JOB = {"SLURM_JOB_ID": "1", "SLURMD_NODENAME": "n1", "SLURM_JOB_CPUS_PER_NODE": "4(x2),2"}
+IN_STEP = {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "1"}
 WHEELS = {"Open MPI": Path(sys.prefix), "MPICH": ROOT / "build" / "mpich"}
 
 
@@ -45,6 +47,10 @@ def install(tmp_path, monkeypatch):
         (None, {"SLURM_CPUS_PER_TASK": "2"}, 6, "--overcommit --mpi=pmi2"),
         (None, {"SLURM_STEP_ID": "0"}, 2, "--overlap --mpi=pmi2"),
         (None, {"SLURM_MPI_TYPE": "pmix"}, 2, "--mpi=pmix"),
+        (None, IN_STEP | {"SLURM_MPI_TYPE": "none"}, 2, "--overlap --mpi=pmi2"),  # as salloc leaves it
+        (None, IN_STEP | {"SLURM_MPI_TYPE": "pmix"}, 2, "--overlap --mpi=pmi2"),
+        (None, IN_STEP | {"SLURM_MPI_TYPE": "cray_shasta"}, 2, "--overlap --mpi=cray_shasta"),
+        ("srun --exclusive", IN_STEP, 2, "--mpi=pmi2 --exclusive"),
         (None, {"MPIEMU_LAUNCHER": "srun -N 2"}, 2, "--mpi=pmi2 -N 2"),
         ("srun --mpi pmix_v4", {"MPIEMU_LAUNCHER": "srun -N 2"}, 2, "--mpi pmix_v4"),
     ],
@@ -64,6 +70,138 @@ def test_the_users_options_replace_ours_and_settings_reach_other_hosts(install, 
     assert words[-6:] == ["--bind-to", "core", "--hostfile", "my hosts", "-n", "3"]
     assert words.count("--bind-to") == 1
     assert "-x MPIEMU_CACHE" in " ".join(words)
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "dropped"),
+    [
+        ("--map-by node --report-bindings --hostfile bindings -x TYPE=1", {}, None),
+        ("", {"OMPI_MCA_rmaps_base_no_oversubscribe": "0", "OMPI_MCA_btl": "self"}, None),
+        ("--map-by ppr:1:node:PE=2", {}, "--bind-to"),
+        ("--map-by=pe-list=0,1", {}, "--bind-to"),
+        ("--map-by rankfile:file=places", {}, "--bind-to"),
+        ("-rf places", {}, "--bind-to"),
+        ("--cpu-set 0", {}, "--bind-to"),
+        ("--cpus-per-rank 2", {}, "--bind-to"),
+        ("--bindto core", {}, "--bind-to"),
+        ("--bind-to-core", {}, "--bind-to"),
+        ("--prtemca hwloc_default_binding_policy core", {}, "--bind-to"),
+        ("", {"OMPI_MCA_rmaps_base_mapping_policy": "slot:PE=2"}, "--bind-to"),
+        ("", {"PRTE_MCA_hwloc_default_cpu_list": "0"}, "--bind-to"),
+        ("--nooversubscribe", {}, "--oversubscribe"),
+        ("--map-by slot:NOOVERSUBSCRIBE", {}, "--oversubscribe"),
+        ("", {"OMPI_MCA_rmaps_base_no_oversubscribe": "1"}, "--oversubscribe"),
+        ("", {"OMPI_MCA_mca_base_env_list": "A=1"}, "-x"),
+    ],
+)
+def test_our_flags_give_way_to_the_users_settings(install, monkeypatch, options, variables, dropped):
+    install("site-mpirun", "echo 'mpirun (Open MPI) 4.1.4'")
+    pretend(monkeypatch, variables)
+    ours = find_launcher(f"site-mpirun {options}").command(1)[: -2 - len(options.split())]
+    assert {"--bind-to", "--oversubscribe", "-x"} - set(ours) == {dropped} - {None}
+
+
+def wheel_program(library, name):
+    if not (WHEELS["Open MPI"] / "bin" / "ompi_info").exists() or not WHEELS[library].exists():
+        pytest.skip(f"needs the wheel of {library}, as .ci/run installs it")
+    return str(WHEELS[library] / "bin" / name)
+
+
+@pytest.mark.parametrize(
+    "options", ["--map-by slot:PE=1", "--cpu-set 0", "--bind-to-core", "--nooversubscribe", "--bindto core"]
+)
+def test_open_mpi_starts_with_the_users_placement(options):
+    line = find_launcher(f"{shlex.quote(wheel_program('Open MPI', 'mpiexec'))} {options}").command(1)
+    assert run([*line, "echo", "started"]).stdout == "started\n"
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "options"),
+    [
+        ("Open MPI", "prterun", ""),
+        pytest.param("MPICH", "mpiexec.hydra", "-pmi-port", marks=pytest.mark.slow),
+    ],
+)
+def test_mpi_is_asked_for_a_size_that_no_variable_tells(library, name, options):
+    prefix = find_launcher(f"{shlex.quote(wheel_program(library, name))} {options}").command(2)
+    environment = os.environ | {"MPI4PY_LIBMPI": str(WHEELS[library] / "lib")}
+    result = command_json("run", "ecube", "hypercube:3", prefix=prefix, env=environment)
+    assert (result["ranks"], result["digest"]) == (2, mpiemu.run("ecube", "hypercube:3").digest)
+
+
+@pytest.mark.parametrize(
+    ("variables", "library", "named"),
+    [
+        ({"PMIX_RANK": "0", "PRTE_LAUNCHED": "1"}, MPICH, "prterun"),
+        (SRUN | {"PMIX_RANK": "0", "PMIX_NAMESPACE": "dvm@1"}, MPICH, "a PMIx launcher"),
+        ({"PMI_ID": "0", "MPI_LOCALNRANKS": "1"}, OPEN_MPI_5, "MPICH's mpiexec"),
+        ({"PALS_RANKID": "0"}, OPEN_MPI_5, "Cray PALS"),
+    ],
+)
+def test_no_copy_runs_alone_if_mpi_cannot_be_asked(monkeypatch, capsys, variables, library, named):
+    pretend(monkeypatch, variables)
+    monkeypatch.setattr(startup, "load_library", lambda: library)
+    monkeypatch.setattr(startup.signal, "signal", lambda *_: None)
+    assert run_command(["run", "ecube", "hypercube:2"]) == 2
+    assert f"The launcher ({named}) does not match" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_running_mpi_is_believed_whatever_the_variables_say():
+    start = (
+        "import os; from mpi4py import MPI\n"
+        "for name in [name for name in os.environ if 'MPI' in name or 'PMI' in name]: del os.environ[name]\n"
+    )
+    *python, job = program("os.write(1, b'%d of %d\\n' % (launched_rank(), world.size))")
+    ended = run([*find_launcher().command(2), *python, start + job])
+    assert sorted(ended.stdout.splitlines()) == ["0 of 2", "1 of 2"]
+
+
+# What Slurm 22.05 gives the first task of `srun -n 2 --mpi=pmi2`.
+STEP = LAUNCHES["srun-pmi2"] | {"PMI_JOBID": "1.0", "SLURM_NODEID": "0", "SLURM_STEP_TASKS_PER_NODE": "2"}
+
+
+@pytest.fixture
+def task():
+    """Starts a stand-in for a step's first task, under a slurmstepd of that name, and returns its pid."""
+    parents = []
+
+    def start(step, wrapper=""):
+        script = f"{wrapper} sh -c 'echo $$; exec cat'; true"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        parents.append(subprocess.Popen([f"slurmstepd: [1.{step}]", "-c", script], executable="sh", **pipes))
+        return int(parents[-1].stdout.readline())
+
+    yield start
+    for parent in parents:
+        parent.communicate()
+
+
+@pytest.mark.parametrize(
+    ("step", "wrapper", "variables", "is_launched"),
+    [
+        ("0", "", {"SLURM_GTIDS": "0,1"}, True),
+        ("0", "setsid", {"SLURM_PTY_PORT": "1"}, False),
+        ("1", "", {"SLURM_PTY_PORT": "1"}, True),
+        ("batch", "", {"SLURM_GTIDS": "0", "SLURM_STEP_TASKS_PER_NODE": "1(x2)"}, False),
+        ("0", "", {"SLURM_GTIDS": "0", "SLURM_STEP_TASKS_PER_NODE": "1(x2)"}, True),
+        ("hidden", "", {"SLURM_GTIDS": "0"}, False),
+    ],
+    ids=["task", "--pty shell", "srun in that shell", "sbatch in a step", "a task a node", "hidepid"],
+)
+def test_only_a_steps_own_tasks_are_ranks(task, monkeypatch, step, wrapper, variables, is_launched):
+    pretend(
+        monkeypatch, STEP | variables | {"SLURM_TASK_PID": str(task(step, wrapper)), "PMIX_MCA_gds": "hash"}
+    )
+    assert (find_launch() is not None) == is_launched
+    assert [name for name in rank_environment() if name.startswith("PMI")] == ["PMIX_MCA_gds"]
+
+
+def test_a_program_that_srun_gives_a_terminal_is_a_rank(task, monkeypatch):
+    pid = task("0", "setsid")
+    pretend(monkeypatch, STEP | {"SLURM_PTY_PORT": "1", "SLURM_TASK_PID": str(pid)})
+    monkeypatch.setattr(os, "getpgrp", lambda: pid)
+    assert find_launch().size == 2
 
 
 @pytest.mark.parametrize(
@@ -130,6 +268,14 @@ def test_open_mpi_4_may_be_built_for_pmi2(install, monkeypatch, build):
     install("ompi_info", f"echo {build}")
     pretend(monkeypatch, LAUNCHES["srun-pmi2"])
     assert not OPEN_MPI_4.cannot_join(find_launch())
+
+
+def test_open_mpi_4_speaks_to_flux_through_a_component_of_its_own(install, monkeypatch):
+    install("ompi_info", "echo ompi:version:full:4.1.4 mca:pmix:flux:version")
+    pretend(monkeypatch, LAUNCHES["srun-pmi2"])
+    assert OPEN_MPI_4.cannot_join(find_launch())
+    monkeypatch.setenv("FLUX_JOB_ID", "f2")
+    assert (OPEN_MPI_4.cannot_join(find_launch()), OPEN_MPI_5.cannot_join(find_launch())) == (False, True)
 
 
 @pytest.mark.slow
