@@ -53,17 +53,16 @@ def _handler(name: str) -> Callable[..., None]:
     """What typer calls. It reads the options from the signature."""
     function = _function(name)
     options = options_of(function)
+    takes_ranks = hasattr(options, "ranks")
 
     def handle(**given: Any) -> None:
+        if not takes_ranks and launched_rank() != 0:
+            return
         as_json = given.pop("json")
         arguments = {keyword: value for keyword, value in given.items() if value is not None}
 
         def work(progress: Progress) -> Result:
-            return (
-                function(**arguments, progress=progress)
-                if hasattr(options, "progress")
-                else function(**arguments)
-            )
+            return function(**arguments, progress=progress) if takes_ranks else function(**arguments)
 
         answer(work, as_json)
 

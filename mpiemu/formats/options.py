@@ -5,10 +5,10 @@ A command's keywords, its flags and its keys in an experiment file all follow fr
 
 from collections.abc import Callable
 from dataclasses import MISSING, Field, dataclass, field, fields
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from inspect import Parameter, signature
 from numbers import Integral
-from typing import Any, ClassVar, ParamSpec, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar, cast, dataclass_transform
 
 from mpiemu.errors import InputError, suggest
 
@@ -78,6 +78,11 @@ class Options(_Declaring):
         """The class with all the options that it has in this process."""
         return cls
 
+    @classmethod
+    def carry_out(cls, function: Callable[[Self], Answer], read: Callable[[], Self], comm: Any) -> Answer:
+        """Read a call's options, and call. A command on ranks does both in step with the other ranks."""
+        return function(read())
+
     def pick(self, group: type[SomeOptions], **changes: Any) -> SomeOptions:
         """Another group, with the values that it shares with this one."""
         shared = {name: value for name, value in vars(self).items() if name in group.__dataclass_fields__}
@@ -105,14 +110,18 @@ def command(
         others = [Parameter("options", Parameter.VAR_KEYWORD)] if kind.is_open else []
         typed = signature(function).replace(parameters=[*parameters.values(), *others])
 
-        @wraps(function)
-        def call(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Answer:
+        def read(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Any:
             complete = kind.complete()
             known = parameters | complete.declared()
-            for name in keywords.keys() - known:
+            for name in sorted(keywords.keys() - known):
                 raise UnknownOption(f"{call.__name__} has no option {name!r}. {suggest(name, known)}")
             typed.bind(*arguments, **keywords)  # so that a missing argument is not blamed on our class
-            return function(complete(*arguments, **keywords))
+            return complete(*arguments, **keywords)
+
+        @wraps(function)
+        def call(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Answer:
+            reading = partial(read, *arguments, **keywords)
+            return cast(Answer, kind.carry_out(function, reading, keywords.get("comm")))
 
         call.__annotations__ = {name: each.annotation for name, each in parameters.items()}
         call.__annotations__["return"] = typed.return_annotation

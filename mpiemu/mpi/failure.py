@@ -1,4 +1,4 @@
-"""End the whole job, with one message, when any rank fails.
+"""End the whole job, with one message, when any rank fails; or, inside a user's `comm`, only the call.
 
 A failing rank tells the driver, which reports the first failure that it hears of and aborts. The
 driver may be deep in a computation, though, so a rank that has waited long enough claims the report
@@ -41,19 +41,46 @@ def ending_together(world: "MpiWorld", report: Report = print_error) -> Iterator
     An InputError that is on every rank already, as from `world.on_driver`, just propagates.
     """
     try:
-        try:
+        with _closing(world):
             yield
-        except InputError as error:
-            if world.was_raised_on_all(error):
-                world.close()
-            raise
-        world.close()
     except OtherRankFailed as notice:
         _end_job(world, notice.error, report)
     except BaseException as error:
         if world.was_raised_on_all(error):
             raise
-        _end_job(world, _portable(error, world.rank), report)
+        _end_job(world, portable(error, world.rank), report)
+
+
+@contextmanager
+def unwinding_together(world: "MpiWorld") -> Iterator[None]:
+    """Close the world after the block. If a rank fails in it, the others raise OtherRankFailed."""
+    try:
+        with _closing(world):
+            yield
+    except BaseException as error:
+        if not world.was_raised_on_all(error):
+            _pass_on(world, error)
+            world.abandon()
+        raise
+
+
+@contextmanager
+def _closing(world: "MpiWorld") -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if world.was_raised_on_all(error):
+            world.close()
+        raise
+    world.close()
+
+
+def _pass_on(world: World, error: BaseException) -> None:
+    """The word goes through the driver, or ranks that all fail would each tell all."""
+    is_own = not isinstance(error, OtherRankFailed)
+    notice = error.error if isinstance(error, OtherRankFailed) else portable(error, world.rank)
+    for rank in range(1, world.size) if world.rank == 0 else [0] * is_own:
+        world.tell(rank, Topic.FAILURE, notice)
 
 
 def _end_job(world: "MpiWorld", error: MpiemuError, report: Report) -> NoReturn:
@@ -91,7 +118,7 @@ def _claimants(world: World, seconds: float) -> list[int]:
     return heard
 
 
-def _portable(error: BaseException, rank: int) -> MpiemuError:
+def portable(error: BaseException, rank: int) -> MpiemuError:
     """The failure as an MpiemuError that another process can unpickle."""
     if isinstance(error, SystemExit):
         return MpiemuError(f"Rank {rank} called exit({error.code!r}) in the middle of the job.")

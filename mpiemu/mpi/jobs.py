@@ -1,28 +1,52 @@
-"""Decide where a job runs: in this process, in the launcher's world, or on ranks started for it."""
+"""Decide where a job runs: in this process, on ranks that are there already, or on ranks started for it."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, cast
 
 from mpiemu.errors import InputError
-from mpiemu.mpi.environment import launched_size
-from mpiemu.mpi.failure import ending_together
-from mpiemu.mpi.startup import join_world
+from mpiemu.mpi import environment
+from mpiemu.mpi.call import Call
 from mpiemu.mpi.world import Progress, T, World, no_progress
 
 Runner = Callable[[Callable[[World, Progress], Any]], Any]
 _runner: ContextVar[Runner | None] = ContextVar("runner", default=None)
+_call: ContextVar[Call | None] = ContextVar("call", default=None)
+
+
+def launched_rank() -> int:
+    """This process's rank in the `comm` of the call in progress, or else among the launcher's ranks."""
+    call = _call.get()
+    return call.rank if call else environment.launched_rank()
+
+
+def launched_size() -> int:
+    """How many ranks the `comm` of the call in progress has, or else how many the launcher started."""
+    call = _call.get()
+    return call.size if call else environment.launched_size()
 
 
 @contextmanager
 def jobs_going_to(runner: Runner) -> Iterator[None]:
     """Let a job call other commands, and choose the world in which their jobs run."""
-    token = _runner.set(runner)
-    try:
+    with _setting(_runner, runner):
         yield
-    finally:
-        _runner.reset(token)
+
+
+@contextmanager
+def calling(function: str, comm: Any = None) -> Iterator[Call | None]:
+    """The block is one call by every rank of `comm`, or of the launcher, and its jobs run on those.
+
+    Gives None if there are no such ranks, or if the block is a part of another call or of a job.
+    """
+    if comm is None and (_call.get() or _runner.get() or launched_size() == 1):
+        yield None
+        return
+    with _keeping_sigint(), Call(function, comm) as call, _setting(_call, call), _setting(_runner, None):
+        yield call
 
 
 def on_ranks(
@@ -33,15 +57,16 @@ def on_ranks(
 ) -> T:
     """Call `job(world, progress)` on every rank, and return the driver's result.
 
-    Under a launcher the job runs in the world found there, and every rank returns the result.
+    With a `comm`, or under a launcher, the job runs on the ranks there, and every rank returns the result.
     Otherwise `ranks` new MPI ranks run it, or this process does if `ranks` is None. `launcher` is the
     command line that starts them, if not the usual one.
     """
     if runner := _runner.get():
         return cast(T, runner(job))
     check_launcher(launcher, ranks)
-    if launched_size() > 1:
-        return _in_launched_world(job, ranks, progress)
+    with calling("on_ranks"):
+        if call := _call.get():
+            return call.run(job, ranks, progress)
     if ranks is None:
         return job(World(), progress)
     if ranks < 1:
@@ -54,16 +79,32 @@ def on_ranks(
 
 def check_launcher(launcher: str | None, ranks: int | None) -> None:
     """Refuse a launcher that would have nothing to start."""
-    if launcher is not None and launched_size() > 1:
+    if launcher is None:
+        return
+    if (call := _call.get()) and call.comm is not None:
+        raise InputError("The ranks of comm= are running already. Leave out launcher=.")
+    if launched_size() > 1:
         raise InputError("A launcher has already started the ranks. Leave out --launcher.")
-    if launcher is not None and ranks is None:
+    if ranks is None:
         raise InputError("--launcher says how to start ranks. Add --ranks to say how many.")
 
 
-def _in_launched_world(job: Callable[[World, Progress], T], ranks: int | None, progress: Progress) -> T:
-    world = join_world()
-    with ending_together(world):
-        if ranks not in (None, world.size):
-            cause = f"--ranks asks for {ranks} ranks, but the launcher has already started {world.size}."
-            world.refuse(InputError(f"{cause} Leave out --ranks to use those, or run without the launcher."))
-        return world.broadcast(job(world, progress if world.rank == 0 else no_progress))
+@contextmanager
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def _keeping_sigint() -> Iterator[None]:
+    """Joining the launcher's world changes the handler, which belongs to the caller's program."""
+    handler = signal.getsignal(signal.SIGINT)  # None if it was set outside Python
+    try:
+        yield
+    finally:
+        is_changed = handler is not None and signal.getsignal(signal.SIGINT) is not handler
+        if is_changed and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)

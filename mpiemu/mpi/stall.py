@@ -20,6 +20,21 @@ def _patience() -> float:
     return _USUAL_PATIENCE
 
 
+class ArrivalWatch:
+    """For the wait in which ranks first find each other. They cannot talk yet, so each speaks for itself."""
+
+    def __init__(self, rank: int, size: int) -> None:
+        self.rank, self.size, self.next_report = rank, size, _patience()
+
+    def notice(self, started: float, waited: float) -> None:
+        if waited >= self.next_report:
+            self.next_report *= 2
+            _say(
+                f"rank {self.rank} has waited {waited:.0f} s for all {self.size} ranks to make the same call."
+                " To call from only some, pass comm= with a communicator of just those, or MPI.COMM_SELF."
+            )
+
+
 class StallWatch:
     def __init__(self, world: World) -> None:
         self.world, self.patience, self.started = world, _patience(), -1.0
@@ -42,8 +57,11 @@ class StallWatch:
         self.next_report *= 2
         silent = [rank for rank in range(world.size) if self.heard.get(rank, -waited) < waited - 2.5 * beat]
         if world.rank == 0 or 0 in silent:
-            report = f"mpiemu: {world.doing} has waited {waited:.0f} s for {_named(silent)}"
-            print(report, file=sys.stderr, flush=True)
+            _say(f"{world.doing} has waited {waited:.0f} s for {_named(silent)}")
+
+
+def _say(report: str) -> None:
+    print(f"mpiemu: {report}\n", end="", file=sys.stderr, flush=True)  # one write, so that lines stay whole
 
 
 def _named(ranks: list[int]) -> str:

@@ -2,11 +2,14 @@
 
 import os
 import pickle
+import sys
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from typing import Any, NoReturn, cast
 
 import mpi4py
@@ -15,7 +18,7 @@ from numpy.typing import NDArray
 
 from mpiemu.errors import InputError
 from mpiemu.mpi.pickling import dumps
-from mpiemu.mpi.stall import StallWatch
+from mpiemu.mpi.stall import ArrivalWatch, StallWatch
 from mpiemu.mpi.world import OtherRankFailed, Parcel, T, Topic, World
 
 # The wrong launcher can make MPI_Init abort, so the library must be open to questions before it starts.
@@ -37,19 +40,38 @@ _NOTHING = object()
 _SECONDS_BEFORE_NAPPING = 0.05
 _NAP_SECONDS = 0.001
 
+# A collective cannot be cancelled, so MPI may use the buffers of an unfinished one for as long as it runs.
+_abandoned: list[object] = []
+
 
 def library_description() -> str:
     return MPI.Get_library_version().strip("\0 \n")
 
 
+def plain_intracomm(given: object) -> MPI.Intracomm:
+    """A user's communicator, without the methods of any subclass such as that of `mpi4py.util.pkl5`."""
+    if not isinstance(given, MPI.Comm):
+        raise InputError(f"comm= cannot be {given!r}. Give a communicator of mpi4py, such as MPI.COMM_WORLD.")
+    if not MPI.Is_initialized() or MPI.Is_finalized():
+        raise InputError("comm= needs MPI to be running. Make the call between MPI.Init and MPI.Finalize.")
+    if given == MPI.COMM_NULL:
+        raise InputError(
+            "comm= is MPI.COMM_NULL: it was freed, or this rank is not in it. Call only on its members."
+        )
+    if given.Is_inter():
+        raise InputError("comm= is an intercommunicator. Give one of its groups, or comm.Merge() for both.")
+    return MPI.Intracomm(given)
+
+
 class MpiWorld(World):
-    """All the launched ranks, on a communicator of their own.
+    """The ranks of a communicator, by default all that were launched, on a copy of it that is their own.
 
     No method blocks inside MPI: some libraries spin there and starve ranks that share a core, and
-    the driver has to keep listening for failures.
+    a rank has to keep listening for failures.
     """
 
-    def __init__(self, parent: "MpiWorld | None" = None, group: int = 0) -> None:
+    def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD, whole: "MpiWorld | None" = None) -> None:
+        """`whole` is for a group of another world's ranks: word of a failure comes there."""
         if not MPI.Is_initialized():
             MPI.Init_thread(MPI.THREAD_SERIALIZED)
         self.peers: set[int] = set()  # The ranks that a round has sent to.
@@ -57,20 +79,26 @@ class MpiWorld(World):
         self._rounds = 0
         self._polls: deque[tuple[MPI.Request, Lengths]] = deque()  # mpi4py does not hold their buffers
         self._unawaited: list[MPI.Request] = []  # Held so that their buffers stay alive.
-        if parent:
-            self.comm: MPI.Intracomm = MPI.Intracomm(parent.comm.Split(group))
-        else:
-            self.comm, duplicating = MPI.COMM_WORLD.Idup()
-            while not duplicating.Test():
-                os.sched_yield()
-        self.rank, self.size = self.comm.rank, self.comm.size
-        self._stalls = StallWatch(self)
+        self.held: list[object] = []  # Whatever keeps operations pending between waits belongs here.
+        self.rank, self.size = comm.rank, comm.size
+        self._whole = whole
+        self._stalls: ArrivalWatch | StallWatch = ArrivalWatch(self.rank, self.size)
+        self.comm, duplicating = comm.Idup()
+        self.wait([duplicating], may_nap=True)
+        self._whole, self._stalls, self.seconds_waited = whole or self, StallWatch(self), 0.0
+
+    def duplicate(self) -> "MpiWorld":
+        return MpiWorld(self.comm)
 
     def close(self) -> None:
         """Wait until every rank has come this far, then release the communicator."""
         self.wait([*(request for request, _ in self._polls), self.comm.Ibarrier()], may_nap=True)
         self.hear(Topic.STALL)
         self.comm.Free()
+
+    def abandon(self) -> None:
+        """Leave the world with operations pending. Freed, it would pass its messages on to a later one."""
+        _abandoned.append(self)
 
     def exchange(
         self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
@@ -204,8 +232,16 @@ class MpiWorld(World):
         if size == 1:
             yield World()
         else:
-            yield (group := MpiWorld(self, self.rank // size))
+            self.wait([self.comm.Ibarrier()], may_nap=True)  # Split blocks, and a rank may have failed.
+            members = MPI.Intracomm(self.comm.Split(self.rank // size))
+            self.held.append(group := MpiWorld(members, self._whole))
+            members.Free()
+            yield group
             group.close()
+
+    def heed_failure(self) -> None:
+        if self._whole and (failures := self._whole.hear(Topic.FAILURE)):
+            raise OtherRankFailed(failures[0])
 
     def tell(self, rank: int, topic: Topic, notice: object) -> None:
         self._unawaited = [request for request in self._unawaited if not request.Test()]
@@ -249,19 +285,29 @@ class MpiWorld(World):
         `may_nap` is for a few bytes that may be long in coming. Bulk data only moves while we poll.
         """
         started = time.perf_counter()
-        while not (found := test()):
-            if meanwhile:
-                meanwhile()
-            if (waited := time.perf_counter() - started) > _SECONDS_BEFORE_NAPPING:
-                self._stalls.notice(started, waited)
-                if self.rank == 0 and (failures := self.hear(Topic.FAILURE)):
-                    raise OtherRankFailed(failures[0])
-            if may_nap and waited > _SECONDS_BEFORE_NAPPING:
-                time.sleep(_NAP_SECONDS)
-            else:
-                os.sched_yield()
+        try:
+            while not (found := test()):
+                if meanwhile:
+                    meanwhile()
+                if (waited := time.perf_counter() - started) > _SECONDS_BEFORE_NAPPING:
+                    self._stalls.notice(started, waited)
+                    self.heed_failure()
+                if may_nap and waited > _SECONDS_BEFORE_NAPPING:
+                    time.sleep(_NAP_SECONDS)
+                else:
+                    os.sched_yield()
+        except BaseException:
+            _abandoned.append(_variables_of_waiters())
+            raise
         self.seconds_waited += time.perf_counter() - started
         return found
+
+
+def _variables_of_waiters() -> list[dict[str, Any]]:
+    """Of the functions of this package that are in the wait. Their requests and buffers are among them."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    ours = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    return [dict(frame.f_locals) for frame in ours]
 
 
 def _room_for(lengths: Lengths) -> Words:

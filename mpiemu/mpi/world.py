@@ -26,7 +26,7 @@ class Topic(IntEnum):
 
 
 class OtherRankFailed(BaseException):
-    """Unwinds the driver. It is no Exception, so that the job's own handlers let it pass."""
+    """Unwinds a rank that has not failed. It is no Exception, so that the job's own handlers let it pass."""
 
     def __init__(self, error: MpiemuError) -> None:
         super().__init__(error)
@@ -34,7 +34,7 @@ class OtherRankFailed(BaseException):
 
 
 class World:
-    """Every rank calls these methods in the same order, but for `tell` and `hear`. Rank 0 is the driver."""
+    """Every rank calls these methods in the same order, but for those on notices. Rank 0 is the driver."""
 
     rank = 0
     size = 1
@@ -90,6 +90,9 @@ class World:
     def was_raised_on_all(self, error: BaseException) -> bool:
         """If so, the ranks are still in step and may go on."""
         return True
+
+    def heed_failure(self) -> None:
+        """Raise OtherRankFailed if word of one has come. Every wait does this by itself."""
 
     def tell(self, rank: int, topic: Topic, notice: object) -> None:
         """Send another rank a notice, without waiting for it to listen."""

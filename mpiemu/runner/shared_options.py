@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from mpiemu.errors import InputError
 from mpiemu.formats.fault_text import parse_amount, parse_faults
 from mpiemu.formats.options import FAULTS, Options, argument, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.formats.topologies import TopologySource, load_topology
-from mpiemu.mpi import on_ranks
+from mpiemu.mpi import calling, on_ranks
+from mpiemu.mpi.meeting import Argument
 from mpiemu.mpi.world import Progress, T, World, no_progress
 from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.faults import Conditions, FaultSet
 from mpiemu.network.topology import Topology
+from mpiemu.runner.arguments import comparable
 from mpiemu.workloads.trials import FaultModel
 
 
@@ -91,10 +93,20 @@ class RankOptions(Options):
         None, "COMMAND", "What starts the ranks, with any options; srun in a Slurm job, else mpiexec."
     )
     progress: Progress = no_progress  # no flag: the command line shows a bar
+    comm: Any = None  # no flag either: an mpi4py communicator, whose ranks all make the call
+
+    @classmethod
+    def carry_out(cls, function: Callable[[Self], T], read: Callable[[], Self], comm: Any) -> T:
+        with calling(function.__name__, comm) as call:
+            options = read()
+            if call and call.size > 1:
+                where = "left out" if comm is None else "given"
+                call.arguments = comparable(options) | {"comm": Argument(where, where)}
+            return function(options)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The caller's callback stays with the caller."""
-        return vars(self) | {"progress": no_progress}
+        """The caller's callback and communicator stay with the caller."""
+        return vars(self) | {"progress": no_progress, "comm": None}
 
     def rank_count(self, topology: TopologySource | None = None) -> int | None:
         if str(self.ranks).strip().lower() != "all":

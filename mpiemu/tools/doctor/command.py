@@ -38,9 +38,9 @@ class DoctorOptions(RankOptions):
 
 @command(DoctorOptions)
 def doctor(options: DoctorOptions) -> DoctorResult:
-    """Test MPI on that many ranks: by default the launcher's, or else two, or one on each Slurm node."""
+    """Test MPI on that many ranks: else on `comm`, the launcher's, two, or one on each Slurm node."""
     count, launcher = options.rank_count(), options.launcher
-    if count is None and launched_size() == 1:
+    if count is None and options.comm is None and launched_size() == 1:
         nodes = os.environ.get("SLURM_JOB_NUM_NODES", "")
         count = max(_DEFAULT_RANKS, int(nodes) if nodes.isdecimal() else 0)
     problems = list(_clashing_wheels())
@@ -86,7 +86,7 @@ def _ring_test(world: World, progress: Progress) -> tuple[RingTest, dict[str, in
     held, intact = words_of(world.rank), True
     started = time.perf_counter()
     for hops in range(1, rounds + 1):
-        arrived, _ = world.exchange({after: [held]}, [])
+        arrived = world.share_out({after: [held]})
         held = arrived[before][0] if before in arrived else held[:0]
         intact &= np.array_equal(held, words_of((world.rank - hops) % world.size))
         progress("ring test", hops, rounds)

@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from mpiemu.errors import InputError, suggest
 from mpiemu.formats.drafts import explaining_failure
 from mpiemu.formats.options import Options, argument, command, option
 from mpiemu.formats.text_files import FilePath
-from mpiemu.mpi import on_ranks
 from mpiemu.report.charts import FORMATS, Chart, is_figure_file, save_charts
 from mpiemu.report.result import Line, Renderable, Result, counted, note_lines, sheet
 from mpiemu.runner.storage.folder import ResultFolder
@@ -61,15 +59,6 @@ def plot(options: PlotOptions) -> PlotResult:
 
     The arguments are the command's options. Raises InputError for bad input.
     """
-    return cast(PlotResult, on_ranks(lambda world, _: world.on_driver(lambda: _plot(options)), None))
-
-
-def _names(given: str | Iterable[str] | None) -> list[str]:
-    items = [given] if isinstance(given, str) else given or ()
-    return [name for item in items for name in item.split(",") if name.strip()]
-
-
-def _plot(options: PlotOptions) -> PlotResult:
     folder = ResultFolder(options.folder)
     experiment = folder.experiment()
     rows = [with_derived(row) for row in folder.rows(experiment) if "error" not in row]
@@ -116,6 +105,11 @@ def _plot(options: PlotOptions) -> PlotResult:
         files=_save(charts, folder.path if options.out is None else Path(options.out).expanduser()),
         notes=notes,
     )
+
+
+def _names(given: str | Iterable[str] | None) -> list[str]:
+    items = [given] if isinstance(given, str) else given or ()
+    return [name for item in items for name in item.split(",") if name.strip()]
 
 
 def _off_the_scale(panels: list[Chart]) -> Iterator[str]:

@@ -32,7 +32,7 @@ def sweep(options: SweepOptions) -> SweepResult:
     ProtocolError if a protocol's code crashes; the points that were finished are kept.
     """
     count, each = options.rank_count(), options.ranks_per_point
-    if count is None and launched_size() == 1 and each > 1:
+    if count is None and options.comm is None and launched_size() == 1 and each > 1:
         count = each
     if (count or launched_size()) % each:
         raise InputError(
@@ -77,6 +77,7 @@ class _Sweep:
                 while point := group.broadcast(next(claimed, None) if group.rank == 0 else None):
                     self._run(experiment.command, point, group)
                     ran += group.rank == 0
+                    world.heed_failure()
             ran = sum(world.gather(ran))
         world.on_driver(self.folder.write_table)
         if world.rank != 0:
