@@ -56,7 +56,7 @@ def raised_by_all(comm, kind, call):
 def crashing_at(address):
     class Crashing(Greedy):
         def on_message(self, node, message):
-            if node.address == address and node.round == 1:
+            if node.address == address and message.hops == 1:
                 raise KeyError("lost my way")
             super().on_message(node, message)
 
