@@ -53,6 +53,12 @@ class Launcher:
         """The words that go before a program to start it on that many ranks."""
         return [self.path, *self._flags(ranks), *self.options, "-n", str(ranks)]
 
+    def environment(self) -> dict[str, str]:
+        """What to start `command` in."""
+        # In a Slurm job, an mpiexec starts its daemons with an srun of its own, which needs --overlap too.
+        needs_overlap = self.name != SLURM_LAUNCHER and slurm.in_step()
+        return ({"SLURM_OVERLAP": "1"} if needs_overlap else {}) | rank_environment()
+
     @property
     def may_leave_this_host(self) -> bool:
         in_a_batch_job = any(name in os.environ for name in _BATCH_JOB_VARIABLES)

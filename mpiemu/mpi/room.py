@@ -26,7 +26,7 @@ def tells_of_no_room(message: str) -> bool:
 
 
 def no_room(folder: Path) -> InputError:
-    is_temporary = folder.absolute() == temporary_folder().absolute() or folder != Path.cwd()
+    is_temporary = folder != Path.cwd() or folder == temporary_folder()
     elsewhere = "set TMPDIR to another folder" if is_temporary else "run from another folder"
     return InputError(
         f"The ranks need space in {folder}, and its disk is full or over quota. Free some, or {elsewhere}."

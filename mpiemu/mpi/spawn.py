@@ -10,7 +10,7 @@ from typing import cast
 
 from mpiemu.errors import InputError, MpiemuError, ProtocolError
 from mpiemu.mpi.guardian import guarded
-from mpiemu.mpi.launcher import Launcher, find_launcher, rank_environment
+from mpiemu.mpi.launcher import Launcher, find_launcher
 from mpiemu.mpi.library import MpiSetupError
 from mpiemu.mpi.mailbox import Mailbox
 from mpiemu.mpi.pickling import collect, post
@@ -32,7 +32,7 @@ def on_new_ranks(
         command = [*launcher.command(ranks), sys.executable, "-P", "-m", "mpiemu.mpi.worker", folder]
         with (
             mailbox.launcher_log.open("wb") as log,
-            guarded(command, rank_environment(), log=log, scratch=folder) as process,
+            guarded(command, launcher.environment(), log=log, scratch=folder) as process,
         ):
             while process.poll() is None:
                 mailbox.relay(progress, finished=False)

@@ -13,7 +13,7 @@ from test_launching import LAUNCHES, MPICH, OPEN_MPI_4, OPEN_MPI_5, SRUN, preten
 
 import mpiemu
 from mpiemu.cli.main import run_command
-from mpiemu.errors import InputError
+from mpiemu.errors import InputError, MpiemuError
 from mpiemu.mpi import launcher, resources, startup
 from mpiemu.mpi.environment import find_launch
 from mpiemu.mpi.launcher import find_launcher, identify_launcher, rank_environment
@@ -61,6 +61,13 @@ def test_srun_flags(install, monkeypatch, given, variables, ranks, flags):
     monkeypatch.setattr(launcher, "installed_library", lambda: MPICH)
     words = find_launcher(given).command(ranks)
     assert " ".join(words[1:]) == f"--kill-on-bad-exit --export=ALL {flags} -n {ranks}"
+
+
+def test_an_mpiexec_in_a_step_does_not_wait_for_the_steps_cpus(install, monkeypatch):
+    install("site-mpirun", 'echo "overlap=$SLURM_OVERLAP"')
+    pretend(monkeypatch, IN_STEP)
+    with pytest.raises(MpiemuError, match="overlap=1"):
+        mpiemu.run("ecube", "hypercube:2", ranks=2, launcher="site-mpirun")
 
 
 def test_the_users_options_replace_ours_and_settings_reach_other_hosts(install, monkeypatch):
