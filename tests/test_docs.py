@@ -57,7 +57,7 @@ def check_extras(line):
 
 def run_under_open_mpi(line):
     if not (PROGRAMS / "ompi_info").exists():
-        return parse(re.split(MPIEMU, line)[1])
+        return [parse(arguments) for arguments in re.split(MPIEMU, line)[1:]]
     words = [word.replace(".venv/bin", str(PROGRAMS)) for word in shlex.split(line, comments=True)]
     subprocess.run(words, env=rank_environment(), check=True, timeout=120)
 
@@ -86,7 +86,9 @@ def words_by_line(text):
 def is_slow(page):
     """These commands take seconds, and have quick tests of their own."""
     scripts = "".join(text for language, text in blocks(page) if language == "sh")
-    return page != README and re.search("--ranks|doctor|reproduce|mpiemu audit|sweep dragonfly", scripts)
+    return page != README and re.search(
+        "--ranks|mpi4py|doctor|reproduce|mpiemu audit|sweep dragonfly", scripts
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,9 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
         path = Path(named[1] if named else f"example_{number}.py").resolve()
         if named or language == "python":
             path.write_text(text)
-        if language == "python":
+        if language == "python" and "mpi4py" in text:  # MPI must not start in the tests' own process
+            subprocess.run([sys.executable, path], env=rank_environment(), check=True, timeout=120)
+        elif language == "python":
             exec(compile(text, path, "exec"), {"__name__": "__main__"})
         elif language == "sh":
             capsys.readouterr()

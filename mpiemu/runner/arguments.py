@@ -19,6 +19,7 @@ from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
 
 _PORTS_COMPARED = 1 << 20
+_DEPTH_COMPARED = 60  # of objects within objects; far less than Python's limit on recursion
 _KNOWN_BY_NAME = {"mpiemu", "numpy", *sys.stdlib_module_names}
 
 _brief = reprlib.Repr()
@@ -46,20 +47,23 @@ class _Digests:
     def __init__(self) -> None:
         self._known: dict[int, tuple[object, str]] = {}  # holds each value, so that its id is not used again
 
-    def of(self, value: Any) -> str:
+    def of(self, value: Any, depth: int = 0) -> str:
         value = _plain(value)
         if isinstance(value, str | bytes | int | float | complex | None):
             return repr(value)
         if id(value) not in self._known:
             self._known[id(value)] = value, "itself"
-            text = ",".join(self._parts(value))
+            text = ",".join(self._parts(value, depth + 1)) if depth < _DEPTH_COMPARED else ""
             self._known[id(value)] = value, hashlib.sha256(text.encode()).hexdigest()
         return self._known[id(value)][1]
 
-    def _parts(self, value: Any) -> list[str]:
+    def _parts(self, value: Any, depth: int) -> list[str]:
         if isinstance(value, Set | Mapping):
-            return ["set", *sorted(map(self.of, value.items() if isinstance(value, Mapping) else value))]
-        return [*map(self.of, value if isinstance(value, list | tuple) else _contents(value))]
+            members = value.items() if isinstance(value, Mapping) else value
+            return ["set", *sorted(self.of(member, depth) for member in members)]
+        return [
+            self.of(part, depth) for part in (value if isinstance(value, list | tuple) else _contents(value))
+        ]
 
 
 def _plain(value: Any) -> Any:
@@ -77,9 +81,13 @@ def _contents(value: Any) -> Iterator[Any]:
         yield value.__qualname__
         if str(value.__module__).partition(".")[0] not in _KNOWN_BY_NAME:
             yield from _of_class(value) if isinstance(value, type) else _of_function(value)
-    elif isinstance(value, Topology | NetworkxGraph):  # their attributes include what they have cached
+    elif isinstance(value, NetworkxGraph):  # its attributes include what it has cached, as a topology's do
+        graph: Any = value
+        yield from (graph.name, graph.is_directed(), [*graph.nodes(data=True)], [*graph.edges(data=True)])
+    elif isinstance(value, Topology):
         shape = load_topology(value)
-        yield from (shape.name, shape.switches, shape.endpoints_forward, fingerprint(shape, _PORTS_COMPARED))
+        yield type(value).__name__
+        yield from (shape.switches, shape.endpoints_forward, fingerprint(shape, _PORTS_COMPARED))
         yield repr((shape.devices, shape.cables)) if isinstance(shape, Graph) else None
     elif isinstance(value, CodeType):
         yield from (value.co_code, value.co_consts, value.co_names)

@@ -58,7 +58,7 @@ def doctor(options: DoctorOptions) -> DoctorResult:
     if ring and not ring.intact:
         problems.append(Problem("Words were lost or changed on the ring.", "Try another MPI library."))
 
-    library = _library()
+    library = _library() if options.comm is None else load_library()
     launcher_name, launcher_path = _launcher(launcher)
     warnings: list[Problem] = []
     if library:
