@@ -11,6 +11,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from zlib import crc32
 
 import numpy as np
@@ -224,8 +225,13 @@ def test_an_edited_network_is_other_work():
     assert count().not_tolerated == 6
 
 
-@pytest.mark.parametrize(("first", "second"), [(1, 2), ([{"a": 1}], [{"a": 2}]), (np.zeros(2), np.ones(2))])
-def test_a_class_that_reads_another_value_is_other_work(first, second):
+def module_with(value):
+    vars(module := ModuleType("settings")).update(VALUE=value)
+    return module
+
+
+@pytest.mark.parametrize("holding", [int, lambda value: [{"a": value}], np.ones, module_with])
+def test_a_class_that_reads_another_value_is_other_work(holding):
     def reading(value):
         def helper():
             return value
@@ -236,11 +242,11 @@ def test_a_class_that_reads_another_value_is_other_work(first, second):
 
         return partial(run, Dropping, "mesh:2", trials=20, out="out")
 
-    stopped(earlier := reading(first), 1)
+    stopped(earlier := reading(holding(1)), 1)
     with pytest.raises(InputError, match="a value that Dropping reads has changed"):
-        reading(second)()
+        reading(holding(2))()
     stopped(earlier, 1)
-    assert reading(first)().resumed.kept == 2
+    assert reading(holding(1))().resumed.kept == 2
 
 
 def test_a_protocol_that_crashed_can_still_be_mended_in_place():
@@ -285,6 +291,8 @@ def test_the_file_stays_small_and_short_work_writes_none(monkeypatch):
     ids=["quick trials", "slow trials", "slow batches"],
 )
 def test_a_leg_takes_some_seconds_or_else_is_a_whole_batch(seconds, last):
+    (single := checkpoint._Legs(batch=1)).took(60)
+    assert single.share == 1
     legs = checkpoint._Legs(batch=100)
     for _ in range(30):
         legs.took(sum(seconds(min(100, legs.share - first)) for first in range(0, legs.share, 100)))

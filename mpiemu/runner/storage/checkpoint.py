@@ -76,7 +76,7 @@ class Keeping(Checkpoint):
         batch: int = 1,
     ) -> Found:
         """The ranks meet after each leg of the way. A rank's share of a long leg is whole batches."""
-        kept, legs = self._recall_on_driver(stage, blank), _Legs(batch)
+        kept, legs = self._recall_on_driver(stage, blank), _Legs(batch, world.size > 1)
         done, found = world.broadcast(kept.done), kept.found
         while done < total:
             start, leg = (
@@ -116,15 +116,19 @@ class Keeping(Checkpoint):
 
 @dataclass
 class _Legs:
-    """They grow until one takes some seconds, and beyond that while longer ones get more done in a second."""
+    """They grow until one takes some seconds, and beyond that while longer ones get more done in a second.
+
+    That can be because batches are not full, or because the ranks wait for the slowest.
+    """
 
     batch: int
+    has_peers: bool = False
     share: int = 1  # items for each rank
     best_pace: float = 0.0
 
     def took(self, seconds: float) -> None:
-        pace = self.share / seconds
-        least = 2 if pace > _WORTH_DOUBLING * self.best_pace else 1
+        pace, may_waste = self.share / seconds, self.has_peers or self.share < self.batch
+        least = 2 if may_waste and pace > _WORTH_DOUBLING * self.best_pace else 1
         share = int(self.share * max(least, min(_MOST_GROWTH, _SECONDS_OF_A_LEG / seconds)))
         self.share = share - share % self.batch if share > self.batch else share
         self.best_pace = max(self.best_pace, pace)

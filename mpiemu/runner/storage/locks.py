@@ -49,24 +49,23 @@ def hold_shard(locks: Path, shard: Shard) -> IO[str]:
         time.sleep(0.1)
 
 
-def can_lock(locks: Path) -> bool:
-    """Lustre cannot unless it is mounted with flock, nor NFS without its lock daemon."""
-    with (locks / "probe").open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-    return True
-
-
 def has_other_writers(locks: Path, shard: Shard) -> bool:
     return any(_is_held(path) for path in locks.glob("shard-*") if path.name != f"shard-{shard}")
 
 
+def can_lock(locks: Path) -> bool:
+    """Lustre cannot unless it is mounted with flock, nor NFS without its lock daemon."""
+    return isinstance(_obstacle(locks / "probe"), BlockingIOError | None)
+
+
 def _is_held(path: Path) -> bool:
+    return isinstance(_obstacle(path), BlockingIOError)
+
+
+def _obstacle(path: Path) -> OSError | None:
     with path.open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
-            return isinstance(error, BlockingIOError)
-    return False
+            return error
+    return None

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from numbers import Number
-from types import CellType, CodeType
+from types import CellType, CodeType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -70,9 +70,9 @@ def _parts_of(value: Any) -> Iterable[Any]:
         return [*value, *value.values()]
     if isinstance(value, staticmethod | classmethod | property):
         return [value.fget if isinstance(value, property) else value.__func__]
-    if isinstance(value, type) and _is_the_users(value):
+    if isinstance(value, type | ModuleType) and _is_the_users(value):
         own = (part for name, part in vars(value).items() if callable(part) or not name.startswith("__"))
-        return [*own, *value.__bases__]
+        return [*own, *getattr(value, "__bases__", ())]
     if inspect.isfunction(value) and _is_the_users(value):
         cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
         named = [value.__globals__.get(name) for name in _names_in(value.__code__)]
@@ -89,7 +89,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 def _is_the_users(value: Any) -> bool:
     """And neither mpiemu's, Python's nor an installed library's, whose caches come and go."""
-    package = str(value.__module__).partition(".")[0]
+    package = str(value.__name__ if isinstance(value, ModuleType) else value.__module__).partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     return package not in ("mpiemu", *sys.stdlib_module_names) and (
         package == "__main__" or "-packages" not in file

@@ -106,7 +106,7 @@ def judge_combinations(
         show = partial(progress, f"{nodes + links} faults")
         work = partial(judge_share, combinations, total, show)
         stage = f"{'all' if is_exact else 'samples'}: {total} of {nodes} nodes and {links} links"
-        tallies.append(tally := checkpoint.add_up(world, stage, total, work, Tally()))
+        tallies.append(tally := checkpoint.add_up(world, stage, total, work, Tally(), threads))
         seconds = perf_counter() - start
         mean = judge.exact_mean(nodes, links) if world.rank == 0 and not options.is_shaped else None
         rows.append(_row(nodes, links, total, tally, is_exact, seconds, mean))

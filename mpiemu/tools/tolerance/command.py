@@ -43,22 +43,19 @@ def tolerance(options: ToleranceOptions) -> ToleranceResult | RankingResult:
     """
     shape = options.load_topology()
     listed, ranks = options.listed_faults(shape), options.rank_count(shape)
-    given = options = replace(options, fault_shape=parse_fault_shape(options.fault_shape, shape))
-    options = replace(options, topology=shape)
+    options = replace(options, fault_shape=parse_fault_shape(options.fault_shape, shape))
     options.check(listed)
     counts = options.counts(shape) if options.is_counted else []
-    stored = partial(_storing, _store(given, counts))
+    store, options = _store(options, counts), replace(options, topology=shape)
     if options.is_counted:
         is_alone = ranks is None and launched_size() == 1
         from mpiemu.tools.tolerance.analysis import judge_combinations
 
-        return options.on_ranks(
-            partial(stored, partial(judge_combinations, options, shape, counts, is_alone)), ranks
-        )
+        count = partial(judge_combinations, options, shape, counts, is_alone)
+        return options.on_ranks(partial(_storing, store, count), ranks)
     check_launcher(options.launcher, ranks)
-    result: ToleranceResult | RankingResult = on_ranks(
-        partial(stored, partial(_on_driver, options, listed)), None, options.progress
-    )
+    job = partial(_storing, store, partial(_on_driver, options, listed))
+    result: ToleranceResult | RankingResult = on_ranks(job, None, options.progress)
     if ranks or options.threads:
         note = "--ranks and --threads share out combinations, so this used neither."
         return replace(result, notes=[*result.notes, note])
