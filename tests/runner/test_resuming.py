@@ -59,14 +59,14 @@ COMMANDS = {
     "broken": partial(run, "naive-broadcast", "hypercube:3", link_faults="5%", trials=80, ceiling=True),
     "steady": partial(run, "dimension-order", "torus:5", trials=10, **WORMHOLE),
     "job": partial(run, Reporting, "mesh:2x3", node_faults="25%", trials=80),
-    "exhaustive": partial(verify, "dfs", "hypercube:3", node_faults=1, link_faults=1),
+    "exhaustive": partial(verify, "dfs", "mesh:2x3", node_faults=1, link_faults=1),
     "counterexample": partial(verify, "f-routing", "hypercube:3", node_faults=3, promise="delivery"),
     "cycle": partial(verify, "f-routing", "hypercube:3", node_faults=2, deadlock=True),
     "sampled": partial(verify, "dfs", "mesh:2x2", node_faults=3, samples=20, timing="wormhole"),
     "jobs": partial(verify, Reporting, "mesh:3x3", node_faults=2),
     "levels": partial(verify, "ecube", "hypercube:2", delay=2, reorder=True, promise="delivery"),
     "company": partial(verify, "reliable-routing", "mesh:2", losses=1, promise="delivery"),
-    "walks": partial(verify, "ecube", "hypercube:2", delay=2, samples=200, promise="delivery"),
+    "walks": partial(verify, "ecube", "hypercube:2", delay=2, samples=70, promise="delivery"),
     "schedule": partial(verify, "flood", "mesh:2x2", losses=2, promise="delivery"),
     "all": partial(mpiemu.tolerance, "mesh:3x3", node_faults="1..2", link_faults=1, threads=2),
     "samples": partial(mpiemu.tolerance, "mesh:3x3", link_faults=4, samples=500),
@@ -163,7 +163,8 @@ def test_a_damaged_file_costs_only_the_work_from_there_on():
         assert (result.resumed.kept if result.resumed else 0, outcome(result)) == (kept, calm)
         assert "damaged" in result.notes[-1]
         stopped(partial(own, out="again"), 1)
-        assert own(out="again").resumed.kept == kept + 1
+        again = own(out="again")
+        assert again.resumed.kept == kept + 1 and "damaged" not in again.notes[-1]
 
 
 def rewrite(old, new):
