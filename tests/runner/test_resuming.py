@@ -9,7 +9,8 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
+from argparse import Namespace
+from functools import partial, reduce
 from pathlib import Path
 from types import ModuleType
 from zlib import crc32
@@ -226,12 +227,19 @@ def test_an_edited_network_is_other_work():
     assert count().not_tolerated == 6
 
 
+def long_chain(value):
+    return value, reduce(lambda rest, _: Namespace(next=rest), range(2000), None)
+
+
 def module_with(value):
     vars(module := ModuleType("settings")).update(VALUE=value)
     return module
 
 
-@pytest.mark.parametrize("holding", [int, lambda value: [{"a": value}], np.ones, module_with])
+@pytest.mark.parametrize(
+    "holding",
+    [int, lambda value: [{"a": {value}}], np.ones, module_with, lambda value: Namespace(k=value), long_chain],
+)
 def test_a_class_that_reads_another_value_is_other_work(holding):
     def reading(value):
         def helper():
@@ -239,7 +247,7 @@ def test_a_class_that_reads_another_value_is_other_work(holding):
 
         class Dropping(Routing):
             def on_message(self, node, message):
-                node.drop(message, str(helper()))
+                node.drop(message, type(helper()).__name__)
 
         return partial(run, Dropping, "mesh:2", trials=20, out="out")
 
@@ -300,7 +308,7 @@ def test_a_leg_takes_some_seconds_or_else_is_a_whole_batch(seconds, last):
     assert last <= legs.share <= 2 * last and (legs.share < 100 or legs.share % 100 == 0)
 
 
-@pytest.mark.parametrize("name", ["packets", "exhaustive", "all"])
+@pytest.mark.parametrize("name", ["broken", "cycle", "all"])
 def test_a_second_command_on_the_folder_is_refused(name):
     stopped(command := partial(COMMANDS[name], out="out"), 1)
     with locks.hold_shard(Path("out/.locks"), Shard()), pytest.raises(InputError, match="Another process"):

@@ -4,11 +4,13 @@ import dis
 import hashlib
 import inspect
 import sys
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from numbers import Number
-from types import CellType, CodeType, ModuleType
+from types import CellType, CodeType, ModuleType, SimpleNamespace
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from mpiemu.network.custom.wiring import fingerprint
 from mpiemu.network.topology import Topology
 
 _PORTS_HASHED = 1 << 22
+_DEPTH_HASHED = 60  # of objects within objects
 
 
 def is_object(value: Any) -> bool:
@@ -41,31 +44,34 @@ def hash_object(value: Any) -> str:
 
 def hash_values_read(value: Any) -> str:
     """Of the data and the functions that a class gets from round it, which its source does not show."""
-    reached = _reached(value if isinstance(value, type) else type(value), set())
-    return hashlib.sha256("\n".join(reached).encode(errors="backslashreplace")).hexdigest()
+    return _digest(value if isinstance(value, type) else type(value), {})
 
 
 def hash_links(topology: TopologySource) -> str:
     return fingerprint(load_topology(topology), _PORTS_HASHED)
 
 
-def _reached(value: Any, seen: set[int]) -> Iterator[str]:
-    """Other objects do not count, as nothing says what they hold."""
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
-    elif isinstance(value, Number | np.generic | str | bytes | range | None):
-        yield repr(value)
-    elif isinstance(value, set | frozenset):
-        yield from sorted(" ".join(_reached(item, seen)) for item in value)
-    elif id(value) not in seen:
-        seen.add(id(value))
-        for part in _parts_of(value):
-            yield from _reached(part, seen)
+def _digest(value: Any, known: dict[int, tuple[Any, str]], depth: int = 0) -> str:
+    """`known` holds each value too, so that its id is not used again."""
+    if isinstance(value, Number | np.generic | str | bytes | range | None):
+        return repr(value)
+    if id(value) not in known:
+        known[id(value)] = value, "itself"
+        parts = (
+            [_digest(part, known, depth + 1) for part in _parts_of(value)] if depth < _DEPTH_HASHED else []
+        )
+        text = ",".join(sorted(parts) if isinstance(value, Set) else parts)
+        known[id(value)] = value, hashlib.sha256(text.encode()).hexdigest()
+    return known[id(value)][1]
 
 
 def _parts_of(value: Any) -> Iterable[Any]:
-    if isinstance(value, list | tuple):
+    """A library's objects have none, as nothing says what they hold."""
+    if isinstance(value, list | tuple | Set):
         return value
+    if isinstance(value, np.ndarray):
+        items = value.tolist() if value.dtype == object else crc32(value.tobytes())
+        return value.dtype.str, value.shape, items
     if isinstance(value, dict):
         return [*value, *value.values()]
     if isinstance(value, staticmethod | classmethod | property):
@@ -77,7 +83,10 @@ def _parts_of(value: Any) -> Iterable[Any]:
         cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
         named = [value.__globals__.get(name) for name in _names_in(value.__code__)]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *named]
-    return [value.co_code, value.co_names, *value.co_consts] if isinstance(value, CodeType) else ()
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, value.co_consts
+    is_open = isinstance(value, Namespace | SimpleNamespace) or _is_the_users(type(value))
+    return [getattr(value, "__dict__", None)] if is_open else ()
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
