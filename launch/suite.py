@@ -16,7 +16,7 @@ RANK_COUNTS = (2, 3, 5, 16)
 # --mpi-only is for trying a second MPI: the tests that depend on the library, at fewer sizes.
 MPI_ONLY = "--mpi-only"
 MPI_ONLY_RANK_COUNTS = (2, 3)
-MPI_ONLY_FILES = ("tests/mpi/test_launching.py", "tests/mpi/test_clusters.py", "tests/mpi/test_two_hosts.py")
+MPI_ONLY_TOPICS = "launching", "clusters", "two_hosts", "full_disk", "live"
 PLAIN_ARGUMENTS = ("-n", "2", "--dist=worksteal", "-rfEs")
 # Every rank pays for every plugin, so it gets only those that it needs.
 RANK_PLUGINS = ("--disable-plugin-autoload", "-ppytest_mpi", "-ppytest_timeout", "-pno:cacheprovider")
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str]) -> int:
     is_mpi_only = MPI_ONLY in arguments
     arguments = [from_any_folder(argument) for argument in arguments if argument != MPI_ONLY]
     if is_mpi_only:
-        arguments += MPI_ONLY_FILES
+        arguments += [f"tests/mpi/test_{topic}.py" for topic in MPI_ONLY_TOPICS]
     os.chdir(ROOT)
     # Without bytecode, every worker and rank would compile the package and rewrite the tests for itself.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -13,7 +13,7 @@ import mpiemu
 from mpiemu.cli.commands import COMMANDS
 from mpiemu.cli.progress import is_terminal, progress_display
 from mpiemu.formats.options import Option, Options, flag, option_name, options_of, typed_as
-from mpiemu.mpi import launched_rank
+from mpiemu.mpi.live import is_speaker, speak
 from mpiemu.mpi.world import Progress
 from mpiemu.report.result import Result, to_json
 from mpiemu.report.verdict import EXIT_STATUS
@@ -56,7 +56,7 @@ def _handler(name: str) -> Callable[..., None]:
     takes_ranks = hasattr(options, "ranks")
 
     def handle(**given: Any) -> None:
-        if not takes_ranks and launched_rank() != 0:
+        if not takes_ranks and not is_speaker():
             return
         as_json = given.pop("json")
         arguments = {keyword: value for keyword, value in given.items() if value is not None}
@@ -103,13 +103,8 @@ def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
     # A protocol's own prints must not spoil the JSON.
     with progress_display() as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = work(progress)
-    if launched_rank() != 0:
-        return
-    if as_json:
-        print(to_json(result.to_dict()))
-    else:
-        _print(result)
-    if status := EXIT_STATUS[getattr(result, "verdict", "pass")]:
+    speak(lambda: print(to_json(result.to_dict()), flush=True) if as_json else _print(result))
+    if is_speaker() and (status := EXIT_STATUS[getattr(result, "verdict", "pass")]):
         raise typer.Exit(status)
 
 
@@ -120,4 +115,4 @@ def _print(result: Result) -> None:
     with console.capture() as capture:
         console.print(result.__rich__(), crop=False)
     text = "\n".join(line.rstrip() for line in capture.get().splitlines())
-    print(text.encode(console.encoding, "replace").decode(console.encoding))
+    print(text.encode(console.encoding, "replace").decode(console.encoding), flush=True)

@@ -12,7 +12,8 @@ import typer
 
 from mpiemu.cli.app import build_app
 from mpiemu.errors import InputError, MpiemuError
-from mpiemu.mpi import launched_rank, launched_size
+from mpiemu.mpi import launched_size
+from mpiemu.mpi.live import is_speaker
 from mpiemu.mpi.room import is_no_room
 
 INTERRUPTED = 130
@@ -54,7 +55,7 @@ def run_command(arguments: list[str]) -> int:
 
 def _fail(message: str, status: int) -> int:
     # A launcher ends the job at the first bad status, so the other ranks must not get in before the driver.
-    if launched_rank() != 0:
+    if not is_speaker():
         return 0
     print(f"mpiemu: {message}", file=sys.stderr, flush=True)
     return status

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from mpiemu.engine.calendar import Calendar
 from mpiemu.engine.mail import Mail
 from mpiemu.engine.processors import Processors
@@ -43,6 +45,15 @@ class Injector(Struct):
             self.mail.packets.hold(packets.take(can_enter))
             self._unsent.append(packets.take(~can_enter))
         self.next_round = self._added.next_round
+
+    def part(self, processors: Processors) -> "Injector":
+        """Before the first round: one for the packets of these processors alone."""
+        packets, _ = self.stock()
+        return Injector(packets.take(processors.block.holds(packets.ints("at"))), processors)
+
+    def stock(self) -> tuple[Rows, Ints]:
+        """Before the first round: its packets, and the rounds in which they are born."""
+        return self._burst[0], np.zeros(len(self._burst[0]), np.int64)
 
     def restock(self, now: int, under_way: UnderWay) -> None:
         """On every rank, in the first busy round from `horizon` on."""

@@ -1,7 +1,7 @@
 """One rank's part of the emulated machine, through set-up and the run."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +32,11 @@ _LEAST_STAGE_ROUNDS = 100_000  # a low round limit is meant for the protocol's o
 
 
 class Machine:
+    is_live = False  # if so, it needs all packets before the first round
+    forgotten: Mapping[
+        int, int
+    ] = {}  # the processors whose ranks died with their records, and in which round
+
     def __init__(
         self, world: World, backend: Backend, share: Share, timing: Timing, limits: Limits, dense: bool
     ) -> None:

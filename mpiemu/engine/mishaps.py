@@ -1,5 +1,7 @@
 """What befalls messages and processors while a phase runs: noise, outages, and hosts that do not forward."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from mpiemu.engine.backend import Backend
@@ -15,7 +17,7 @@ from mpiemu.engine.rows import Rows
 from mpiemu.engine.structs import Struct, python_step
 from mpiemu.engine.timers import Timers
 from mpiemu.engine.timing.timing import Links
-from mpiemu.network.faults import PortStatus
+from mpiemu.network.faults import Outage, PortStatus
 
 
 class Mishaps(Struct):
@@ -40,6 +42,13 @@ class Mishaps(Struct):
         self.affect_arrivals = noise.exists or outages.exist
         self.affect_sends = self.processors.shape.has_barriers
         self.next_round = outages.next_round
+
+    def add(self, outages: Collection[Outage], now: int) -> int:
+        """Those that a live run has learnt of. Returns the next round in which a mishap is due."""
+        self.outages.add(outages, now)
+        self.affect_arrivals |= self.outages.exist
+        self.next_round = min(self.next_round, self.outages.next_round)
+        return self.next_round
 
     @python_step
     def strike(self, now: int) -> None:

@@ -19,10 +19,11 @@ def name_code(name: str) -> int:
 DOWN_REASONS = ("", "dead-processor", "dead-link")
 HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS = "hop-limit", "round-limit", "setup-over", "loss"
 RESTART, DEADLOCK, UNSENT, NOT_FORWARDED = "restart", "deadlock", "unsent", "not-forwarded"
+FORGOTTEN = "forgotten"  # in a live run: it was last seen going to a rank that has since died
 ENGINE_REASONS = {
     name_code(name): name
     for name in (
         *(*DOWN_REASONS[1:], HOP_LIMIT, ROUND_LIMIT, SETUP_OVER, LOSS),
-        *(RESTART, DEADLOCK, UNSENT, NOT_FORWARDED),
+        *(RESTART, DEADLOCK, UNSENT, NOT_FORWARDED, FORGOTTEN),
     )
 }

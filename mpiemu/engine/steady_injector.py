@@ -76,6 +76,16 @@ class SteadyInjector(Injector):
         entering.count = count
         self._wake(max(now + 1, soonest))
 
+    def part(self, processors: Processors) -> Injector:
+        packets, births = self.stock()
+        assert self.is_complete.all(), "a part cannot be restocked"
+        own = processors.block.holds(packets.ints("at"))
+        stock = Stock(packets.take(own), births[own], np.ones(np.count_nonzero(own), bool))
+        return SteadyInjector(self.world, processors, self.supplier, stock, self.until, self.intake)
+
+    def stock(self) -> tuple[Rows, Ints]:
+        return self.packets.rows(), np.asarray(self.births)
+
     def restock(self, now: int, under_way: UnderWay) -> None:
         if now < self.until and (horizon := self._runs_out(now)) <= now:
             self._take(self.supplier.supply(now, self._heads(), under_way), now)

@@ -7,6 +7,7 @@ from operator import add, or_
 from typing import Any, Self
 
 from mpiemu.engine.reasons import ENGINE_REASONS, name_code
+from mpiemu.network.faults import Outage
 from mpiemu.network.hashing import WORD
 from mpiemu.network.schedule import Disturbance
 
@@ -63,6 +64,7 @@ class Totals(Additive):
     lost: Counter[int] = joined(add, Counter)  # copies, by the code of the reason
     metrics: dict[str, Metric] = joined(by_key, dict)
     followed: frozenset[Disturbance] = joined(or_, frozenset)  # a schedule's entries that met their messages
+    outages: tuple[Outage, ...] = ()  # that stand for the ranks that died, in a live run
 
     # What it took. Unlike the rest, this depends on the ranks and the backend.
     seconds: float = 0.0  # from the first round to the last check

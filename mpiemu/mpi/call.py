@@ -6,12 +6,13 @@ input, leaves nobody waiting. Each job has a communicator of its own, which a fa
 
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from mpiemu.errors import InputError
 from mpiemu.mpi.environment import launched_rank, launched_size
-from mpiemu.mpi.failure import ending_together, unwinding_together
+from mpiemu.mpi.failure import ending_together, print_error, unwinding_together
+from mpiemu.mpi.live import Job, LiveJob, require_no_deaths, require_ulfm_launch
 from mpiemu.mpi.meeting import Argument, meet
 from mpiemu.mpi.startup import join_world
 from mpiemu.mpi.world import OtherRankFailed, Progress, T, World, no_progress
@@ -37,9 +38,11 @@ class Call:
         if not self._is_over and not is_stopped_early:
             self._meet(error, is_leaving=True)
 
-    def run(self, job: Callable[[World, Progress], T], ranks: int | None, progress: Progress) -> T:
+    def run(self, job: Job[T], ranks: int | None, progress: Progress) -> T:
         """The driver's result, on every rank."""
         self._check_count(ranks)
+        if isinstance(job, LiveJob):
+            return self._run_live(job, progress)
         if self.size == 1:
             return job(World(), progress)
         world, shown = self._meet().duplicate(), progress if self.rank == 0 else no_progress
@@ -54,6 +57,14 @@ class Call:
             raise
         self._meet()
         return result
+
+    def _run_live(self, job: LiveJob[T], progress: Progress) -> T:
+        """It is the call's last job, since the ranks may not all be there to meet after it."""
+        require_ulfm_launch()
+        meetings = self._meet()
+        world, self._is_over = meetings.duplicate(), True
+        meetings.close()
+        return job.run(world, progress, print_error, lambda _: None)
 
     def _check_count(self, ranks: int | None) -> None:
         if ranks in (None, self.size):
@@ -79,6 +90,7 @@ class Call:
         return world
 
     def _join(self) -> "MpiWorld":
+        require_no_deaths(self.comm)
         if self.comm is None:
             return join_world()
         from mpiemu.mpi.transport import MpiWorld

@@ -1,9 +1,7 @@
 """This process's place among the ranks. MPI is loaded for it only if a launcher has left the size open."""
 
 from mpiemu.mpi.startup import ask_mpi, running_world
-from mpiemu.mpi.variables import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, Launch, announced_launch
-
-__all__ = ["MPICH_LAUNCHER", "OPEN_MPI_LAUNCHER", "find_launch", "launched_rank", "launched_size"]
+from mpiemu.mpi.variables import Launch, announced_launch
 
 
 def find_launch() -> Launch | None:

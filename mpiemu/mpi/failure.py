@@ -84,15 +84,22 @@ def _pass_on(world: World, error: BaseException) -> None:
 
 
 def _end_job(world: "MpiWorld", error: MpiemuError, report: Report) -> NoReturn:
-    try:
-        _flush_output()
+    def report_once(error: MpiemuError) -> None:
         if _wins_the_report(world, error):
             report(error)
-            _flush_output()
-            # On an abort, MPICH's launcher drops the output that it has not yet passed on.
-            time.sleep(_SECONDS_FOR_OUTPUT_TO_LEAVE)
         else:
             time.sleep(_SECONDS_FOR_REPORTER_TO_ABORT)
+
+    report_and_abort(world, error, report_once)
+
+
+def report_and_abort(world: "MpiWorld", error: MpiemuError, report: Report) -> NoReturn:
+    try:
+        _flush_output()
+        report(error)
+        _flush_output()
+        # On an abort, MPICH's launcher drops the output that it has not yet passed on.
+        time.sleep(_SECONDS_FOR_OUTPUT_TO_LEAVE)
     finally:
         # Whatever the library prints about the abort would be a second message.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

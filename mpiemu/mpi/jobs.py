@@ -10,6 +10,7 @@ from typing import Any, cast
 from mpiemu.errors import InputError
 from mpiemu.mpi import environment
 from mpiemu.mpi.call import Call
+from mpiemu.mpi.live import Job, LiveJob
 from mpiemu.mpi.world import Progress, T, World, no_progress
 
 Runner = Callable[[Callable[[World, Progress], Any]], Any]
@@ -50,7 +51,7 @@ def calling(function: str, comm: Any = None) -> Iterator[Call | None]:
 
 
 def on_ranks(
-    job: Callable[[World, Progress], T],
+    job: Job[T],
     ranks: int | None,
     progress: Progress = no_progress,
     launcher: str | None = None,
@@ -62,12 +63,15 @@ def on_ranks(
     command line that starts them, if not the usual one.
     """
     if runner := _runner.get():
+        if isinstance(job, LiveJob):
+            raise InputError("--live kills ranks, so it cannot be a part of another command. Use run.")
         return cast(T, runner(job))
     check_launcher(launcher, ranks)
     with calling("on_ranks"):
         if call := _call.get():
             return call.run(job, ranks, progress)
     if ranks is None:
+        assert not isinstance(job, LiveJob), "it needs ranks"
         return job(World(), progress)
     if ranks < 1:
         raise InputError(f"--ranks must be at least 1, not {ranks}. Leave it out to run in one process.")

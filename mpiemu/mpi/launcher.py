@@ -12,6 +12,7 @@ from pathlib import Path
 from mpiemu.errors import InputError
 from mpiemu.mpi import slurm
 from mpiemu.mpi.library import HOW_TO_INSTALL, Library, MpiSetupError
+from mpiemu.mpi.live import ULFM_FLAGS, require_ulfm
 from mpiemu.mpi.resources import slurm_slots
 from mpiemu.mpi.variables import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, RANK_VARIABLES, SLURM_LAUNCHER
 
@@ -30,6 +31,7 @@ _GIVES_WAY_TO = {
         r"|hwloc_\w*(binding_policy|bind_to|cpu_list|cpu_set|slot_list)|rmaps_\w*(cpus_per|rank_file)|_rankfile"
     ),
     "--oversubscribe": r"no[-_]?oversubscribe(?!=(0|false)$)",
+    "--mca async_mpi_finalize 1": "async_mpi_finalize",
     "--overlap": r"^--exclusive",
 }
 
@@ -48,6 +50,7 @@ class Launcher:
     path: str
     options: tuple[str, ...] = ()  # The user's own, each in place of our flag of the same name.
     is_orte: bool = False  # Open MPI's launcher before version 5
+    is_live: bool = False
 
     def command(self, ranks: int) -> list[str]:
         """The words that go before a program to start it on that many ranks."""
@@ -89,7 +92,7 @@ class Launcher:
         flags: list[str] = []
         if self.name == OPEN_MPI_LAUNCHER:
             # Unbound, because two jobs on one machine would both be bound to its first cores.
-            flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to none"]
+            flags = ["--allow-run-as-root", "--oversubscribe", "--bind-to none", *ULFM_FLAGS * self.is_live]
         elif self.name == SLURM_LAUNCHER:
             flags = ["--kill-on-bad-exit", "--export=ALL"]
             if slurm.in_allocation() and ranks > slurm_slots():
@@ -104,7 +107,7 @@ class Launcher:
         return [word for flag in kept for word in flag.split()]
 
     def _is_overruled(self, flag: str) -> bool:
-        if self.has_option(re.split("[= ]", flag)[0].lstrip("-")):
+        if (name := re.split("[= ]", flag)[0].lstrip("-")) != "mca" and self.has_option(name):
             return True
         return flag in _GIVES_WAY_TO and self._has_setting(_GIVES_WAY_TO[flag])
 
@@ -136,6 +139,21 @@ def find_launcher(given: str | None = None) -> Launcher:
     if mpiexec := _find_program("mpiexec"):
         return identify_launcher(mpiexec)
     raise MpiSetupError("Running on ranks needs MPI, and there is no mpiexec on PATH.", HOW_TO_INSTALL)
+
+
+def find_live_launcher(given: str | None) -> Launcher:
+    """One under which the other ranks go on when one dies."""
+    if library := installed_library():
+        require_ulfm(library)
+    launcher = find_launcher(given)
+    if launcher.name == SLURM_LAUNCHER and given is None and (mpiexec := _find_program("mpiexec")):
+        launcher = identify_launcher(mpiexec)
+    if launcher.name != OPEN_MPI_LAUNCHER or launcher.is_orte:
+        raise MpiSetupError(
+            f"Under {launcher.path}, a rank that dies ends the job, so --live cannot work.",
+            "Give --launcher the mpiexec of Open MPI 5 or later.",
+        )
+    return replace(launcher, is_live=True)
 
 
 def _parse_launcher(line: str, source: str) -> Launcher:

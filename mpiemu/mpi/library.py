@@ -46,6 +46,11 @@ class Library:
         return number[0] if number else "0"
 
     @property
+    def may_have_ulfm(self) -> bool:
+        """Open MPI has it from version 5 on, unless it was built without."""
+        return self.vendor == OPEN_MPI and int(self.version.split(".")[0]) >= 5
+
+    @property
     def slurm_plugin(self) -> str | None:
         """The `srun --mpi=` value that suits this library, where that is known."""
         if self.vendor == MPICH:

@@ -3,29 +3,27 @@
 import pickle
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
 from mpiemu.errors import InputError, MpiemuError, ProtocolError
 from mpiemu.mpi.guardian import guarded
-from mpiemu.mpi.launcher import Launcher, find_launcher
+from mpiemu.mpi.launcher import Launcher, find_launcher, find_live_launcher
 from mpiemu.mpi.library import MpiSetupError
+from mpiemu.mpi.live import Job, LiveJob
 from mpiemu.mpi.mailbox import Mailbox
 from mpiemu.mpi.pickling import collect, post
 from mpiemu.mpi.room import explaining_no_room, no_room, require_room, tells_of_no_room, temporary_folder
 from mpiemu.mpi.variables import SLURM_LAUNCHER
-from mpiemu.mpi.world import Progress, T, World
+from mpiemu.mpi.world import Progress, T
 
 _POLL_SECONDS = 0.02
 _LOG_LINES_SHOWN = 20
 
 
-def on_new_ranks(
-    job: Callable[[World, Progress], T], ranks: int, progress: Progress, launcher_line: str | None
-) -> T:
-    launcher = find_launcher(launcher_line)
+def on_new_ranks(job: Job[T], ranks: int, progress: Progress, launcher_line: str | None) -> T:
+    launcher = (find_live_launcher if isinstance(job, LiveJob) else find_launcher)(launcher_line)
     with _shared_folder(launcher) as folder:
         mailbox = Mailbox(folder)
         _post_job(job, mailbox)

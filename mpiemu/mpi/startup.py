@@ -5,14 +5,21 @@ import re
 import signal
 import sys
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from mpiemu.errors import MpiemuError
 from mpiemu.mpi.library import HOW_TO_INSTALL, Library, MpiSetupError
+from mpiemu.mpi.stall import patience
 from mpiemu.mpi.variables import Launch, announced_launch
 
 if TYPE_CHECKING:
     from mpiemu.mpi.transport import MpiWorld
 
+_ULFM_SWITCH = "OMPI_MCA_mpi_ft_enable"  # which `mpirun --with-ft ulfm` sets
+_SECONDS_TO_START = 20
 _LIBRARY_VARIABLES = ("MPI4PY_LIBMPI", "MPI4PY_MPIABI")
 # What mpi4py says when there is simply no library.
 _NOT_THERE = r"cannot load MPI library|libmpi[^:]*: cannot open shared object|no such file\)"
@@ -89,10 +96,38 @@ def _join_matching_world() -> "MpiWorld":
 
     from mpiemu.mpi.transport import MpiWorld
 
-    world = MpiWorld()
+    with _giving_up_on_the_dead(launch.rank if launch else 0):
+        world = MpiWorld()
     if launch and world.size < launch.size:
         raise library.mismatch(launch)
     return world
+
+
+def is_ulfm_on() -> bool:
+    return os.environ.get(_ULFM_SWITCH, "0").lower() not in ("0", "false")
+
+
+@contextmanager
+def _giving_up_on_the_dead(rank: int) -> Iterator[None]:
+    """Under ULFM, the job goes on if a rank dies early, and MPI_Init waits for it for ever."""
+
+    def give_up() -> None:
+        time.sleep(min(rank, 2))  # The first to leave may end the job, so those that speak go first.
+        if rank < 2:  # one of which may be the dead one
+            cause = "a rank may have died, or else raise MPIEMU_STALL_SECONDS"
+            print(f"mpiemu: MPI has not started after {seconds:.0f} s: {cause}.", file=sys.stderr, flush=True)
+        os._exit(MpiemuError.exit_status)
+
+    timer = threading.Timer(seconds := patience() + _SECONDS_TO_START, give_up)
+    if is_ulfm_on() and running_world()[1] == 1:
+        from mpiemu.mpi.transport import start_beside_other_threads
+
+        timer.start()
+        start_beside_other_threads()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _library_for(launch: Launch | None) -> Library:

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from mpiemu.mpi.neighborhood import Neighborhood
-from mpiemu.mpi.transport import MPI, MpiWorld, Words  # type: ignore[attr-defined]
+from mpiemu.mpi.transport import MPI, MpiWorld, Words
 from mpiemu.mpi.world import Parcel, World
 
 # In a swap, each neighbour gets one letter, for which a receive is ready. Its first word has the alarm in
@@ -42,8 +42,10 @@ class MpiNeighborhood(Neighborhood):
         self._tags = [_LETTER_TAG] * len(self.ranks)
         self._open_vote: tuple[MPI.Request, object] | None = None  # mpi4py does not hold its buffer
         world.peers.update(self.ranks)
+        world.held.append(self)
 
     def close(self) -> None:
+        self.world.held.remove(self)
         for request in self._receives:
             request.Free()
         if self.has_absentees:
@@ -65,7 +67,10 @@ class MpiNeighborhood(Neighborhood):
         return self._reduce(self._voters, values, may_nap=False)
 
     def call_absentees(self, values: Sequence[int]) -> list[int]:
-        return self._reduce(self.world.comm, values, may_nap=True)()
+        self.world.is_resting = self.sits_out
+        called = self._reduce(self.world.comm, values, may_nap=True)()
+        self.world.is_resting = False
+        return called
 
     def _reduce(self, comm: MPI.Intracomm, values: Sequence[int], may_nap: bool) -> Callable[[], list[int]]:
         tally = np.array(values, np.int64)

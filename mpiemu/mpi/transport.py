@@ -1,5 +1,6 @@
 """The world of several ranks. This is the only module that imports mpi4py."""
 
+import ctypes
 import os
 import pickle
 import sys
@@ -25,12 +26,13 @@ from mpiemu.mpi.world import OtherRankFailed, Parcel, T, Topic, World
 mpi4py.rc(initialize=False, finalize=True)
 from mpi4py import MPI  # noqa: E402
 
+__all__ = ["MPI", "MpiWorld", "Words", "library_description", "plain_intracomm"]
+
 Words = NDArray[np.uint64]
 Lengths = NDArray[np.int64]
 
-_SWAP_TAG = max(Topic) + 1
-# A rank can be at most one round ahead of another, so two tags keep the rounds apart.
-_ROUND_TAGS = (_SWAP_TAG + 1, _SWAP_TAG + 2)
+# A rank can be at most one `share_out` ahead of another, so two tags keep them apart.
+_SHARE_TAGS = (max(Topic) + 1, max(Topic) + 2)
 
 _WORD = MPI.UINT64_T  # Counting in words stretches MPI's limit on one message to 16 GiB.
 _MOST_OPEN_POLLS = 16
@@ -46,6 +48,15 @@ _abandoned: list[object] = []
 
 def library_description() -> str:
     return MPI.Get_library_version().strip("\0 \n")
+
+
+def start_beside_other_threads() -> None:
+    """As `MPI.Init_thread`, which holds the interpreter's lock while it waits for the other ranks."""
+    if not MPI.Is_initialized():
+        provided = ctypes.byref(ctypes.c_int())
+        ctypes.CDLL(MPI.__file__).MPI_Init_thread(None, None, MPI.THREAD_SERIALIZED, provided)
+        for comm in (MPI.COMM_SELF, MPI.COMM_WORLD):
+            comm.Set_errhandler(MPI.ERRORS_RETURN)
 
 
 def plain_intracomm(given: object) -> MPI.Intracomm:
@@ -74,9 +85,9 @@ class MpiWorld(World):
         """`whole` is for a group of another world's ranks: word of a failure comes there."""
         if not MPI.Is_initialized():
             MPI.Init_thread(MPI.THREAD_SERIALIZED)
-        self.peers: set[int] = set()  # The ranks that a round has sent to.
+        self.peers: set[int] = set()  # The ranks that it has swapped with.
         self._refusal: InputError | None = None  # The last one that was raised on all ranks.
-        self._rounds = 0
+        self._shares = 0
         self._polls: deque[tuple[MPI.Request, Lengths]] = deque()  # mpi4py does not hold their buffers
         self._unawaited: list[MPI.Request] = []  # Held so that their buffers stay alive.
         self.held: list[object] = []  # Whatever keeps operations pending between waits belongs here.
@@ -100,29 +111,6 @@ class MpiWorld(World):
         """Leave the world with operations pending. Freed, it would pass its messages on to a later one."""
         _abandoned.append(self)
 
-    def exchange(
-        self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
-    ) -> tuple[dict[int, Parcel], list[int]]:
-        self.peers.update(outgoing)
-        return self._send_and_vote(outgoing, votes)
-
-    def swap(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
-        comm, status = self.comm, MPI.Status()
-        self.peers.update(outgoing)
-        requests = [
-            self._send(comm.Isend, words, rank, _SWAP_TAG) for rank in outgoing for words in outgoing[rank]
-        ]
-        incoming: dict[int, Parcel] = {}
-        for rank, parcel in outgoing.items():
-            incoming[rank] = arrays = []
-            for _ in parcel:
-                probe = partial(comm.Improbe, rank, _SWAP_TAG, status)
-                message = probe() or self.wait_until(probe)
-                arrays.append(words := np.empty(status.Get_count(_WORD), np.uint64))
-                requests.append(message.Irecv([words, _WORD]))
-        self.wait(requests)
-        return incoming
-
     def poll(self, vote: int) -> Callable[[], int]:
         if len(self._polls) > _MOST_OPEN_POLLS:
             self.wait([self._polls[0][0]])
@@ -137,25 +125,14 @@ class MpiWorld(World):
 
         return outcome
 
-    def _send(self, how: Callable[..., MPI.Request], words: Words, rank: int, tag: int) -> MPI.Request:
-        self.bytes_sent += words.nbytes
-        return how([words, _WORD], rank, tag)
-
     def share_out(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
-        own = {rank: parcel for rank, parcel in outgoing.items() if rank == self.rank}
-        incoming, _ = self._send_and_vote({rank: outgoing[rank] for rank in outgoing.keys() - own}, [])
-        return dict(sorted((incoming | own).items()))
-
-    def _send_and_vote(
-        self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
-    ) -> tuple[dict[int, Parcel], list[int]]:
-        # The NBX algorithm. A synchronous send completes only when its receiver has taken it up, and
-        # a rank votes only when its sends are complete. So once the votes are in, nothing is unclaimed.
-        tag = _ROUND_TAGS[self._rounds % 2]
-        self._rounds += 1
-        sends = [
-            self._send(self.comm.Issend, words, rank, tag) for rank in outgoing for words in outgoing[rank]
-        ]
+        # The NBX algorithm. A synchronous send completes only when its receiver has taken it up, and a
+        # rank enters the barrier only when its sends are complete. So after that, nothing is unclaimed.
+        tag = _SHARE_TAGS[self._shares % 2]
+        self._shares += 1
+        others = [(rank, words) for rank, parcel in outgoing.items() if rank != self.rank for words in parcel]
+        sends = [self.comm.Issend([words, _WORD], rank, tag) for rank, words in others]
+        self.bytes_sent += sum(words.nbytes for _, words in others)
 
         incoming: dict[int, list[Words]] = {}
         receives = []
@@ -167,12 +144,11 @@ class MpiWorld(World):
                 receives.append(message.Irecv([words, _WORD]))
                 incoming.setdefault(status.source, []).append(words)
 
-        # The extra vote keeps this a barrier even when there is nothing to vote on.
-        tally = np.array([*votes, 0], np.int64)
         self.wait(sends, meanwhile=accept_arrivals)
-        self.wait([self.comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)], meanwhile=accept_arrivals)
+        self.wait([self.comm.Ibarrier()], meanwhile=accept_arrivals)
         self.wait(receives)
-        return dict(sorted(incoming.items())), tally.tolist()[:-1]
+        own = {rank: parcel for rank, parcel in outgoing.items() if rank == self.rank}
+        return dict(sorted((incoming | own).items()))
 
     # A pickled collective has two steps: the lengths, then the pickles. A rank keeps its own item as it is.
 

@@ -2,10 +2,11 @@
 
 import socket
 import sys
+from functools import partial
 
-from mpiemu.errors import InputError
-from mpiemu.mpi.environment import launched_rank
+from mpiemu.errors import InputError, MpiemuError
 from mpiemu.mpi.failure import ending_together, print_error
+from mpiemu.mpi.live import LiveJob, is_speaker
 from mpiemu.mpi.mailbox import Mailbox
 from mpiemu.mpi.pickling import collect, post
 from mpiemu.mpi.startup import join_world
@@ -15,19 +16,23 @@ from mpiemu.mpi.world import no_progress
 def serve(mailbox: Mailbox) -> None:
     try:
         world = join_world()
-        with ending_together(world, report=lambda error: post(mailbox.error, error)):
+        report = partial(post, mailbox.error)
+        with ending_together(world, report):
             blind = world.gather(None if mailbox.job.exists() else socket.gethostname())
             world.on_driver(lambda: _require_shared(mailbox, blind))
             mailbox.capture_output()
-            job = collect(mailbox.job)
-            result = job(world, mailbox.post_progress if world.rank == 0 else no_progress)
-            world.gather(None)  # A result counts only if no rank was killed on the way to its end.
-            if world.rank == 0:
-                post(mailbox.result, result)
-    except InputError as error:
-        if launched_rank() == 0 and mailbox.job.exists():
+            if not isinstance(job := collect(mailbox.job), LiveJob):
+                result = job(world, mailbox.post_progress if world.rank == 0 else no_progress)
+                world.gather(None)  # A result counts only if no rank was killed on the way to its end.
+                if world.rank == 0:
+                    post(mailbox.result, result)
+                return
+            live_world = world.duplicate()  # which is never closed, as that takes all ranks
+        job.run(live_world, mailbox.post_progress, report, partial(post, mailbox.result))
+    except MpiemuError as error:
+        if is_speaker() and mailbox.job.exists():
             post(mailbox.error, error)
-        elif launched_rank() == 0:
+        elif is_speaker():
             print_error(error)  # The caller shows the end of the launcher's output.
 
 

@@ -41,6 +41,7 @@ class World:
     bytes_sent = 0
     seconds_waited = 0.0
     doing = "the job"  # what to call this stage if a rank stalls in it
+    is_resting = False  # whether this rank takes no part in it
 
     def broadcast(self, value: T) -> T:
         """The driver's value, on every rank."""
@@ -61,19 +62,6 @@ class World:
     def share_out(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
         """`all_to_all` for bulk data, of which most ranks get none. Returns parcels by sender."""
         return dict(outgoing)
-
-    def exchange(
-        self, outgoing: Mapping[int, Parcel], votes: Sequence[int]
-    ) -> tuple[dict[int, Parcel], list[int]]:
-        """End a round: send each parcel to the other rank that keys it, point to point.
-
-        Returns the parcels sent to this rank, by sender, and the largest of each vote over all ranks.
-        """
-        return {}, list(votes)
-
-    def swap(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
-        """`exchange` among fixed neighbours, each of which sends this rank a parcel of as many arrays."""
-        return {}
 
     def poll(self, vote: int) -> Callable[[], int]:
         """Cast a vote. The function waits for the largest of all, and need not be called."""

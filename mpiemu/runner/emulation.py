@@ -115,9 +115,12 @@ class Emulator:
             (whole.for_block(placement.block(rank)), trials if rank < judges else []) for rank in range(ranks)
         ]
 
+    def _machine(self, backend: Backend, share: Share, limits: Limits) -> Machine:
+        return Machine(self.world, backend, share, self.plan.timing, limits, self.plan.dense)
+
     def _attempt(self, backend: Backend, share: Share, trials: Sequence[Trial], limits: Limits) -> Findings:
         world, workload, recorder, program = self.world, self.plan.workload, self.recorder, backend.program
-        machine = Machine(world, backend, share, workload.timing, limits, self.plan.dense)
+        machine = self._machine(backend, share, limits)
         checker = workload.checker(machine, trials)
         injector, length = checker.injector(), self.plan.timeline_length
         log = TimelineLog(machine.processors, length) if length else None
@@ -150,8 +153,8 @@ class Emulator:
         own = checker.finish()
         own.totals = replace(
             machine.totals,
-            mpi_bytes=world.bytes_sent - sent,
-            waiting=world.seconds_waited - waited,
+            mpi_bytes=machine.totals.mpi_bytes + world.bytes_sent - sent,
+            waiting=machine.totals.waiting + world.seconds_waited - waited,
             notes=frozenset([backend.divergence.warning(program.name)] if backend.divergence else []),
         )
         if self.plan.keeps_states:

@@ -10,8 +10,9 @@ from mpiemu.formats.options import FAULTS, Options, argument, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.formats.topologies import TopologySource, load_topology
 from mpiemu.mpi import calling, on_ranks
+from mpiemu.mpi.live import Job
 from mpiemu.mpi.meeting import Argument
-from mpiemu.mpi.world import Progress, T, World, no_progress
+from mpiemu.mpi.world import Progress, T, no_progress
 from mpiemu.network.fault_shapes import parse_fault_shape
 from mpiemu.network.faults import Conditions, FaultSet
 from mpiemu.network.topology import Topology
@@ -115,7 +116,7 @@ class RankOptions(Options):
             raise InputError("There is no one network here, so --ranks all names no count. Give a number.")
         return load_topology(topology).size
 
-    def on_ranks(self, job: Callable[[World, Progress], T | None], count: int | None) -> T:
+    def on_ranks(self, job: Job[T | None], count: int | None) -> T:
         """What the job returns on the driver."""
         result: Any = on_ranks(job, count, self.progress, self.launcher)
         return result  # type: ignore[no-any-return]

@@ -122,6 +122,8 @@ class Checker(Observer, ABC, Generic[SomeFindings]):
                 self.findings.agreed[name] = sorted(values[0], reverse=True)
 
     def finish(self) -> SomeFindings:
+        if outages := self.machine.totals.outages:
+            self.trials = Trials.of([trial.with_outages(outages) for trial in self.trials])
         self.judge()
         if self._buses and (count := self._buses.double_bookings(self.world)):
             self.findings.double_bookings = count

@@ -69,6 +69,28 @@ class Broken:
     replay: str | None = None  # over trials, the command that runs the first such trial alone
 
 
+@dataclass(frozen=True)
+class Death:
+    """Of a processor's process, in a live run."""
+
+    address: str
+    round: int | None  # from which the replay has it dead; None if it died after the last one
+    cause: Literal["faults", "outside"]
+    when: str  # in words
+
+    @property
+    def story(self) -> str:
+        return f"{'killed itself' if self.cause == 'faults' else 'was killed from outside'} {self.when}"
+
+
+@dataclass(frozen=True)
+class Live:
+    killed: list[str]
+    deaths: list[Death]
+    forgotten: list[str]  # those of the killed whose records of the run died with them
+    replay: str
+
+
 @dataclass(frozen=True, repr=False)
 class RunResult(Result):
     protocol: str
@@ -148,6 +170,8 @@ class RunResult(Result):
             yield "Faults", describe_faults(self.faults)
         else:
             yield "Trials", f"{self.trials:,}, from seed {self.seed}"
+        if live := self._key("live"):
+            yield "Live", "\n".join(f"{each.address} {each.story}" for each in live.deaths) or "no rank died"
         if schedule := self._key("schedule"):
             yield "Schedule", shortened(schedule)
         if self.settings:

@@ -1,14 +1,14 @@
 """Trials, and the faults from which they are drawn."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import overload
 
 import numpy as np
 
 from mpiemu.network.fault_batch import FaultBatch
 from mpiemu.network.fault_draw import Amount, draw_fault_batch, draw_faults
-from mpiemu.network.faults import FaultSet
+from mpiemu.network.faults import FaultSet, Outage
 from mpiemu.network.hashing import WORD, Words, trial_seed, trial_seeds
 from mpiemu.network.topology import Ints
 
@@ -24,6 +24,9 @@ class Trial:
     faults: FaultSet
     source: int = EVERYONE
     dest: int = EVERYONE
+
+    def with_outages(self, outages: Collection[Outage]) -> "Trial":
+        return replace(self, faults=self.faults.with_outages(outages)) if outages else self
 
 
 @dataclass(frozen=True, eq=False)

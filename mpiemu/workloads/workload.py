@@ -4,7 +4,7 @@ import typing
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from mpiemu.engine.advice import Answers
 from mpiemu.engine.backend import Limits
@@ -48,10 +48,10 @@ class Emulator(typing.Protocol):
     ) -> Any:
         """Run the loaded program. Only the driver needs trials and advice, and only it gets the findings."""
 
-    def alone(self) -> Self:
+    def alone(self) -> "Emulator":
         """One that runs on this rank by itself."""
 
-    def unrecorded(self) -> Self: ...
+    def unrecorded(self) -> "Emulator": ...
 
 
 class Workload(ABC, Generic[SomeOptions, SomeFindings]):
@@ -67,6 +67,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
 
     usual_packet_length: ClassVar[int] = 4  # in flits, under a timing that has them
     can_batch: ClassVar[bool] = True  # whether trials may run side by side
+    reads_states: ClassVar[bool] = False  # whether it is judged by those that the processors end with
     is_dense = True  # whether every processor takes part
     packets = 0  # in one trial, of those that the checker follows one by one
     packets_to_come = 0  # that it draws later, as others leave; in a saturated network they pile up instead
@@ -128,10 +129,9 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     def run(self, emulator: Emulator, trials: Sequence[Trial]) -> SomeFindings:
         findings: SomeFindings = emulator.emulate(trials)
         if self.is_single and trials:
+            outcome = findings.outcome(self.case(trials[0].with_outages(findings.totals.outages)))
             with running(self.protocol_name, "report"):
-                findings.report = dict(
-                    emulator.program.protocol.report(findings.outcome(self.case(trials[0])))
-                )
+                findings.report = dict(emulator.program.protocol.report(outcome))
         return findings
 
     @abstractmethod

@@ -23,8 +23,8 @@ from mpiemu.engine.structs import Struct, Table, python_step, step
 from mpiemu.engine.timers import Timers
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER, FaultSet
+from mpiemu.runner.execution import execute
 from mpiemu.runner.plan import plan_run
-from mpiemu.runner.run import execute
 
 
 def compiled(bound, *arguments):

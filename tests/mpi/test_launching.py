@@ -144,7 +144,7 @@ def test_a_failure_on_a_new_rank_is_raised_in_the_caller_without_banners(capfd):
     def job(world, progress):
         if world.rank == 1:
             raise ProtocolError("no port 9")
-        world.exchange({}, [])
+        world.share_out({})
 
     with pytest.raises(ProtocolError, match=r"^no port 9$"):
         on_ranks(job, 2)
@@ -182,12 +182,12 @@ def test_jobs_that_cannot_start_are_bad_input():
 def test_a_failure_ends_the_job_with_one_message(failing, failure, driver, status, message):
     body = f"""
         os.write(1, b"%d\\n" % os.getpid())
-        world.exchange({{}}, [])
+        world.share_out({{}})
         if {failing}:
             {failure}
         if world.rank == 0:
             {driver}
-        world.exchange({{}}, [])
+        world.share_out({{}})
     """
     ended = under_mpiexec(4, body)
     assert ended.returncode == status

@@ -9,11 +9,12 @@ import sys
 import time
 from pathlib import Path
 
+import kills
 import pytest
 
 import mpiemu
-from mpiemu.mpi.environment import OPEN_MPI_LAUNCHER
 from mpiemu.mpi.launcher import find_launcher
+from mpiemu.mpi.variables import OPEN_MPI_LAUNCHER
 
 pytestmark = pytest.mark.slow
 
@@ -69,29 +70,21 @@ def remote_shell(tmp_path):
             ip(f"netns delete {host}")
 
 
-def test_two_hosts_give_the_digest_of_one_process(remote_shell, tmp_path):
+def launcher_line(remote_shell):
     launcher = find_launcher()
     if launcher.name == OPEN_MPI_LAUNCHER:
-        options = ["--prtemca", "plm_ssh_agent", str(remote_shell)]
-        options += [
-            "--mca",
-            "pml",
-            "ob1",
-            "--mca",
-            "btl",
-            "self,sm,tcp",
-            "--mca",
-            "btl_tcp_if_include",
-            "wire",
-        ]
-    else:
-        options = ["-launcher", "rsh", "-launcher-exec", str(remote_shell), "-iface", "wire"]
+        options = f"--prtemca plm_ssh_agent {remote_shell} --mca pml ob1 --mca btl self,sm,tcp"
+        return f"{launcher.path} {options} --mca btl_tcp_if_include wire"
+    return f"{launcher.path} -launcher rsh -launcher-exec {remote_shell} -iface wire"
+
+
+def test_two_hosts_give_the_digest_of_one_process(remote_shell, tmp_path):
     (tmp_path / "hosts").write_text(f"{ADDRESSES[0]} slots=2  # the driver's\n\n{ADDRESSES[1]}:2")
     case = ["f-routing", "hypercube:9", "--node-faults", "8", "--packets", "8", "--backend", "python"]
     command = [str(SCRIPT), "hosts", "scale", *case, "--ranks", "4", "--repeats", "1", "--json"]
     variables = {
         "MPIEMU": str(Path(sys.executable).with_name("mpiemu")),
-        "MPIEMU_LAUNCHER": shlex.join([launcher.path, *options]),
+        "MPIEMU_LAUNCHER": launcher_line(remote_shell),
     }
 
     finished = subprocess.run(
@@ -109,3 +102,21 @@ def test_two_hosts_give_the_digest_of_one_process(remote_shell, tmp_path):
     assert (row["ranks"], row["hosts"], row["digests"]) == (4, 2, [alone.digest])
     # About a quarter of the packets go from the first host's half of the cube to the second's.
     assert bytes_received() > alone.sent / 4 * 32
+
+
+def test_a_live_run_outlives_kills_on_both_hosts(remote_shell, tmp_path):
+    if find_launcher().name != OPEN_MPI_LAUNCHER:
+        pytest.skip("needs Open MPI's ULFM")
+    launcher = f"{launcher_line(remote_shell)} --host {ADDRESSES[0]}:8,{ADDRESSES[1]}:8"
+    start = tmp_path / "mpiemu-on-first-host"
+    start.write_text(
+        f'#!/bin/bash\nexec {remote_shell} {ADDRESSES[0]} exec {kills.MPIEMU} "$(printf "%q " "$@")"'
+    )
+    start.chmod(0o755)
+    arguments = [kills.GOSSIP, "hypercube:4", "--states", "--set", "rounds=30", "--launcher", launcher]
+
+    result = kills.killed_run(arguments, [(0, 0.1), (11, 0.1)], tmp_path, start=[start])
+
+    kills.assert_replay_agrees(result)
+    assert len({each["host"] for each in json.loads((tmp_path / "pids.json").read_text()).values()}) == 2
+    assert result["live"]["forgotten"] == ["0000", "1011"]

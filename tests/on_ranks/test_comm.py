@@ -101,6 +101,14 @@ def test_doctor_tests_the_ranks_of_the_communicator(MPI, comm):
         assert (ring.ranks, ring.intact) == (given.size, True)
 
 
+def test_scale_times_the_first_ranks_of_the_communicator(MPI, comm):
+    scale = partial(mpiemu.scale, "ecube", "hypercube:3", packets=20, backend="python", repeats=1)
+    for given, ranks, counts in [(comm, None, [1, 2]), (comm, "1,3", [1, 3]), (MPI.COMM_SELF, None, [1])]:
+        rows = scale(comm=given, ranks=ranks).rows
+        assert [(row.ranks, row.digests) for row in rows] == [(n, [alone(ROUTE).digest]) for n in counts]
+    assert "comm= has 3" in raised_by_all(comm, InputError, partial(scale, comm=comm, ranks=4))
+
+
 def test_each_rank_of_a_farm_fills_its_own_folders(MPI, comm, shared):
     own = shared / str(comm.rank)
     result = ROUTE(seed=comm.rank, out=own / "run", comm=MPI.COMM_SELF)
@@ -256,6 +264,22 @@ def test_a_failure_reaches_ranks_whatever_they_are_doing(comm, failing, meanwhil
     assert raised_by_all(comm, MpiemuError, call).startswith(f"Rank {failing} crashed.")
 
 
+def test_an_open_vote_outlives_a_handlers_error(comm):
+    from mpiemu.mpi.swapping import MpiNeighborhood
+
+    neighborhoods = weakref.WeakSet()
+
+    def job(world, progress):
+        neighborhoods.add(neighborhood := MpiNeighborhood(world, [], None))
+        neighborhood.vote([1])
+        raise ProtocolError("lost my way")
+
+    with pytest.raises(ProtocolError), calling("job", comm):
+        on_ranks(job, None)
+    gc.collect()
+    assert len(neighborhoods) == 1
+
+
 def test_an_interrupt_stays_one_and_abandoned_buffers_stay_alive(comm):
     buffers = []
 
@@ -264,7 +288,7 @@ def test_an_interrupt_stays_one_and_abandoned_buffers_stay_alive(comm):
             raise KeyboardInterrupt
         words = np.zeros(100_000, np.uint64)
         buffers.append(weakref.ref(words))
-        world.exchange({1: [words]}, [])
+        world.share_out({1: [words]})
 
     with pytest.raises(KeyboardInterrupt if comm.rank == 1 else MpiemuError), calling("job", comm):
         on_ranks(job, None)

@@ -6,8 +6,8 @@ from support import comparable, request
 from wrapping import Hashed, Relay
 
 from mpiemu.mpi.world import World
+from mpiemu.runner.execution import execute
 from mpiemu.runner.outputs import Outputs
-from mpiemu.runner.run import execute
 
 LATE = {"packets": 4, "settings": {"first": 28, "after": 2, "trouble": 2}}  # on the last rank alone
 

@@ -9,7 +9,7 @@ from support import comparable, draw_little_at_a_time, request
 
 from mpiemu import Protocol
 from mpiemu.mpi.world import World
-from mpiemu.runner.run import execute
+from mpiemu.runner.execution import execute
 
 COLLECTIVES = "allgather allreduce alltoall alltoallv barrier bcast gather gatherv reduce scatter scatterv"
 

@@ -13,7 +13,7 @@ from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.hypercube import Hypercube
-from mpiemu.runner.run import execute
+from mpiemu.runner.execution import execute
 
 FAULTS = "1010 1001 1111"
 STEADY = {"rate": 0.5, "warmup": 5, "measure": 20}

@@ -5,7 +5,7 @@ from random_cases import random_case
 from support import comparable, request
 
 from mpiemu.mpi.world import World
-from mpiemu.runner.run import execute
+from mpiemu.runner.execution import execute
 
 
 def assert_same_as_one_process(world, protocol, topology, options):

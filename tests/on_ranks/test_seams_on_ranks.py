@@ -3,8 +3,8 @@
 from support import added, comparable
 
 from mpiemu.mpi.world import World
+from mpiemu.runner.execution import execute
 from mpiemu.runner.options import EmulationOptions
-from mpiemu.runner.run import execute
 
 
 def test_answers_and_their_bytes_cross_ranks(world):

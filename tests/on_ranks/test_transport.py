@@ -9,7 +9,7 @@ from support import request
 from mpiemu import Routing
 from mpiemu.errors import InputError
 from mpiemu.mpi import launched_rank, launched_size, on_ranks
-from mpiemu.runner.run import execute
+from mpiemu.runner.execution import execute
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
@@ -47,17 +47,11 @@ def test_all_to_all_transposes(world):
     assert world.peers == set()
 
 
-def test_a_silent_round_still_takes_the_largest_of_each_vote(world):
-    assert world.exchange({}, [world.rank, -world.rank, 1 << 62]) == ({}, [world.size - 1, 0, 1 << 62])
-    assert (world.peers, world.bytes_sent) == (set(), 0)
-
-
 @pytest.mark.parametrize("parcel", [[[2**64 - 1]], [[]], [[1, 2], [3]], [[], [4]], [[5], []], [[], []]])
 def test_a_parcel_keeps_its_shape(world, parcel):
     after, before = (world.rank + 1) % world.size, (world.rank - 1) % world.size
-    incoming, _ = world.exchange({after: [words(*values) for values in parcel]}, [])
+    incoming = world.share_out({after: [words(*values) for values in parcel]})
     assert as_lists(incoming) == {before: parcel}
-    assert world.peers == {after}
     assert world.bytes_sent == 8 * sum(map(len, parcel))
 
 
@@ -72,7 +66,7 @@ def test_rounds_of_random_traffic_stay_apart(world):
 
     for round_number in range(60):
         sent = [parcels_from(sender, round_number) for sender in range(world.size)]
-        incoming, _ = world.exchange(sent[world.rank], [])
+        incoming = world.share_out(sent[world.rank])
         expected = {
             sender: parcels[world.rank] for sender, parcels in enumerate(sent) if world.rank in parcels
         }
@@ -87,21 +81,15 @@ def test_a_parcel_of_more_than_two_gibibytes(world):
     if world.rank == 0:
         huge = np.zeros(length, np.uint64)
         huge[[0, 1 << 27, -1]] = 1, 2, 3
-        world.exchange({1: [huge]}, [])
+        world.share_out({1: [huge]})
         assert world.bytes_sent == 8 * length
     else:
-        (huge,) = world.exchange({}, [])[0][0]
+        (huge,) = world.share_out({})[0]
         assert (len(huge), huge[[0, 1 << 27, -1]].tolist(), huge.sum()) == (length, [1, 2, 3], 6)
 
 
-def test_neighbours_swap_while_polls_stay_open(world):
-    ring = sorted({(world.rank + step) % world.size for step in (1, -1)} - {world.rank})
-    outcomes = []
-    for round_number in range(40):
-        outcomes.append(world.poll(round_number * world.rank))
-        parcel = [words(round_number, world.rank), np.arange(20_000 * (round_number % 2), dtype=np.uint64)]
-        incoming = world.swap(dict.fromkeys(ring, parcel))
-        assert as_lists(incoming) == as_lists({rank: [words(round_number, rank), parcel[1]] for rank in ring})
+def test_polls_may_stay_open(world):
+    outcomes = [world.poll(number * world.rank) for number in range(40)]
     assert [outcome() for outcome in outcomes] == [number * (world.size - 1) for number in range(40)]
 
 
@@ -120,6 +108,23 @@ def test_a_stalled_job_names_the_round_and_the_rank(world, capsys, slow, reporte
     execute(request(Sleepy, "hypercube:3", traffic="all-pairs"), world)
     said = re.findall(r"mpiemu: round ([23]) has waited 1 s for (.*)", capsys.readouterr().err)
     assert [ranks for _, ranks in said][:1] == [f"rank {slow}"] * (world.rank == reporter)
+
+
+@pytest.mark.ranks(3)
+@pytest.mark.parametrize(
+    ("nap", "naps", "said"), [(0.05, 20, []), (1.4, 1, ["rank 2"])], ids=["busy", "stalled"]
+)
+def test_a_resting_driver_speaks_only_for_others(world, capsys, nap, naps, said):
+    class Sleepy(Routing):
+        def on_message(self, node, message):
+            time.sleep(nap * (node.address == 2))
+            if node.round < 2 * naps:
+                node.send(node.address - 1, message)
+
+    world._stalls.patience = 0.6
+    execute(request(Sleepy, "mesh:3", faults=[0], source=1, dest=2), world)
+    reports = re.findall(r"mpiemu: round \d+ has waited \d s for (.*)", capsys.readouterr().err)
+    assert reports[:1] == said * (world.rank == 0)
 
 
 def test_on_driver_runs_only_there(world):

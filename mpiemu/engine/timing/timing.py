@@ -95,6 +95,7 @@ class Timing:
     has_one_round_hops: ClassVar[bool] = True
     has_queues: ClassVar[bool] = False  # if so, a packet's latency says more than its hops
     has_arbiters: ClassVar[bool] = False  # if so, two pairs on one bus in a round are a violation
+    has_timed_faults: ClassVar[bool] = True  # whether a processor can die in mid-run
     is_dense: ClassVar[bool] = False  # whether its tables cover every processor
     can_batch: ClassVar[bool] = True  # whether trials may run side by side
     packet_length = 1  # in flits

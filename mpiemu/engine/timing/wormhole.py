@@ -178,7 +178,7 @@ class WormholeRouters(flits.Routers):
 @dataclass
 class WormholeTiming(LinkTiming):
     name, takes, links = "wormhole", WormholeOptions, WormholeRouters
-    is_dense, can_batch, has_one_round_hops = True, False, False
+    is_dense, can_batch, has_one_round_hops, has_timed_faults = True, False, False, False
 
     ports: int  # of the whole network
     channels: int  # of one link

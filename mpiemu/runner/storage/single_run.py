@@ -12,8 +12,9 @@ from mpiemu.workloads.result import RunResult
 
 
 class RunStore(CommandStore):
-    def __init__(self, out: FilePath, options: EmulationOptions, has_packets: bool) -> None:
-        super().__init__(out, "run", options)
+    def __init__(self, out: FilePath, options: EmulationOptions, has_packets: bool, is_live: bool) -> None:
+        """A live run is another point than the same run without --live."""
+        super().__init__(out, "run", options, grid=[{"live": True} if is_live else {}])
         self.has_packets = has_packets
 
     def save(self, result: RunResult, packets: Iterator[Sequence[Any]], states: States | None) -> None:

@@ -19,8 +19,9 @@ from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
 from mpiemu.report.verdict import Verdict
 from mpiemu.runner.command_line import saving_notes
+from mpiemu.runner.execution import execute
 from mpiemu.runner.options import EmulationOptions
-from mpiemu.runner.run import execute, run
+from mpiemu.runner.run import run
 from mpiemu.tools.audit.backends import Intercepting, Placed, Reordered
 from mpiemu.tools.audit.bench import Arrangement, Bench
 from mpiemu.tools.audit.coverage import Coverage

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,18 @@ from numpy.typing import NDArray
 from mpiemu.errors import InputError, MpiemuError
 from mpiemu.formats.options import command, option
 from mpiemu.mpi import launched_size, on_ranks
-from mpiemu.mpi.environment import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER, find_launch
+from mpiemu.mpi.environment import find_launch
 from mpiemu.mpi.launcher import find_launcher, identify_launcher, installed_library
 from mpiemu.mpi.library import MPICH, OPEN_MPI, Library, MpiSetupError
+from mpiemu.mpi.live import LiveJob, require_ulfm_launch
 from mpiemu.mpi.startup import load_library
+from mpiemu.mpi.variables import MPICH_LAUNCHER, OPEN_MPI_LAUNCHER
 from mpiemu.mpi.world import Progress, World
 from mpiemu.runner.shared_options import RankOptions
-from mpiemu.tools.doctor.result import DoctorResult, Problem, RingTest
+from mpiemu.tools.doctor.result import DoctorResult, Problem, RingTest, Ulfm
+
+if TYPE_CHECKING:
+    from mpiemu.mpi.survivors import Survivors
 
 _DEFAULT_RANKS = 2
 _RING_WORDS = 1024
@@ -40,7 +46,8 @@ class DoctorOptions(RankOptions):
 def doctor(options: DoctorOptions) -> DoctorResult:
     """Test MPI on that many ranks: else on `comm`, the launcher's, two, or one on each Slurm node."""
     count, launcher = options.rank_count(), options.launcher
-    if count is None and options.comm is None and launched_size() == 1:
+    starts_ranks = options.comm is None and launched_size() == 1
+    if count is None and starts_ranks:
         nodes = os.environ.get("SLURM_JOB_NUM_NODES", "")
         count = max(_DEFAULT_RANKS, int(nodes) if nodes.isdecimal() else 0)
     problems = list(_clashing_wheels())
@@ -74,6 +81,7 @@ def doctor(options: DoctorOptions) -> DoctorResult:
         ring=ring,
         problems=tuple(problems),
         warnings=tuple(warnings),
+        ulfm=_ulfm(launcher, starts_ranks) if ring else None,
     )
 
 
@@ -93,6 +101,28 @@ def _ring_test(world: World, progress: Progress) -> tuple[RingTest, dict[str, in
     seconds = time.perf_counter() - started
     hosts = Counter(world.gather(socket.gethostname()))
     return RingTest(world.size, all(world.gather(intact)), seconds / rounds), dict(hosts)
+
+
+def _ulfm(launcher: str | None, starts_ranks: bool) -> Ulfm:
+    """Ranks that mpiemu starts are put to the test. Those of the user's job are not ours to kill."""
+    try:
+        if not starts_ranks:
+            require_ulfm_launch()
+            return Ulfm(True, "The launcher has switched it on.")
+        if on_ranks(LiveJob(_outlive_a_rank), 2, launcher=launcher) == [1]:
+            return Ulfm(True, "A rank outlived one that was killed.")
+    except MpiSetupError as error:
+        return Ulfm(False, str(error))
+    except MpiemuError:
+        pass
+    return Ulfm(False, "A rank did not outlive one that was killed. Use an Open MPI that is built with ULFM.")
+
+
+def _outlive_a_rank(survivors: "Survivors", progress: Progress) -> list[int]:
+    survivors.share(list)
+    if survivors.rank == 0:
+        survivors.die()
+    return [*survivors.share(list)]
 
 
 def _library() -> Library | None:

@@ -21,6 +21,14 @@ class RingTest:
     seconds_per_round: float
 
 
+@dataclass(frozen=True)
+class Ulfm:
+    """Whether the other ranks go on when one dies, as `run --live` needs."""
+
+    available: bool
+    reason: str
+
+
 @dataclass(frozen=True, repr=False)
 class DoctorResult(Result):
     library: str | None
@@ -31,6 +39,7 @@ class DoctorResult(Result):
     ring: RingTest | None
     problems: tuple[Problem, ...]
     warnings: tuple[Problem, ...]  # Traps that did not spoil this test.
+    ulfm: Ulfm | None = None  # None if the ranks did not start.
 
     @property
     def verdict(self) -> Literal["pass", "fail"]:
@@ -61,9 +70,13 @@ class DoctorResult(Result):
         }
         if self.ring is None:
             return facts | {"Ring test": "did not run"}
-        return facts | {
+        facts |= {
             "Hosts": ", ".join(f"{host} ({counted(count, 'rank')})" for host, count in self.hosts.items()),
             "Ring test": f"{'passed' if self.ring.intact else 'failed'}"
             f" on {counted(self.ring.ranks, 'rank')}, "
             f"{self.ring.seconds_per_round * 1e6:,.0f} µs per round",
         }
+        if self.ulfm:
+            answer = "yes, so run --live works." if self.ulfm.available else "no."
+            facts["ULFM"] = f"{answer} {self.ulfm.reason}"
+        return facts

@@ -3,25 +3,26 @@
 import re
 import socket
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
+from operator import call
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, cast
 
 from mpiemu.errors import InputError
 from mpiemu.formats.options import MOST, argument, command, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.formats.topologies import TopologySource, load_topology
-from mpiemu.mpi import launched_size, on_ranks
+from mpiemu.mpi import launched_rank, launched_size, on_ranks
 from mpiemu.mpi.resources import allowed_cpus, cpu_quota, slurm_slots
-from mpiemu.mpi.world import Progress, World
+from mpiemu.mpi.world import Progress, T, World
 from mpiemu.report.result import counted
+from mpiemu.runner.execution import execute
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.plan import plan_run
-from mpiemu.runner.run import execute
 from mpiemu.runner.shared_options import RankOptions, rank_count
 from mpiemu.tools.scale.noise import MOST_UNCERTAINTY, uncertainty
 from mpiemu.tools.scale.result import ScaleResult, ScaleRow, prepare_files, write_file
@@ -63,24 +64,28 @@ def scale(options: ScaleOptions) -> ScaleResult:
     """Time a run at several rank counts: on one topology (strong scaling), or a list of one for each (weak).
 
     It takes the options of `run` that decide the result. `out` is a .png, .svg or .pdf file, or a folder.
+    With `comm`, each count is timed on that many of its first ranks, while the others wait.
     """
-    if launched_size() > 1:
+    running = None if options.comm is None else launched_size()
+    if launched_size() > 1 and not running:
         raise InputError("scale starts its own ranks, once for each count. Run it without mpiexec or srun.")
     given = options.topology
     topologies: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
-    topology_of = dict(sorted(zip(_rank_counts(options.ranks, topologies), cycle(topologies))))
+    topology_of = dict(sorted(zip(_rank_counts(options.ranks, topologies, running), cycle(topologies))))
     emulation = partial(options.pick, EmulationOptions.complete())
     if options.launcher is None:  # a launcher's hosts may have more memory
         for count, topology in topology_of.items():
             plan_run(emulation(topology=topology), count)
-    files = [] if options.out is None else prepare_files(Path(options.out).expanduser())
+    once = _on_driver if running else call
+    files = [] if options.out is None else once(partial(prepare_files, Path(options.out).expanduser()))
 
     launches: list[_Launch] = []
     for count, topology in topology_of.items():
 
         def show(_: str, done: int, total: int, count: int = count) -> None:
             doing = f"timing {counted(count, 'rank')}"
-            options.progress(doing, len(launches) * total + done, len(topology_of) * total)
+            if launched_rank() == 0:
+                options.progress(doing, len(launches) * total + done, len(topology_of) * total)
 
         show("starting", 0, options.repeats)
         # `auto` chooses by the work of one rank, and so would change backends on the way.
@@ -88,21 +93,35 @@ def scale(options: ScaleOptions) -> ScaleResult:
         job = partial(
             _measure, emulation(topology=topology, backend=backend), options.repeats, bool(launches)
         )
-        launches.append(on_ranks(job, count, show, options.launcher))
+        job = partial(_on_first_ranks, count, job) if running else job
+        launches.append(on_ranks(job, running or count, show, options.launcher))
 
     result = _summarize(launches, list(topology_of.values()), [str(file) for file in files])
     for file in files:
-        write_file(result, file)
+        once(partial(write_file, result, file))
     return result
 
 
-def _rank_counts(given: int | str | Iterable[int | str] | None, topologies: list[Any]) -> list[int]:
+def _on_driver(work: Callable[[], T]) -> T:
+    return cast(T, on_ranks(lambda world, _: world.on_driver(work), None))
+
+
+def _on_first_ranks(
+    count: int, job: Callable[[World, Progress], Any], world: World, progress: Progress
+) -> Any:
+    with world.groups_of(count) as group:
+        return job(group, progress) if world.rank < count else None
+
+
+def _rank_counts(
+    given: int | str | Iterable[int | str] | None, topologies: list[Any], running: int | None
+) -> list[int]:
     if not topologies:
         raise InputError("scale needs a topology. Give one, or one for each rank count.")
     sizes = [load_topology(topology).size for topology in topologies]
     if given is None:
-        cpus = slurm_slots() or max(2, int(min(len(allowed_cpus()), cpu_quota())))
-        return [1 << power for power in range(len(sizes) if len(sizes) > 1 else cpus.bit_length())]
+        cpus = running or slurm_slots() or max(2, int(min(len(allowed_cpus()), cpu_quota())))
+        given = [1 << power for power in range(len(sizes) if len(sizes) > 1 else cpus.bit_length())]
     if isinstance(given, str) or not isinstance(given, Iterable):
         given = re.findall(r"[^,\s]+", str(given))
     items = list(given)
@@ -116,6 +135,8 @@ def _rank_counts(given: int | str | Iterable[int | str] | None, topologies: list
     counts = [rank_count(str(item), sizes[number % len(sizes)]) or 1 for number, item in enumerate(items)]
     if len(set(counts)) < len(counts):
         raise InputError("--ranks names a count twice. Name each once, and use --repeats for more runs.")
+    if running and max(counts) > running:
+        raise InputError(f"scale cannot time {max(counts)} ranks, as comm= has {running}. Give fewer ranks=.")
     return counts
 
 

@@ -48,7 +48,7 @@ def tolerance(options: ToleranceOptions) -> ToleranceResult | RankingResult:
     counts = options.counts(shape) if options.is_counted else []
     store, options = _store(options, counts), replace(options, topology=shape)
     if options.is_counted:
-        is_alone = ranks is None and launched_size() == 1
+        is_alone = ranks is None and options.comm is None and launched_size() == 1
         from mpiemu.tools.tolerance.analysis import judge_combinations
 
         count = partial(judge_combinations, options, shape, counts, is_alone)

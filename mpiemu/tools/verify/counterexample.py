@@ -11,8 +11,8 @@ from mpiemu.mpi.world import World
 from mpiemu.report.replay.frames import Caption
 from mpiemu.runner.caption import cycle_links
 from mpiemu.runner.command_line import saving_notes
+from mpiemu.runner.execution import execute
 from mpiemu.runner.options import EmulationOptions
-from mpiemu.runner.run import execute
 from mpiemu.tools.verify.fault_space import Chosen, with_one_less
 from mpiemu.tools.verify.result import Counterexample
 from mpiemu.tools.verify.search import Failure, Search

@@ -115,6 +115,8 @@ class BroadcastChecker(Checker[BroadcastFindings]):
         faults, findings, name = self.trials.faults[replica], self.findings, self.shape.format_address
         if faults.outages:  # whoever was dead for a part of the broadcast cannot be said to be missed
             missed = missed[FaultTable([faults.at_any_time(rounds + 1)]).is_healthy(0, missed)]
+        is_unknown = np.isin(missed, [*self.machine.forgotten]) & (missed != source)
+        missed, unknown = missed[~is_unknown], int(is_unknown.sum())  # their ranks took the answer with them
         if source in missed:  # it holds the packet, whether or not the protocol delivers it there
             reached, missed = reached + 1, missed[missed != source]
         findings.reached += reached
@@ -136,7 +138,7 @@ class BroadcastChecker(Checker[BroadcastFindings]):
                 self.note(rule, len(where), replica, f"{start} was delivered again at {name(where[0])}")
         if len(forged):
             self.note_forged(len(forged), replica, int(forged[0]))
-        self._hold_to_promise(replica, case, source, reached, len(missed), len(repeated), rounds)
+        self._hold_to_promise(replica, case, source, reached + unknown, len(missed), len(repeated), rounds)
         if DELIVERY in self.workload.requirements or self.workload.options.ceiling:
             within_reach = missed[reachable(lasting, source)[missed]] if len(missed) else missed
             findings.connected += len(within_reach) == len(missed)

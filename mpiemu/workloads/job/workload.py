@@ -48,7 +48,7 @@ class JobWorkload(Workload[Options, JobFindings]):
     """Only the driver has the trial, and gets the findings."""
 
     name, protocols, description = "job", Protocol, "has no workload"
-    finds = JobFindings
+    finds, reads_states = JobFindings, True
     usual_packet_length, events_per_trial = 1, 1e6
     _way = _Way.ONE_FILE  # once a batch has been given up, so would the later ones be
     _reads_rounds = False
@@ -117,6 +117,7 @@ class JobWorkload(Workload[Options, JobFindings]):
         program, advice, findings = self._run_to_the_end(emulator, trial)
         reference = self._run_reference(emulator.unrecorded(), program, trial, findings)
         if trial:
+            trial = trial.with_outages(findings.totals.outages)
             outcome = replace(findings.outcome(self.case(trial)), reference=reference)
             findings.judge(Promise(program), outcome, trial.number, self.is_single)
             if is_reported(self, program.protocol):
@@ -130,20 +131,22 @@ class JobWorkload(Workload[Options, JobFindings]):
     ) -> tuple[Program, Answers, JobFindings]:
         """A job that restarts runs until the next fault. Once that is noticed, it starts anew without it."""
         world, planned, limits = emulator.world, emulator.program, emulator.limits
-        starts = [outage.start for outage in trial.faults.outages] if trial else []
-        if not world.broadcast(bool(starts) and overrides(planned.protocol, "restart")):
+        if not overrides(planned.protocol, "restart"):
             program = planned.anew()
             return program, *self._run_once(emulator, program, trial, limits)
         lag = world.broadcast(trial.faults.conditions.detect_after if trial else 0)
         elapsed, attributes, wasted = 0, dict[str, Any](), JobFindings()
         while True:
-            upcoming = world.broadcast(min((start for start in starts if start > elapsed), default=NEVER))
+            upcoming = world.broadcast(_next_outage(trial, elapsed))
             until = replace(limits, rounds=min(limits.rounds, upcoming - elapsed - 1))
             attempt = replace(trial, faults=trial.faults.anew_from(elapsed)) if trial else None
             program = planned.anew(attributes=attributes)
             advice, findings = self._run_once(emulator, program, attempt, until)
             totals = findings.totals
-            if not totals.was_cut_short or until.rounds == limits.rounds:
+            if trial and totals.outages:  # in a live run, a rank was killed
+                trial = trial.with_outages(totals.outages)
+                upcoming = _next_outage(trial, elapsed)
+            elif not totals.was_cut_short or until.rounds == limits.rounds:
                 totals.rounds += elapsed
                 return program, advice, wasted + findings
             totals.lost[name_code(RESTART)] = totals.lost.pop(name_code(ROUND_LIMIT), 0)
@@ -186,3 +189,8 @@ class JobWorkload(Workload[Options, JobFindings]):
         _, reference = self._run_once(emulator, program, fault_free, emulator.limits)
         findings.totals += cost_of(reference.totals)
         return reference.outcome(self.case(fault_free)) if fault_free else None
+
+
+def _next_outage(trial: Trial | None, after: int) -> int:
+    outages = trial.faults.outages if trial else ()
+    return min((outage.start for outage in outages if outage.start > after), default=NEVER)

@@ -189,9 +189,11 @@ class RoutingChecker(Checker[RoutingFindings]):
         measured = self._time(batch, delivered, unsent, stuck)
         self.success.add(replica, delivered, measured)
         # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
-        self._hold_to_promise(columns, ~(unsent | stuck), batch.start)
+        # Nor can it be told what a rank that has died had delivered.
+        unknown = np.isin(dest, [*self.machine.forgotten]) if self.machine.forgotten else False
+        self._hold_to_promise(columns, ~(unsent | stuck | unknown), batch.start)
         if DELIVERY in self.workload.requirements or self.workload.options.ceiling:
-            connected = self._compare_with_connectivity(delivered, unsent, batch.start)
+            connected = self._compare_with_connectivity(delivered, unsent | unknown, batch.start)
             self.ceiling.add(replica, connected, measured)
         if self.workload.keeps_packets:
             trial = self.trials.numbers[replica]
@@ -259,13 +261,13 @@ class RoutingChecker(Checker[RoutingFindings]):
                 self._note_packets(self.promise.text, broken, lambda i: self._describe_fate(i) + objection)
             self.findings.promised += count
 
-    def _compare_with_connectivity(self, delivered: Flags, unsent: Flags, first: int) -> Flags:
+    def _compare_with_connectivity(self, delivered: Flags, excused: Flags, first: int) -> Flags:
         """Returns which packets had a way to their destination."""
         connected = delivered.copy()
         connected[~delivered] = [self._is_connected(first + i) for i in np.flatnonzero(~delivered).tolist()]
         if DELIVERY in self.workload.requirements:
             self._note_packets(
-                DELIVERY, first + np.flatnonzero(connected & ~delivered & ~unsent), self._describe_fate
+                DELIVERY, first + np.flatnonzero(connected & ~delivered & ~excused), self._describe_fate
             )
         return connected
 
@@ -273,6 +275,8 @@ class RoutingChecker(Checker[RoutingFindings]):
         """The walk and the path of a run's one packet."""
         at, walked, hops, round_, reason = self.ledger.fates[0].item()
         walk = log.walk(self.shape, int(self.sent.source[0]), None if at < 0 else (round_, at, walked))
+        if self.machine.forgotten and walk[0] != self.sent.source[0]:  # a part was known only to the dead
+            walk = []
         is_final = (reports["round"] == round_) & (reports["at"] == at) & (reports["hops"] == walked)
         is_final &= (reports["reason"] == DELIVERED) & (reports.span(PATH)["length"] == hops + 1)
         reported = reports.take(np.flatnonzero(is_final)[:1]).pool.view(np.int64).tolist()

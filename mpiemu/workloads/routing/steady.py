@@ -44,7 +44,8 @@ class SteadyChecker(RoutingChecker):
             self.progress = 0, round(self.findings.senders * load.packets_per_round * load.until)
 
     def injector(self) -> Injector:
-        first = self._stock(0, np.zeros(self.findings.senders, np.int64))
+        everything = (self.progress[1] + self.load.until * self.findings.senders) * self.machine.is_live
+        first = self._stock(0, np.zeros(self.findings.senders, np.int64), everything)
         return SteadyInjector(self.world, self.machine.processors, self, first, self.load.until, self.intake)
 
     def supply(self, now: int, heads: Rows, under_way: UnderWay) -> Stock:

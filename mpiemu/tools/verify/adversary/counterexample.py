@@ -10,8 +10,8 @@ from mpiemu.mpi.world import World
 from mpiemu.network.faults import NEVER, FaultSet, Outage
 from mpiemu.network.schedule import Effect, having
 from mpiemu.report.verdict import Doubt
+from mpiemu.runner.execution import execute
 from mpiemu.runner.options import EmulationOptions
-from mpiemu.runner.run import execute
 from mpiemu.tools.verify.adversary.hunt import Hunt
 from mpiemu.tools.verify.adversary.scenario import Scenario
 from mpiemu.tools.verify.adversary.shrinking import shrink

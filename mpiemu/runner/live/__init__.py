@@ -1,0 +1,1 @@
+"""`run --live`: each processor is a process, and its fault is that process's death."""

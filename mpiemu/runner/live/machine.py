@@ -1,0 +1,187 @@
+"""A live machine: each rank runs its own processor, and then shows its checker the records of all survivors.
+
+So every rank can judge the whole run, and it does not matter which of them is left to report it.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from mpiemu.engine.backend import Backend, Limits
+from mpiemu.engine.batch import Batch
+from mpiemu.engine.block import Block
+from mpiemu.engine.endings import Endings
+from mpiemu.engine.injector import Injector
+from mpiemu.engine.interpreted.backend import PythonBackend
+from mpiemu.engine.layout import ENDING
+from mpiemu.engine.lockstep import Lockstep
+from mpiemu.engine.machine import Machine
+from mpiemu.engine.mail import Mail
+from mpiemu.engine.observer import Observers
+from mpiemu.engine.program import Phase
+from mpiemu.engine.reasons import DOWN_REASONS, FORGOTTEN, UNSENT, name_code
+from mpiemu.engine.share import Share
+from mpiemu.engine.timing.timing import Links, Timing
+from mpiemu.engine.totals import Totals
+from mpiemu.model.protocol import overrides
+from mpiemu.mpi.world import World
+from mpiemu.network.fault_batch import FaultBatch
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import NEVER, NO_PORT, Outage, PortStatus
+from mpiemu.runner.live.lockstep import LiveLockstep, MortalLockstep
+from mpiemu.runner.live.record import Record, by_round
+from mpiemu.runner.live.session import Session, StartAgain
+
+
+class _Seat(World):
+    """A rank's place among the others. It shares no step with them."""
+
+    def __init__(self, rank: int, size: int) -> None:
+        self.rank, self.size = rank, size
+
+
+class _Processor(Machine):
+    """This rank's. It is told of no death but its own."""
+
+    def __init__(
+        self, session: Session, backend: Backend, whole: Share, timing: Timing, limits: Limits
+    ) -> None:
+        (faults,), rank = whole.faults, session.survivors.rank
+        self.session, self.outages = session, list[Outage]()
+        self.dooms = {each.address: each.start for each in reversed(faults.outages) if each.port == NO_PORT}
+        links = replace(faults, outages=tuple(each for each in faults.outages if each.port != NO_PORT))
+        share = replace(whole, faults=FaultBatch([links])).for_block(Block.of_range(rank, rank + 1))
+        super().__init__(_Seat(rank, session.shape.size), backend, share, timing, limits, dense=True)
+
+    def _lockstep(self, phase: Phase, limits: Limits, observers: Observers) -> Lockstep:
+        if phase is not self.program.main:
+            return LiveLockstep(self.session, self.world, phase.name, limits.rounds)
+        restarts = overrides(self.program.protocol, "restart")
+        lockstep = MortalLockstep(self.session, self.world, limits.rounds, self.dooms, restarts)
+        self.outages = lockstep.outages
+        self.session.start()
+        return lockstep
+
+
+class LiveMachine(Machine):
+    """To a checker, it is the whole network in one process."""
+
+    is_live = True
+
+    def __init__(
+        self,
+        session: Session,
+        backend: Backend,
+        share: Share,
+        timing: Timing,
+        limits: Limits,
+        reads_states: bool,
+    ) -> None:
+        """A checker that `reads_states` cannot do without a processor that lived to the end."""
+        super().__init__(World(), PythonBackend(backend.program), share, timing, limits, dense=True)
+        self.session, self.reads_states, (self.faults,) = session, reads_states, share.faults
+        self.own = _Processor(session, backend, share, timing, limits)
+        self._totals: dict[int, Totals] = {}  # by address; those of the dead are from an earlier phase
+        self._lost_at_the_dead = Counter[int]()
+        self._open()
+        self._sent, self._waited = session.survivors.bytes_sent, session.survivors.seconds_waited
+
+    def run(
+        self, phase: Phase, injector: Injector | None, observers: Observers, on_round: Callable[[int], None]
+    ) -> None:
+        session, own, record = self.session, self.own, Record()
+        own.run(phase, injector and injector.part(own.processors), Observers(record), on_round)
+        slots = np.zeros(1, np.int64)
+        record.state = {
+            field.name: own.backend.state_values(slots, field)[0] for field in self.program.state.fields
+        }
+        sent, waited = (
+            session.survivors.bytes_sent - self._sent,
+            session.survivors.seconds_waited - self._waited,
+        )
+        record.totals = replace(own.totals, mpi_bytes=sent, waiting=waited)
+        records = session.share(record)
+        if phase is self.program.main:
+            self._enter_deaths()
+        elif session.unnoted:
+            raise StartAgain(f"during {phase.name}")
+        self._take_states(records)
+        self._play(phase, injector, observers, [*records.values()])
+        self._totals |= {address: each.totals for address, each in records.items()}
+        first_round = session.first_round
+        outages = tuple(each._replace(start=first_round + each.start) for each in own.outages)
+        self.totals = sum(self._totals.values(), Totals(lost=self._lost_at_the_dead, outages=outages))
+
+    def _open(self) -> None:
+        """The ranks of processors that are dead from the start die now."""
+        session = self.session
+        session.first_round = self.faults.conditions.first_round
+        if not self.faults.is_healthy(session.survivors.rank):
+            session.die()
+        session.share(None)
+        for address in session.unnoted:
+            if not self.faults.is_healthy(address):
+                session.note_death(address, 0)
+        if session.unnoted or any(map(self.faults.is_healthy, session.deaths)):
+            raise StartAgain("before round 0")
+
+    def _enter_deaths(self) -> None:
+        """Those of the phase, and those after its last round, which are no faults."""
+        session = self.session
+        died = {each.address: each.start for each in self.own.outages if each.port == NO_PORT}
+        late = [each for each in session.survivors.dead if self.faults.is_healthy(each) and each not in died]
+        if late and (self.reads_states or self.program.phases[-1] is not self.program.main):
+            raise StartAgain("as the records were collected")
+        for address in session.unnoted:
+            session.note_death(address, NEVER)
+        self.forgotten = died | dict.fromkeys(late, NEVER)
+        session.forgotten |= self.forgotten.keys()
+        self.processors.faults = FaultTable(
+            [replace(self.faults, nodes=self.faults.nodes.union(self.forgotten))]
+        )
+
+    def _take_states(self, records: dict[int, Record]) -> None:
+        for state, record in zip(self.backend.states(np.array([*records])), records.values(), strict=True):
+            for name, value in record.state.items():
+                setattr(state, name, value)
+
+    def _play(
+        self, phase: Phase, injector: Injector | None, observers: Observers, records: list[Record]
+    ) -> None:
+        """Show the observers each round. Of the dead, all that is known is what was sent to them."""
+        layout, dead = phase.message, self.forgotten if phase is self.program.main else {}
+        leaving = by_round(layout, [each.leaving for each in records])
+        sent_to_dead = [
+            (r + 1, rows.take(np.isin(rows["at"], [*dead]))) for r, rows in leaving.items() if dead
+        ]
+        endings = Endings(Batch(ENDING), self.program.shape, observers.of_endings)
+        taken = []
+        for round_, rows in sent_to_dead:
+            is_late = np.array([dead[at] <= round_ for at in rows["at"].tolist()], bool)
+            endings.lose_at_senders(rows.take(is_late), DOWN_REASONS[PortStatus.NEIGHBOR_DEAD], round_)
+            endings.lose(rows := rows.take(~is_late), FORGOTTEN, round_)
+            taken += [(round_, rows.words, rows.pool)] * bool(len(rows))
+        if injector and dead:
+            packets, births = injector.stock()
+            deaths = np.array([dead.get(at, -1) for at in packets["at"].tolist()], np.int64)
+            endings.lose(packets.take(births < deaths), FORGOTTEN, 0)
+            endings.lose(packets.take((births >= deaths) & (deaths >= 0)), UNSENT, 0)
+        del endings.lost[name_code(FORGOTTEN)]  # they may well have been delivered, or passed on
+        self._lost_at_the_dead += endings.lost
+
+        events = by_round(layout, [taken, *(each.events for each in records)])
+        ended = by_round(ENDING, [each.endings for each in records])
+        mail = observers.meter.mail = Mail(layout, self.processors)
+        links = observers.meter.links = Links(self.timing, self.world, self.backend, mail)
+        for round_ in sorted({*events, *leaving, *ended}):
+            if round_ in events:
+                mail.inbox.hold(events[round_])
+                observers.meter.read(round_)
+                for observer in observers.of_events:
+                    observer.handling(round_, events[round_])
+            for observer in observers.of_endings if round_ in ended else ():
+                observer.ended(ended[round_])
+            for observer in observers.of_rounds if round_ in leaving else ():
+                observer.round_ended(round_, leaving[round_], links)
