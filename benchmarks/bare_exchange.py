@@ -1,6 +1,6 @@
 """A bare round on a hypercube of ranks: a message to each neighbour, and a vote to go on.
 
-With the argument "unvoted", there is no vote.
+The first argument is the number of rounds. With "unvoted" after it, there is no vote.
 """
 
 import os
@@ -10,7 +10,7 @@ from time import perf_counter
 import numpy as np
 from mpi4py import MPI
 
-ROUNDS, VOTES = 400, "unvoted" not in sys.argv
+ROUNDS, VOTES = int(sys.argv[1]), "unvoted" not in sys.argv
 
 
 def wait(requests):

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import peers
+from echo import ECHO_ROUNDS, TOKEN_ROUNDS
 from measure import (
     Row,
     combinations_per_second,
@@ -138,7 +139,7 @@ def sparse_round(dimensions):
     line, ranks = f"run {peers.HERE / 'echo.py'}:Token hypercube:{dimensions} --ranks all", 1 << dimensions
     ours, peer = (
         partial(milliseconds_per_round, line),
-        partial(peers.bare_milliseconds_per_round, ranks, "unvoted"),
+        partial(peers.bare_milliseconds_per_round, ranks, TOKEN_ROUNDS, "unvoted"),
     )
     return Row(f"{ranks} ranks, a sparse round", "ms", ours, "bare mpi4py, no vote", peer, 1.3, at_most=True)
 
@@ -218,7 +219,7 @@ ROWS = [
         "ms",
         echo,
         "bare mpi4py",
-        partial(peers.bare_milliseconds_per_round, 64),
+        partial(peers.bare_milliseconds_per_round, 64, ECHO_ROUNDS),
         2,
         at_most=True,
     ),

@@ -27,12 +27,14 @@ class Halo:
 
     def unpack(self, incoming: Mapping[int, Parcel]) -> None:
         """Put what they have sent in the mail."""
-        arriving = {rank: Rows.from_parcel(self.layout, incoming[rank]) for rank in sorted(incoming)}
+        below, above, layout = list[Rows](), list[Rows](), self.layout
+        for rank in sorted(incoming):
+            (below if rank < self.world.rank else above).append(Rows.from_parcel(layout, incoming[rank]))
         if not self.placement.is_in_address_order:
-            self._receivers = [part["at"] for part in arriving.values()]
-        for batch, is_below in ((self.mail.from_below, True), (self.mail.from_above, False)):
-            if side := [part for rank, part in arriving.items() if (rank < self.world.rank) == is_below]:
-                batch.hold(side[0] if len(side) == 1 else Rows.join(self.layout, side))
+            self._receivers = [part["at"] for part in (*below, *above)]
+        for batch, side in ((self.mail.from_below, below), (self.mail.from_above, above)):
+            if side:
+                batch.hold(side[0] if len(side) == 1 else Rows.join(layout, side))
 
     def restore_order(self, inbox: Rows) -> None:
         """Where the order of ranks is not that of addresses, sort again what came from several, by sender."""

@@ -16,7 +16,8 @@ from mpiemu.network.faults import NEVER
 if TYPE_CHECKING:
     from mpiemu.engine.mishaps import Mishaps
 
-ROUNDS_BETWEEN_VOTES = 8
+ROUNDS_BETWEEN_VOTES = 8  # at least
+_MOST_SLACK = 64
 
 
 class Tally(NamedTuple):
@@ -37,11 +38,11 @@ class Lockstep:
     ) -> None:
         """`is_exact` is for an observer that is global anyway, and must be shown only the busy rounds."""
         self.world, self.neighbors, self.phase, self.last_round = world, neighbors, phase, last_round
-        self.period = 1 if is_exact else ROUNDS_BETWEEN_VOTES
+        self.is_exact = is_exact
         self.last_busy = 0  # on this rank; in the end, on any
         self.stopped_in = NEVER  # the round after which this rank's handlers have not run
         self._due = 0  # the next round in which this rank has anything of its own to do
-        self._next_vote, self._busy_since = self.period - 1, 0
+        self._next_vote, self._busy_since = 0 if is_exact else ROUNDS_BETWEEN_VOTES - 1, 0
         self._outcome: Callable[[], list[int]] | None = None  # of the open vote
         self._counted_in = 0
         self._name_round(0)
@@ -64,15 +65,19 @@ class Lockstep:
         if now == self._due:
             self.last_busy = now
         self._due, wake = due, min(due, horizon, self.last_round + 1) if may_idle else 0
+        incoming = neighbors.swap(outgoing)
         while True:
-            incoming = neighbors.swap(outgoing)
+            if incoming:
+                self._due = now + 1
             if neighbors.is_alarmed:
                 self.stopped_in = min(self.stopped_in, now)
             now = self._after(now)
-            self._name_round(now)
             if incoming or now >= wake:
                 break
-            outgoing = {}
+            now, incoming = self._idle(
+                now, min(wake - 1, self._counted_in if self._outcome else self._next_vote)
+            )
+        self._name_round(now)
         if neighbors.has_absentees and (now >= horizon or now > self.last_round):
             self._call_absentees(now)
         return incoming, now
@@ -86,15 +91,26 @@ class Lockstep:
             backend.divergence = self.world.broadcast(min(found)[2] if found else None)
             raise Diverged
 
+    def _idle(self, first: int, last: int) -> tuple[int, dict[int, Parcel]]:
+        """End rounds in which this rank has nothing to do. Returns the last one, and what it has brought."""
+        self._name_round(first)
+        done, incoming = self.neighbors.idle(
+            max(1, last + 1 - first), lambda done: self._name_round(first + done)
+        )
+        return first + done - 1, incoming
+
     def _after(self, now: int) -> int:
         """The round that follows this one."""
         if now >= self.last_round:
             if self._outcome:
                 self._outcome()
-            self._cast(now, lag=0)
+            self._cast(now, 0, 0)
         elif now >= self._next_vote:
-            # To wait for a vote costs more than a round does, and to count it late costs rounds at the end.
-            self._cast(now, lag=min((now - self._busy_since) // ROUNDS_BETWEEN_VOTES, self.period - 1))
+            # A vote costs more than a round does, and more still if it is waited for. But a rare or late one
+            # costs rounds at the end, so that is for traffic that has flowed for long.
+            slack = 0 if self.is_exact else min((now - self._busy_since) // 8, _MOST_SLACK)
+            period = 1 if self.is_exact else max(slack, ROUNDS_BETWEEN_VOTES)
+            self._cast(now, min(slack, ROUNDS_BETWEEN_VOTES - 1), period)
         if not self._outcome or now < self._counted_in:
             return now + 1
         tally, self._outcome = Tally(*self._outcome()), None
@@ -105,9 +121,9 @@ class Lockstep:
             self.last_busy, self.neighbors.is_alarmed = tally.last_busy, bool(tally.is_stopped)
         return following
 
-    def _cast(self, now: int, lag: int) -> None:
+    def _cast(self, now: int, lag: int, period: int) -> None:
         self._outcome = self.neighbors.vote(Tally(-self._due, self.last_busy, self.is_stopped))
-        self._counted_in, self._next_vote = now + lag, now + self.period
+        self._counted_in, self._next_vote = now + lag, now + period
 
     def _call_absentees(self, round_: int) -> int:
         """To a round in which the workload needs them, or to the end."""

@@ -65,6 +65,8 @@ class Placement:
     def deal(self, rows: Rows, column: str) -> dict[int, Rows]:
         """Rows by the owner of the address in a column. If one rank owns them all, they are not copied."""
         addresses = rows[column]
+        if len(rows) == 1:
+            return {int(self.owner(addresses.item())): rows.copy()}
         if self.is_in_address_order and len(rows) >= _MANY_ROWS:
             least, most = (self.owner(int(end)) for end in (addresses.min(), addresses.max()))
             if least == most:
@@ -88,7 +90,7 @@ class Placement:
             return range(self.ranks)
         block = self.block(rank)
         beyond = (self._owners_beside(block.address(offsets))[1] for offsets in chunks(range(len(block))))
-        return chain.from_iterable(np.unique(each).tolist() for each in beyond)
+        return chain.from_iterable(np.bincount(each).nonzero()[0].tolist() for each in beyond)
 
     def _ranks_by_formula(self, rank: int) -> Iterable[int]:
         shape, (start, stop) = self.shape, _part(self.shape.size, self.ranks, rank)

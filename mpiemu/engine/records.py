@@ -44,7 +44,7 @@ class Codec:
     """
 
     def __init__(self, layout: Layout, name: str) -> None:
-        self.layout = layout
+        self.layout, self.no_rows = layout, Rows.blank(layout)
         self._pool = b""
         body = "".join(map(_struct_code, layout.fields))
         # Reading skips `at` and `replica`, which are no business of a handler's.

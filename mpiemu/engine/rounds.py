@@ -118,9 +118,7 @@ class Rounds(Struct):
                 self._overflow()
             if self.shows_rounds:
                 self._show_round()
-            upcoming = self._next_round()
-            if self.has_peers:
-                upcoming = self._exchange(upcoming)
+            upcoming = self._exchange() if self.has_peers else self._next_round()
             if upcoming > self.last_round:
                 return upcoming
             self.work += self.idle_work + self.mail.inbox.count + self.links.waiting
@@ -187,10 +185,10 @@ class Rounds(Struct):
             observer.round_ended(self.now, self.mail.wire.rows(), self.links)
 
     @python_step
-    def _exchange(self, upcoming: int) -> int:
-        may_idle = not (self.shows_rounds or self.links.trades)
+    def _exchange(self) -> int:
+        outgoing, may_idle = self.halo.pack(), not (self.shows_rounds or self.links.trades)
         incoming, upcoming = self.lockstep.end_round(
-            self.now, self.halo.pack(), upcoming, self.injector.horizon, may_idle
+            self.now, outgoing, self._next_round(), self.injector.horizon, may_idle
         )
         self.halo.unpack(incoming)
         self.is_stopped = self.lockstep.is_stopped

@@ -38,7 +38,8 @@ class Rows:
         """A copy of the parts, one after another."""
         if not parts:
             return cls.blank(layout)
-        joined = cls(layout, np.concatenate([part.words for part in parts]))
+        words = [part.words for part in parts]
+        joined = cls(layout, np.concatenate(words) if len(words) > 1 else words[0].copy())
         if layout.spans and any(len(part.pool) for part in parts):
             joined.pool = np.concatenate([part.pool for part in parts])
             shifts = np.cumsum([0, *(len(part.pool) for part in parts[:-1])])

@@ -17,6 +17,13 @@ class Neighborhood:
         """Trade with all neighbours, also those for which there is no parcel. Returns parcels by sender."""
         return {}
 
+    def idle(self, swaps: int, on_wait: Callable[[int], None]) -> tuple[int, dict[int, Parcel]]:
+        """Swap nothing, until something comes or that many times. Returns how often, and what has come.
+
+        Before a long wait, `on_wait` is told how many swaps are done.
+        """
+        return 1, self.swap({})
+
     def vote(self, values: Sequence[int]) -> Callable[[], list[int]]:
         """The function waits for the largest of each value, among the ranks that take part."""
         return lambda: list(values)

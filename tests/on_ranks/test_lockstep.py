@@ -8,6 +8,8 @@ from sample_protocols import Careless
 from support import comparable, draw_little_at_a_time, request
 
 from mpiemu import Protocol
+from mpiemu.engine.placement import place
+from mpiemu.formats.topologies import load_topology
 from mpiemu.mpi.world import World
 from mpiemu.runner.execution import execute
 
@@ -36,26 +38,28 @@ class Ball(Protocol):
 
 @pytest.fixture
 def calls(world):
-    """The collectives of this rank, and its sends by receiver."""
+    """The collectives of this rank, and by receiver, its sends and the standing ones that it has prepared."""
     from mpi4py import MPI
 
     counts = Counter()
 
     def counting(name):
         def call(comm, *arguments):
-            counts[arguments[1] if name == "Isend" else "collectives"] += 1
+            counts[arguments[1] if name in ("Isend", "Send_init") else "collectives"] += 1
             return getattr(MPI.Intracomm, name)(comm, *arguments)
 
         return call
 
     names = [f"{prefix}{name}".capitalize() for name in COLLECTIVES.split() for prefix in ("", "i")]
-    methods = {name: counting(name) for name in [*names, "Isend"]}
+    methods = {name: counting(name) for name in [*names, "Isend", "Send_init"]}
     methods["Split"] = lambda comm, color: type(comm)(MPI.Intracomm.Split(comm, color))
     world.comm = type("Counting", (MPI.Intracomm,), methods)(world.comm)
     return counts
 
 
 def calls_for_160_more_rounds(world, calls, topology, rest=0, **options):
+    """`calls` is left with all those of the longer run."""
+
     def calls_in(rounds):
         calls.clear()
         case = request(Ball, topology, settings={"rounds": rounds, "rest": rest}, **options)
@@ -74,24 +78,25 @@ def calls_for_160_more_rounds(world, calls, topology, rest=0, **options):
 )
 def test_ranks_vote_once_in_eight_rounds(world, calls, topology, timing):
     more = calls_for_160_more_rounds(world, calls, topology, timing=timing)
-    assert more.pop("collectives") == 160 // 8
-    assert set(more) == world.peers and min(more.values()) >= 160
+    assert 0 < more["collectives"] <= 160 // 8
+    placement = place(load_topology(topology), world.size)
+    assert calls.keys() == {"collectives", *placement.neighbors(world.rank)}
 
 
 def test_large_blocks_do_so_too(world, calls, monkeypatch):
     monkeypatch.setattr("mpiemu.engine.placement._SMALL_BLOCK_PORTS", 0)
-    assert calls_for_160_more_rounds(world, calls, "hypercube:7")["collectives"] == 160 // 8
+    assert 0 < calls_for_160_more_rounds(world, calls, "hypercube:7")["collectives"] <= 160 // 8
 
 
 def test_long_rests_are_skipped(world, calls):
     more = calls_for_160_more_rounds(world, calls, "hypercube:4", rest=79)
-    assert 0 < max(more.values()) <= 20
+    assert 0 < more["collectives"] <= 4  # where a round for each would take twenty
 
 
 @pytest.mark.ranks(3, 5, 16)
 def test_the_rank_of_a_dead_processor_takes_no_part(world, calls):
     more = calls_for_160_more_rounds(world, calls, f"mesh:{world.size}", faults=[0])
-    assert (more == {}) if world.rank == 0 else (0 not in more and more["collectives"] == 160 // 8)
+    assert (more, [*calls]) == ({}, ["collectives"]) if world.rank == 0 else 0 not in calls and more
 
 
 @pytest.mark.ranks(3, 5, 16)

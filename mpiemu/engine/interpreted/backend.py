@@ -1,7 +1,9 @@
 """The loop that calls Python handlers."""
 
+import struct
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import islice, repeat
 from operator import attrgetter
 from typing import Any, cast
@@ -13,7 +15,7 @@ from mpiemu.engine.backend import Backend, Dispatch, Rules
 from mpiemu.engine.digest import Digest
 from mpiemu.engine.interpreted.dispatch import Actions, PythonDispatch, Round
 from mpiemu.engine.interpreted.node import PythonNode
-from mpiemu.engine.layout import ENDING, Event
+from mpiemu.engine.layout import ENDING, WORD_BYTES, Event
 from mpiemu.engine.mail import Mail
 from mpiemu.engine.processors import Processors
 from mpiemu.engine.program import Phase, Program
@@ -23,10 +25,16 @@ from mpiemu.engine.totals import Metric
 from mpiemu.model.fields import Field
 from mpiemu.model.node import Node
 from mpiemu.mpi.neighborhood import Neighborhood
+from mpiemu.network.faults import FaultSet
 from mpiemu.network.hashing import WORD
 from mpiemu.network.topology import Ints
 
 _PACKET = int(Event.PACKET)  # a plain integer is quicker to compare with
+_PLACE = struct.Struct("=ihHi")  # how a record starts: at, port, replica and hops
+_FEW = 8  # sends, which Python takes across their links sooner than numpy does
+_NO_TICKETS, _NO_ENDINGS = np.zeros((0, 3), np.int64), Rows.blank(ENDING)
+
+_Turns = tuple[Iterable[tuple[Any, ...]], Any, Any]
 
 
 class PythonBackend(Backend):
@@ -37,6 +45,7 @@ class PythonBackend(Backend):
         phases = {*program.phases, program.main}  # `node_at` needs the last, even if only set-up is to run
         self._messages = {phase: Codec(phase.message, "Message") for phase in phases}
         self._state, self._advice = Codec(program.state, "State"), Codec(program.advice, "Advice")
+        self._far_end = lru_cache(1 << 12)(FaultSet(program.shape).reverse)
 
     def load(self, processors: Processors, advice: Advice) -> None:
         super().load(processors, advice)
@@ -68,26 +77,8 @@ class PythonBackend(Backend):
     def handle(self, inbox: Rows, slots: Ints | None, round_: Round) -> Actions:
         """Call the hooks on ordered events. In a dense run, slots follow from addresses."""
         processors, handlers, codec = self.processors, self.hooks(round_.phase), self._messages[round_.phase]
-        replica, at = inbox.ints("replica"), inbox.ints("at")
-        slots = processors.key(replica, at) if slots is None else slots
-        is_edge = np.ones(len(slots) + 1, bool)  # between the turns of two processors
-        is_edge[1:-1] = slots[1:] != slots[:-1]
-        edges = is_edge.nonzero()[0]
-        firsts = edges[:-1]
-        replica, at, slots = replica[firsts], at[firsts], slots[firsts]
-        queued = None if round_.queued is None else round_.queued[slots].tolist()
-        has_state = bool(self.program.state.fields)
-        turns = zip(
-            (edges[1:] - firsts).tolist(),
-            at.tolist(),
-            replica.tolist(),
-            processors.status[slots].view(f"V{processors.shape.degree}")[:, 0].tolist(),
-            map(self._states.__getitem__, slots.tolist()) if has_state else repeat(self._state.new()),
-            map(self.shares.__getitem__, self._share_of(replica, at).tolist()),
-            queued or repeat(None),
-            round_.random_keys[replica].tolist(),
-            strict=False,
-        )
+        is_one = len(inbox) == 1 or processors.replicas * len(processors.block) == 1
+        turns, slots, queued = (self._one_turn if is_one else self._turns)(inbox, slots, round_)
         node: Any = PythonNode(processors, codec, round_, self._metrics)
         messages, on_message = codec.decode(inbox), handlers.on_message
         has_round_end = "on_round_end" in round_.phase.hooks
@@ -125,6 +116,39 @@ class PythonBackend(Backend):
         self._digests[ENDING].add(actions.endings, round_.salts)
         return actions
 
+    def _turns(self, inbox: Rows, slots: Ints | None, round_: Round) -> _Turns:
+        """For each processor, how many events it has and what its node is given. Then slots and queues."""
+        processors, replica, at = self.processors, inbox.ints("replica"), inbox.ints("at")
+        slots = processors.key(replica, at) if slots is None else slots
+        is_edge = np.ones(len(slots) + 1, bool)  # between the turns of two processors
+        is_edge[1:-1] = slots[1:] != slots[:-1]
+        edges = is_edge.nonzero()[0]
+        firsts = edges[:-1]
+        replica, at, slots = replica[firsts], at[firsts], slots[firsts]
+        queued = None if round_.queued is None else round_.queued[slots].tolist()
+        has_state = bool(self.program.state.fields)
+        turns = zip(
+            (edges[1:] - firsts).tolist(),
+            at.tolist(),
+            replica.tolist(),
+            processors.status[slots].view(f"V{processors.shape.degree}")[:, 0].tolist(),
+            map(self._states.__getitem__, slots.tolist()) if has_state else repeat(self._state.new()),
+            map(self.shares.__getitem__, self._share_of(replica, at).tolist()),
+            queued or repeat(None),
+            round_.random_keys[replica].tolist(),
+            strict=False,
+        )
+        return turns, slots, queued
+
+    def _one_turn(self, inbox: Rows, slots: Ints | None, round_: Round) -> _Turns:
+        """The same for a single processor, for which numpy would take several times as long."""
+        processors, (at, _, replica, _) = self.processors, _PLACE.unpack_from(inbox.words.data)
+        slot = int(processors.key(replica, at) if slots is None else slots[0])
+        state = self._states[slot] if self.program.state.fields else self._state.new()
+        queued = None if round_.queued is None else round_.queued[slot].tolist()
+        given = processors.status[slot].tobytes(), state, self.shares[self._share_of(replica, at)], queued
+        return [(len(inbox), at, replica, *given, round_.random_keys.item(replica))], slot, queued
+
     def _share_of(self, replica: Any, at: Any) -> Any:
         return (
             replica * self.advice.replica_stride + self.processors.block.offset(at) * self.advice.node_stride
@@ -132,18 +156,27 @@ class PythonBackend(Backend):
 
     def _actions(self, node: PythonNode, codec: Codec) -> Actions:
         """The node has noted each send under its sender. Take them all across their links at once."""
-        processors, shape = self.processors, self.processors.shape
-        sent, tickets = codec.rows(node._sent, node._pool), np.zeros((0, 3), np.int64)
-        sender, port = sent.ints("at"), sent.ints("port")
+        processors, shape, pool = self.processors, self.processors.shape, node._pool
+        sent, tickets = codec.rows(node._sent, pool), _NO_TICKETS
         if node._tickets:
-            slots = processors.slots_of(processors.key(sent.ints("replica"), sender))
+            slots = processors.slots_of(processors.key(sent.ints("replica"), sent.ints("at")))
             tickets = np.empty((len(sent), 3), np.int64)
-            tickets[:, 0] = slots * shape.degree + port
+            tickets[:, 0] = slots * shape.degree + sent["port"]
             tickets[:, 1:] = np.frombuffer(node._tickets, np.int64).reshape(-1, 2)
-        sent["at"][:], sent["port"][:] = shape.neighbor(sender, port), shape.arrival_port(sender, port)
-        sent["hops"][:] += 1
-        endings = Rows(ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool)
-        timers = codec.rows(node._timers, node._pool)
+        if len(sent) > _FEW:
+            sender, port = sent.ints("at"), sent.ints("port")
+            sent["at"][:], sent["port"][:] = shape.neighbor(sender, port), shape.arrival_port(sender, port)
+            sent["hops"][:] += 1
+        else:
+            for start in range(0, len(node._sent), codec.layout.words * WORD_BYTES):
+                at, port, replica, hops = _PLACE.unpack_from(node._sent, start)
+                _PLACE.pack_into(node._sent, start, *self._far_end(at, port), replica, hops + 1)
+        endings = _NO_ENDINGS
+        if node._endings:
+            endings = Rows(
+                ENDING, np.frombuffer(node._endings, np.uint64).reshape(-1, ENDING.words), sent.pool
+            )
+        timers = codec.rows(node._timers, pool) if node._due else codec.no_rows
         return Actions(sent, tickets, timers, np.array(node._due, np.int64), endings)
 
     def states(self, slots: Ints) -> list[Any]:

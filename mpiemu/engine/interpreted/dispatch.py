@@ -56,6 +56,7 @@ class PythonDispatch(Dispatch):
         actions = self.backend.handle(mail.inbox.rows(), slots, round_)
         if len(actions.sent):
             mail.sent.hold(actions.sent)
+        if len(actions.tickets):
             mail.tickets = actions.tickets
         if len(actions.timers):
             mail.timers.hold(actions.timers)
@@ -65,8 +66,8 @@ class PythonDispatch(Dispatch):
 
     def sift(self) -> Rows:
         rows = self.mail.wire.rows()
-        is_own = self.processors.block.holds(rows.ints("at"))
-        if not np.count_nonzero(is_own):  # always so with a rank for each processor
+        block = self.processors.block
+        if len(block) == 1 or not np.count_nonzero(is_own := block.holds(rows.ints("at"))):
             self.mail.wire.count = 0
             return rows
         self.mail.wire.hold(rows.take(is_own))

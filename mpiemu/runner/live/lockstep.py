@@ -50,7 +50,7 @@ class LiveLockstep(Lockstep):
     ) -> tuple[dict[int, Parcel], int]:
         if now == self._due:
             self.last_busy = now
-        self._due = due
+        self._due = now + 1 if outgoing else due  # The receiver may be dead.
         incoming = self._trade(outgoing)
         following = self._vote(now) if now >= min(self._next_vote, self.last_round) else now + 1
         self.upcoming = following
