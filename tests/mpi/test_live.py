@@ -151,12 +151,21 @@ class DiesInSetUp(mpiemu.Setup):
 class Early(Gossip):
     rounds, setup = 4, DiesInSetUp()
 
+class InMidRound(Gossip):
+    rounds = 6
+    def on_timer(self, node, message):
+        if (node.address, node.round) == (1, 3):
+            die()
+        Gossip.on_timer(self, node, message)
+
 class Crashes(Gossip):
     def on_port_change(self, node, port):
         assert node.address != 2
 
 name, protocol, topology, options = [
     ("early", Early, "mesh:3", {"states": True}),
+    ("midround", InMidRound, "mesh:3", {"states": True}),
+    ("reached", "flood", "mesh:3", {"faults": "1@9", "source": 0, "promise": "delivery"}),
     ("crash", Crashes, "mesh:3", {"faults": "1@3"}),
     ("quiet", "flood", "mesh:3", {"faults": [2], "source": 0}),
 ][MPI.COMM_WORLD.rank // 3]
@@ -176,11 +185,13 @@ except mpiemu.InputError as error:
 
 @pytest.mark.slow
 def test_groups_of_a_users_job(ulfm, tmp_path):
-    command = [*own_mpirun(9), sys.executable, "-c", GROUPS]
+    command = [*own_mpirun(15), sys.executable, "-c", GROUPS]
     subprocess.run(command, cwd=tmp_path, env=rank_environment(), check=True, timeout=PATIENCE)
     said = {path.stem: json.loads(path.read_text()) for path in tmp_path.glob("*.json")}
 
-    assert sorted(said) == ["crash0", "crash2", "early1", "early2", "quiet0", "quiet1"]
+    assert " ".join(sorted(said)) == (
+        "crash0 crash2 early1 early2 midround0 midround2 quiet0 quiet1 reached0 reached2"
+    )
     assert all("have died in a live run" in refusal for _, refusal in said.values())
     assert said["crash0"] == said["crash2"] and "in round 3: AssertionError" in said["crash0"][0]
     early = said["early1"][0]
@@ -188,6 +199,12 @@ def test_groups_of_a_users_job(ulfm, tmp_path):
         early["states"] == mpiemu.run(GOSSIP, "mesh:3", faults=[0], states=True, settings=["rounds=4"]).states
     )
     assert early["notes"][0].startswith("A rank died during set-up, so the run started again")
+    cut = said["midround0"][0]
+    assert cut["faults"] == ["(1)@4", "(1)->(2)@4", "(1)->(0)@4"]
+    expected = mpiemu.run(GOSSIP, "mesh:3", faults=cut["faults"], states=True, settings=["rounds=6"])
+    assert cut["states"] == expected.states
+    # That the dead had the broadcast is forgotten, but it is not held against the protocol.
+    assert [said["reached0"][0][key] for key in ("verdict", "reached", "missed")] == ["pass", 2, []]
     # With no record lost, all is as it is without --live.
     alone, quiet = comparable(mpiemu.run("flood", "mesh:3", faults=[2], source=0)), said["quiet0"][0]
     assert {key: quiet[key] for key in alone} == json.loads(json.dumps(alone))
