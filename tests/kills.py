@@ -29,13 +29,14 @@ PATIENCE = 120
 
 
 GOSSIP = str(Path(__file__).with_name("gossip.py"))
-# Each with the seconds for which its rounds last at least. Without a pace, a kill falls in mid-round.
+# Each with the seconds for which its rounds last at least. A round outlasts the shortest pace, so most
+# kills then fall in mid-round.
 CASES = [
-    (f"{GOSSIP} hypercube:4 --states --set rounds=150", 0.8),
+    (f"{GOSSIP} hypercube:4 --states --set rounds=150 --pace 0.006", 0.8),
     ("reliable-routing hypercube:4 --traffic all-pairs --timing link --detect-after 2 --pace 0.02", 1.0),
-    ("dfs torus:4x4 --rate 0.3 --warmup 10 --measure 140", 0.8),
+    ("dfs torus:4x4 --rate 0.3 --warmup 10 --measure 140 --pace 0.006", 0.8),
     ("flood mesh:4x4 --from (0,0) --pace 0.15", 1.0),
-    (f"{GOSSIP} torus:4x4 --states --set rounds=100 --delay 2 --loss 5% --timing one-port", 1.0),
+    (f"{GOSSIP} torus:4x4 --states --set rounds=100 --delay 2 --loss 5% --timing one-port --pace 0.006", 0.6),
     ("rail mesh:4x4 --set items=2 --pace 0.02", 0.6),
 ]
 
@@ -62,6 +63,11 @@ def live_run(arguments, folder, start=(MPIEMU,), ranks=("--ranks", "all"), **var
             pids = {name: each["pid"] for name, each in json.loads(file.read_text()).items()}
             yield process, pids
             assert process.poll() is not None
+            deadline = (
+                time.monotonic() + 0.5
+            )  # mpirun does not wait for the rest once a rank has a bad status
+            while any(map(is_alive, pids.values())) and time.monotonic() < deadline:
+                time.sleep(0.005)
             assert not [*filter(is_alive, pids.values())], "orphans"
         finally:
             process.terminate()
@@ -114,7 +120,7 @@ def assert_replay_agrees(result):
 
 
 def victims_of(number, seconds):
-    """Rank 0 is a victim in one try of three, and every other try has two."""
+    """Rank 0 is a victim in two tries of five. Half of the tries have two, of which some die at once."""
     draw = random.Random(number)
     ranks = draw.sample(range(1, 16), 1 + number // 6 % 2)
     ranks[draw.randrange(len(ranks))] *= number % 5 not in (0, 3)

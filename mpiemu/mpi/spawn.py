@@ -95,4 +95,6 @@ def _sudden_end(launcher: Launcher, exit_status: int, log: str) -> MpiemuError:
         f"The ranks ended without a result, and {launcher.name} with status {exit_status}. "
         "Either one was killed, perhaps for lack of memory, or MPI did not start: try `mpiemu doctor`."
     )
+    if launcher.is_live:
+        headline = "No rank was left to report the live run: all were killed, or one was while MPI started."
     return MpiemuError("\n".join([headline, *lines[-_LOG_LINES_SHOWN:]]))

@@ -25,15 +25,18 @@ class MpiNeighborhood(Neighborhood):
     def __init__(self, world: World, ranks: Sequence[int], sits_out: bool | None) -> None:
         """`sits_out` is None on all ranks if none of them can."""
         assert isinstance(world, MpiWorld)
-        self.world, self.sits_out, self._voters, self._absent = world, bool(sits_out), world.comm, set[int]()
-        self.has_absentees = sits_out is not None and bool(world.poll(sits_out)())
-        if self.has_absentees:
+        self.world, self._voters, self._absent = world, world.comm, set[int]()
+        if sits_out is not None and world.poll(sits_out)():
             flags = np.zeros(world.size, np.int64)
-            flags[world.rank] = self.sits_out
+            flags[world.rank] = sits_out
             world.wait([world.comm.Iallreduce(MPI.IN_PLACE, flags, MPI.MAX)])
-            self._absent = set(np.flatnonzero(flags).tolist())
+            self._absent = set(
+                np.flatnonzero(flags)[int(flags.all()) :].tolist()
+            )  # One has to end the phase.
+        self.sits_out, self.has_absentees = world.rank in self._absent, bool(self._absent)
+        if self.has_absentees:
             self._voters = cast(MPI.Intracomm, world.comm.Split(self.sits_out))
-        self.ranks = [] if sits_out else [rank for rank in ranks if rank not in self._absent]
+        self.ranks = [] if self.sits_out else [rank for rank in ranks if rank not in self._absent]
         self._letters = np.zeros(len(self.ranks) * _LETTER_WORDS, np.uint64)
         self._first_words = self._letters.data[::_LETTER_WORDS]
         self._receives = [

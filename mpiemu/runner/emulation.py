@@ -155,7 +155,9 @@ class Emulator:
             machine.totals,
             mpi_bytes=machine.totals.mpi_bytes + world.bytes_sent - sent,
             waiting=machine.totals.waiting + world.seconds_waited - waited,
-            notes=frozenset([backend.divergence.warning(program.name)] if backend.divergence else []),
+            notes=machine.totals.notes.union(
+                [backend.divergence.warning(program.name)] if backend.divergence else []
+            ),
         )
         if self.plan.keeps_states:
             own.states = plain_states(machine)

@@ -110,9 +110,9 @@ def make_plan(
     if is_search:  # its batches can be far larger than a run's
         rounds = limits.rounds + (shape.size**2 if options.round_limit is None else 0)
         limits = replace(limits, rounds=rounds, messages=_MESSAGES_OF_A_SEARCH)
-    if late := faults_after(faults.listed, limits.rounds):
+    if late := faults_after(faults.listed, last := _last_round(program, faults.listed, limits)):
         raise InputError(
-            f"The run ends by round {limits.rounds:,}, so {late} would never take place. Give an earlier"
+            f"The run ends by round {last:,}, so {late} would never take place. Give an earlier"
             " round, or raise --round-limit."
         )
     workload.trial(faults, 0)  # this refuses more faults than the network has room for
@@ -140,6 +140,15 @@ def faults_after(listed: FaultSet, round_: int) -> str:
     outages = tuple(outage for outage in listed.outages if outage.start > round_)
     names = list(format_faults(FaultSet(listed.shape, outages=outages)))
     return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 1 else "".join(names)
+
+
+def _last_round(program: Program, listed: FaultSet, limits: Limits) -> int:
+    """A job that restarts has the whole limit for each attempt."""
+    last, outages = limits.rounds, listed.outages if overrides(program.protocol, "restart") else ()
+    for start in sorted(outage.start for outage in outages if outage.start):
+        if start <= last:
+            last = start + listed.conditions.detect_after + limits.rounds
+    return last
 
 
 def _workload(

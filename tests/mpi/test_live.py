@@ -10,15 +10,19 @@ import sys
 import kills
 import pytest
 from kills import GOSSIP, MPIEMU, PATIENCE, assert_replay_agrees, killed_run, live_run
-from support import comparable
+from support import comparable, request
 
 import mpiemu
 from mpiemu import InputError
 from mpiemu.cli.main import run_command
+from mpiemu.formats.fault_text import format_faults
 from mpiemu.mpi.launcher import find_launcher, installed_library, rank_environment
 from mpiemu.mpi.library import Library
 from mpiemu.mpi.live import ULFM_FLAGS
 from mpiemu.mpi.variables import OPEN_MPI_LAUNCHER
+from mpiemu.network.faults import NEVER, NO_PORT, Outage
+from mpiemu.runner.live.result import with_faults
+from mpiemu.runner.plan import plan_run
 
 pytestmark = pytest.mark.timeout(2 * PATIENCE)
 SMALL = [GOSSIP, "hypercube:2", "--states", "--pace", "0.02"]
@@ -87,6 +91,22 @@ def test_a_library_without_ulfm_is_refused_and_old_pids_are_gone(description, mo
     with pytest.raises(InputError, match=r"Open MPI 5 or later with its ULFM\. This is (MPICH 5|Open MPI 4)"):
         mpiemu.run("dfs", "hypercube:2", ranks="all", live=True, pids=pids)
     assert not pids.exists()
+
+
+def test_a_replay_spells_out_the_draws_that_a_kill_would_change():
+    options = request("ecube", "hypercube:4", node_faults=3, link_faults=2, fault_shape="blocks", seed=1)
+    trial = plan_run(options).trial(0)
+    killed = trial.faults.with_outages([Outage(trial.source, NO_PORT, 2, NEVER)])
+    again = plan_run(with_faults(options, trial, killed)).trial(0)
+    assert (again.source, again.dest, again.seed) == (trial.source, trial.dest, trial.seed)
+    assert [*format_faults(again.faults)] == [*format_faults(killed)]
+
+
+def test_a_replay_is_not_refused_for_a_kill_in_a_later_attempt():
+    case = {"round_limit": 200, "settings": ["items=1"]}
+    assert mpiemu.run("rail", "mesh:3x3", faults="(1,1)@4 (0,0)@203", **case).restarts == 1
+    with pytest.raises(InputError, match="ends by round 204"):
+        mpiemu.run("rail", "mesh:3x3", faults="(1,1)@4 (0,0)@205", **case)
 
 
 @pytest.mark.slow
@@ -158,6 +178,26 @@ class InMidRound(Gossip):
             die()
         Gossip.on_timer(self, node, message)
 
+class Restarts(Gossip):
+    rounds = 6
+    def restart(self):
+        return {}
+    def on_timer(self, node, message):
+        if node.is_up(node.ports[0]) and (node.address, node.round) in [(0, 2), (2, 2)]:
+            die()
+        Gossip.on_timer(self, node, message)
+
+class Counted(mpiemu.Broadcast):
+    promise = "All are reached."
+    def assumes(self, case):
+        return True
+    def check(self, outcome):
+        return outcome.reached == 3
+    def on_message(self, node, message):
+        node.deliver(message)
+        if node.address < 2:
+            node.send(0, message)
+
 class Crashes(Gossip):
     def on_port_change(self, node, port):
         assert node.address != 2
@@ -165,7 +205,8 @@ class Crashes(Gossip):
 name, protocol, topology, options = [
     ("early", Early, "mesh:3", {"states": True}),
     ("midround", InMidRound, "mesh:3", {"states": True}),
-    ("reached", "flood", "mesh:3", {"faults": "1@9", "source": 0, "promise": "delivery"}),
+    ("reached", Counted, "mesh:3", {"faults": "1@2", "source": 0, "promise": "delivery"}),
+    ("twice", Restarts, "mesh:3", {}),
     ("crash", Crashes, "mesh:3", {"faults": "1@3"}),
     ("quiet", "flood", "mesh:3", {"faults": [2], "source": 0}),
 ][MPI.COMM_WORLD.rank // 3]
@@ -185,12 +226,12 @@ except mpiemu.InputError as error:
 
 @pytest.mark.slow
 def test_groups_of_a_users_job(ulfm, tmp_path):
-    command = [*own_mpirun(15), sys.executable, "-c", GROUPS]
+    command = [*own_mpirun(18), sys.executable, "-c", GROUPS]
     subprocess.run(command, cwd=tmp_path, env=rank_environment(), check=True, timeout=PATIENCE)
     said = {path.stem: json.loads(path.read_text()) for path in tmp_path.glob("*.json")}
 
     assert " ".join(sorted(said)) == (
-        "crash0 crash2 early1 early2 midround0 midround2 quiet0 quiet1 reached0 reached2"
+        "crash0 crash2 early1 early2 midround0 midround2 quiet0 quiet1 reached0 reached2 twice1"
     )
     assert all("have died in a live run" in refusal for _, refusal in said.values())
     assert said["crash0"] == said["crash2"] and "in round 3: AssertionError" in said["crash0"][0]
@@ -205,6 +246,9 @@ def test_groups_of_a_users_job(ulfm, tmp_path):
     assert cut["states"] == expected.states
     # That the dead had the broadcast is forgotten, but it is not held against the protocol.
     assert [said["reached0"][0][key] for key in ("verdict", "reached", "missed")] == ["pass", 2, []]
+    twice = said["twice1"][0]
+    assert twice["faults"] == ["(0)@3", "(2)@3"]
+    assert not any("started again" in note for note in twice["notes"])
     # With no record lost, all is as it is without --live.
     alone, quiet = comparable(mpiemu.run("flood", "mesh:3", faults=[2], source=0)), said["quiet0"][0]
     assert {key: quiet[key] for key in alone} == json.loads(json.dumps(alone))

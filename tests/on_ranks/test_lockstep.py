@@ -99,6 +99,11 @@ def test_the_rank_of_a_dead_processor_takes_no_part(world, calls):
     assert (more, [*calls]) == ({}, ["collectives"]) if world.rank == 0 else 0 not in calls and more
 
 
+def test_a_run_ends_though_every_processor_is_dead(world):
+    result = execute(request(Ball, f"mesh:{world.size}", node_faults="100%"), world)
+    assert world.rank or result.rounds == 0
+
+
 @pytest.mark.ranks(3, 5, 16)
 @pytest.mark.parametrize("round_limit", [17, 40, None])
 def test_a_dead_driver_still_draws_and_judges_steady_traffic(world, monkeypatch, round_limit):

@@ -106,17 +106,18 @@ class MortalLockstep(LiveLockstep):
         return _Account(self.begun, frozenset(heard) if self._heard is None else self._heard, self.upcoming)
 
     def on_deaths(self, dead: list[int], accounts: dict[int, _Account]) -> None:
-        outages: list[Outage] = []
         for cluster in self._clusters(dead):
             round_ = self._round_of(cluster, accounts)
+            cuts = [cut for address in cluster for cut in self._cuts(address, round_, accounts)]
+            if self.restarts:  # The attempt is given up, so all that counts is when that happened.
+                self._stop = min(self._stop, round_, *(cut.start for cut in cuts))
+                round_, cuts = self.outages[0].start if self.outages else round_, []
+            deaths = [Outage(address, NO_PORT, round_, NEVER) for address in cluster]
+            self.outages += (outages := [each for each in (*deaths, *cuts) if each.start <= self.last_round])
+            if not self.restarts:
+                self._due = min(self._due, self.mishaps.add(outages, self.begun))
             for address in cluster:
-                outages += Outage(address, NO_PORT, round_, NEVER), *self._cuts(address, round_, accounts)
                 self.session.note_death(address, round_ if round_ <= self.last_round else NEVER)
-        self.outages += (outages := [outage for outage in outages if outage.start <= self.last_round])
-        if self.restarts:
-            self._stop = min([self._stop, *(outage.start for outage in outages)])
-        else:
-            self._due = min(self._due, self.mishaps.add(outages, self.begun))
 
     def _trade(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
         self._heard = None
@@ -126,7 +127,7 @@ class MortalLockstep(LiveLockstep):
         return incoming
 
     def _begin(self, round_: int) -> None:
-        self.survivors.pause(self._began_at + (round_ - self.begun) * self.session.pace)
+        self.survivors.pause(self._began_at + self.session.pace)
         self._began_at = time.monotonic()
         if round_ >= self.dooms.get(self.survivors.rank, NEVER):
             self.session.die()
@@ -139,12 +140,12 @@ class MortalLockstep(LiveLockstep):
 
     def _vote(self, now: int) -> int:
         following = super()._vote(now)
-        if self._stop == NEVER:
-            return following
-        died = min(outage.start for outage in self.outages if outage.port == NO_PORT)
-        if following == NEVER and self.last_busy < died:
-            raise StartAgain("as the job was ending")  # which a timed fault would not have restarted
-        return self.last_round + 1 if following >= died else following
+        if self.restarts and self.outages and following >= (died := self.outages[0].start):
+            if following == NEVER and self.last_busy < died:
+                raise StartAgain("as the job was ending")  # which a timed fault would not have restarted
+            return self.last_round + 1
+        # Rounds that take time are not skipped, so that a kill falls in the one in which it came.
+        return now + 1 if self.session.pace and following <= self.last_round else following
 
     def _clusters(self, dead: list[int]) -> list[list[int]]:
         """Neighbours that are found dead together cannot say which of them outlived the other."""
@@ -156,12 +157,10 @@ class MortalLockstep(LiveLockstep):
 
     def _round_of(self, cluster: list[int], accounts: dict[int, _Account]) -> int:
         beside = {rank for address in cluster for rank in self.session.neighbors(address)} & accounts.keys()
-        if (
-            not beside
-            and (doom := min(self.dooms.get(each, NEVER) for each in cluster)) <= self._next_vote + 1
-        ):
-            return doom
-        return max(accounts[rank].upcoming for rank in beside or accounts)
+        round_ = max(accounts[rank].upcoming for rank in beside or accounts)
+        doom = min(self.dooms.get(address, NEVER) for address in cluster)
+        # With no neighbour, it keeps step with the others only at the votes.
+        return doom if not beside and doom <= max(round_, self._next_vote + 1) else round_
 
     def _cuts(self, address: int, died: int, accounts: dict[int, _Account]) -> list[Outage]:
         """The links on which messages of a processor that was still alive did not arrive."""

@@ -3,35 +3,33 @@
 So every rank can judge the whole run, and it does not matter which of them is left to report it.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mpiemu.engine.backend import Backend, Limits
-from mpiemu.engine.batch import Batch
 from mpiemu.engine.block import Block
-from mpiemu.engine.endings import Endings
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.interpreted.backend import PythonBackend
-from mpiemu.engine.layout import ENDING
 from mpiemu.engine.lockstep import Lockstep
 from mpiemu.engine.machine import Machine
-from mpiemu.engine.mail import Mail
 from mpiemu.engine.observer import Observers
 from mpiemu.engine.program import Phase
-from mpiemu.engine.reasons import DOWN_REASONS, FORGOTTEN, UNSENT, name_code
 from mpiemu.engine.share import Share
-from mpiemu.engine.timing.timing import Links, Timing
+from mpiemu.engine.timing.timing import Timing
 from mpiemu.engine.totals import Totals
+from mpiemu.errors import ProtocolError
 from mpiemu.model.protocol import overrides
+from mpiemu.mpi.pickling import dumps
 from mpiemu.mpi.world import World
 from mpiemu.network.fault_batch import FaultBatch
 from mpiemu.network.fault_table import FaultTable
-from mpiemu.network.faults import NEVER, NO_PORT, Outage, PortStatus
+from mpiemu.network.faults import NEVER, NO_PORT, Outage
 from mpiemu.runner.live.lockstep import LiveLockstep, MortalLockstep
-from mpiemu.runner.live.record import Record, by_round
+from mpiemu.runner.live.playback import play
+from mpiemu.runner.live.record import Record
 from mpiemu.runner.live.session import Session, StartAgain
 
 
@@ -54,6 +52,30 @@ class _Processor(Machine):
         links = replace(faults, outages=tuple(each for each in faults.outages if each.port != NO_PORT))
         share = replace(whole, faults=FaultBatch([links])).for_block(Block.of_range(rank, rank + 1))
         super().__init__(_Seat(rank, session.shape.size), backend, share, timing, limits, dense=True)
+        self._sent, self._waited = session.survivors.bytes_sent, session.survivors.seconds_waited
+
+    def state(self) -> dict[str, Any]:
+        slots, fields = np.zeros(1, np.int64), self.program.state.fields
+        state = {field.name: self.backend.state_values(slots, field)[0] for field in fields}
+        for name, value in state.items():
+            try:
+                dumps(value)
+            except Exception as error:
+                raise ProtocolError(
+                    f"{self.program.name}: a live run sends each state to the other ranks, and"
+                    f" node.state.{name} cannot be sent: {error}. Keep only data there."
+                ) from None
+        return state
+
+    def cost(self) -> Totals:
+        """Its totals, with what the ranks' world would add in another run."""
+        survivors, divergence = self.session.survivors, self.backend.divergence
+        return replace(
+            self.totals,
+            mpi_bytes=survivors.bytes_sent - self._sent,
+            waiting=survivors.seconds_waited - self._waited,
+            notes=frozenset([divergence.warning(self.program.name)] if divergence else []),
+        )
 
     def _lockstep(self, phase: Phase, limits: Limits, observers: Observers) -> Lockstep:
         if phase is not self.program.main:
@@ -82,37 +104,29 @@ class LiveMachine(Machine):
         """A checker that `reads_states` cannot do without a processor that lived to the end."""
         super().__init__(World(), PythonBackend(backend.program), share, timing, limits, dense=True)
         self.session, self.reads_states, (self.faults,) = session, reads_states, share.faults
-        self.own = _Processor(session, backend, share, timing, limits)
         self._totals: dict[int, Totals] = {}  # by address; those of the dead are from an earlier phase
-        self._lost_at_the_dead = Counter[int]()
+        self._at_the_dead = Totals()
         self._open()
-        self._sent, self._waited = session.survivors.bytes_sent, session.survivors.seconds_waited
+        self.own = _Processor(session, backend, share, timing, limits)
 
     def run(
         self, phase: Phase, injector: Injector | None, observers: Observers, on_round: Callable[[int], None]
     ) -> None:
         session, own, record = self.session, self.own, Record()
         own.run(phase, injector and injector.part(own.processors), Observers(record), on_round)
-        slots = np.zeros(1, np.int64)
-        record.state = {
-            field.name: own.backend.state_values(slots, field)[0] for field in self.program.state.fields
-        }
-        sent, waited = (
-            session.survivors.bytes_sent - self._sent,
-            session.survivors.seconds_waited - self._waited,
-        )
-        record.totals = replace(own.totals, mpi_bytes=sent, waiting=waited)
+        record.state, record.totals = own.state(), own.cost()
         records = session.share(record)
         if phase is self.program.main:
             self._enter_deaths()
         elif session.unnoted:
             raise StartAgain(f"during {phase.name}")
         self._take_states(records)
-        self._play(phase, injector, observers, [*records.values()])
+        dead = self.forgotten if phase is self.program.main else {}
+        self._at_the_dead += play(self, phase, injector, observers, [*records.values()], dead)
         self._totals |= {address: each.totals for address, each in records.items()}
         first_round = session.first_round
         outages = tuple(each._replace(start=first_round + each.start) for each in own.outages)
-        self.totals = sum(self._totals.values(), Totals(lost=self._lost_at_the_dead, outages=outages))
+        self.totals = sum(self._totals.values(), replace(self._at_the_dead, outages=outages))
 
     def _open(self) -> None:
         """The ranks of processors that are dead from the start die now."""
@@ -125,7 +139,7 @@ class LiveMachine(Machine):
             if not self.faults.is_healthy(address):
                 session.note_death(address, 0)
         if session.unnoted or any(map(self.faults.is_healthy, session.deaths)):
-            raise StartAgain("before round 0")
+            raise StartAgain("between two attempts" if session.first_round else "before round 0")
 
     def _enter_deaths(self) -> None:
         """Those of the phase, and those after its last round, which are no faults."""
@@ -134,8 +148,7 @@ class LiveMachine(Machine):
         late = [each for each in session.survivors.dead if self.faults.is_healthy(each) and each not in died]
         if late and (self.reads_states or self.program.phases[-1] is not self.program.main):
             raise StartAgain("as the records were collected")
-        for address in session.unnoted:
-            session.note_death(address, NEVER)
+        session.note_late_deaths()
         self.forgotten = died | dict.fromkeys(late, NEVER)
         session.forgotten |= self.forgotten.keys()
         self.processors.faults = FaultTable(
@@ -146,42 +159,3 @@ class LiveMachine(Machine):
         for state, record in zip(self.backend.states(np.array([*records])), records.values(), strict=True):
             for name, value in record.state.items():
                 setattr(state, name, value)
-
-    def _play(
-        self, phase: Phase, injector: Injector | None, observers: Observers, records: list[Record]
-    ) -> None:
-        """Show the observers each round. Of the dead, all that is known is what was sent to them."""
-        layout, dead = phase.message, self.forgotten if phase is self.program.main else {}
-        leaving = by_round(layout, [each.leaving for each in records])
-        sent_to_dead = [
-            (r + 1, rows.take(np.isin(rows["at"], [*dead]))) for r, rows in leaving.items() if dead
-        ]
-        endings = Endings(Batch(ENDING), self.program.shape, observers.of_endings)
-        taken = []
-        for round_, rows in sent_to_dead:
-            is_late = np.array([dead[at] <= round_ for at in rows["at"].tolist()], bool)
-            endings.lose_at_senders(rows.take(is_late), DOWN_REASONS[PortStatus.NEIGHBOR_DEAD], round_)
-            endings.lose(rows := rows.take(~is_late), FORGOTTEN, round_)
-            taken += [(round_, rows.words, rows.pool)] * bool(len(rows))
-        if injector and dead:
-            packets, births = injector.stock()
-            deaths = np.array([dead.get(at, -1) for at in packets["at"].tolist()], np.int64)
-            endings.lose(packets.take(births < deaths), FORGOTTEN, 0)
-            endings.lose(packets.take((births >= deaths) & (deaths >= 0)), UNSENT, 0)
-        del endings.lost[name_code(FORGOTTEN)]  # they may well have been delivered, or passed on
-        self._lost_at_the_dead += endings.lost
-
-        events = by_round(layout, [taken, *(each.events for each in records)])
-        ended = by_round(ENDING, [each.endings for each in records])
-        mail = observers.meter.mail = Mail(layout, self.processors)
-        links = observers.meter.links = Links(self.timing, self.world, self.backend, mail)
-        for round_ in sorted({*events, *leaving, *ended}):
-            if round_ in events:
-                mail.inbox.hold(events[round_])
-                observers.meter.read(round_)
-                for observer in observers.of_events:
-                    observer.handling(round_, events[round_])
-            for observer in observers.of_endings if round_ in ended else ():
-                observer.ended(ended[round_])
-            for observer in observers.of_rounds if round_ in leaving else ():
-                observer.round_ended(round_, leaving[round_], links)

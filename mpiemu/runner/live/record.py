@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from mpiemu.engine.layout import Layout
 from mpiemu.engine.observer import Observer
 from mpiemu.engine.rows import Rows, Words
 from mpiemu.engine.timing.timing import Links
@@ -30,15 +27,6 @@ class Record(Observer):
 
     def ended(self, endings: Rows) -> None:
         _enter(self.endings, int(endings["round"][0]), endings)
-
-
-def by_round(layout: Layout, logs: list[Log]) -> dict[int, Rows]:
-    """The rows of all logs, in each round by processor."""
-    parts: dict[int, list[Rows]] = {}
-    for round_, words, pool in (entry for log in logs for entry in log):
-        parts.setdefault(round_, []).append(Rows(layout, words, pool))
-    joined = {round_: Rows.join(layout, each) for round_, each in parts.items()}
-    return {round_: rows.take(np.argsort(rows["at"], kind="stable")) for round_, rows in joined.items()}
 
 
 def _enter(log: Log, round_: int, rows: Rows) -> None:

@@ -6,7 +6,6 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from mpiemu.errors import InputError, MpiemuError
-from mpiemu.formats.fault_text import format_faults
 from mpiemu.mpi import launched_size
 from mpiemu.mpi.live import LiveJob
 from mpiemu.mpi.world import Progress, World
@@ -14,7 +13,7 @@ from mpiemu.network.faults import NEVER, NO_PORT, Outage
 from mpiemu.runner.execution import conclude, execute, plan_for, save
 from mpiemu.runner.live.emulation import LiveEmulator
 from mpiemu.runner.live.options import LiveOptions, require_live
-from mpiemu.runner.live.result import replay_options, with_deaths
+from mpiemu.runner.live.result import with_deaths, with_faults
 from mpiemu.runner.live.session import Session, StartAgain
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import Outputs
@@ -24,7 +23,6 @@ from mpiemu.runner.storage.checkpoint import Checkpoint
 from mpiemu.runner.storage.single_run import RunStore
 from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.result import RunResult
-from mpiemu.workloads.trials import EVERYONE
 
 if TYPE_CHECKING:
     from mpiemu.mpi.survivors import Survivors
@@ -75,16 +73,19 @@ class LiveRun:
                     plan = self.plan(options, survivors.size)
                 except InputError as error:
                     raise MpiemuError(f"{session.fresh_starts[-1]} But it cannot: {error}") from None
+        session.share(None)
+        result = survivors.once(lambda: self._finish(options, plan, findings, session, start), is_slow=True)
         session.note_late_deaths()
-        return survivors.once(lambda: self._finish(options, plan, findings, session, start), is_slow=True)
+        return result
 
     def _finish(
         self, options: EmulationOptions, plan: Plan, findings: Findings, session: Session, start: float
     ) -> RunResult:
-        survivors, listed = session.survivors, plan.faults.listed.with_outages(findings.totals.outages)
-        plan = replace(plan, faults=replace(plan.faults, listed=listed))
-        replay = replay_options(options, plan.shape, findings.totals.outages)
-        result = conclude(options, plan, findings, survivors.size, perf_counter() - start, Checkpoint())
+        session.note_late_deaths()  # such as that of a leader that had begun this
+        size, trial = session.survivors.size, plan.trial(plan.first)
+        replay = with_faults(options, trial, trial.faults.with_outages(findings.totals.outages))
+        plan = plan_for(replay, size, self.store, self.outputs, self.keeps_states)
+        result = conclude(replay, plan, findings, size, perf_counter() - start, Checkpoint())
         result = with_deaths(result, session, replay)
         if self.store:
             with self.store.opened(World()):
@@ -111,13 +112,7 @@ def _emulate(plan: Plan, session: Session, progress: Progress) -> Findings:
 
 
 def _without_the_dead(options: EmulationOptions, plan: Plan, session: Session) -> EmulationOptions:
-    """More faults would change what is drawn, so all that has been drawn is spelt out."""
     trial, dead = plan.trial(plan.first), session.survivors.dead
     to_come = tuple(each for each in trial.faults.outages if each.port != NO_PORT or each.address not in dead)
     faults = replace(trial.faults, outages=to_come).with_outages([Outage(a, NO_PORT, 0, NEVER) for a in dead])
-    source, dest = (
-        given if end in (EVERYONE, *dead) else plan.shape.format_address(end)
-        for given, end in ((options.source, trial.source), (options.dest, trial.dest))
-    )
-    spelt_out = replace(options, faults=[*format_faults(faults)], source=source, dest=dest)
-    return replace(spelt_out, faults_file=None, node_faults=None, link_faults=None)
+    return with_faults(options, trial, faults)

@@ -71,7 +71,6 @@ class Session:
         self._write_pids()
 
     def note_late_deaths(self) -> None:
-        self.share(None)
         for address in self.unnoted:
             self.note_death(address, NEVER)
 

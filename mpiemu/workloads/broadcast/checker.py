@@ -7,7 +7,7 @@ import numpy as np
 
 from mpiemu.engine.injector import Injector
 from mpiemu.engine.layout import Event
-from mpiemu.engine.reasons import DELIVERED
+from mpiemu.engine.reasons import DELIVERED, FORGOTTEN, name_code
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.totals import first, joined
 from mpiemu.model import BroadcastOutcome, Case
@@ -47,6 +47,7 @@ class BroadcastChecker(Checker[BroadcastFindings]):
             np.zeros(processors.replicas, np.int64),
         )
         self.repeated, self.forged = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        self.may_have_copy: set[int] = set()  # the forgotten that were sent one; a promise counts them
         self.progress = 0, processors.capacity
         replica = np.flatnonzero((self.trials.sources >= 0) & (self.world.rank == 0))
         source = self.trials.sources[replica]
@@ -58,6 +59,8 @@ class BroadcastChecker(Checker[BroadcastFindings]):
     def ended(self, endings: Rows) -> None:
         keys = self.machine.processors.key(endings.ints("replica"), endings.ints("at"))
         delivered, is_packet = endings["reason"] == DELIVERED, endings["index"] >= 0
+        if self.machine.forgotten:
+            self.may_have_copy.update(keys[is_packet & (endings["reason"] == name_code(FORGOTTEN))].tolist())
         self.forged.append(keys[delivered & ~is_packet])
         keys = keys[delivered & is_packet]  # in order, as handlers run in that order
         self.repeated.append(keys[self.has_copy[keys] | (np.diff(keys, prepend=-1) == 0)])
@@ -115,8 +118,8 @@ class BroadcastChecker(Checker[BroadcastFindings]):
         faults, findings, name = self.trials.faults[replica], self.findings, self.shape.format_address
         if faults.outages:  # whoever was dead for a part of the broadcast cannot be said to be missed
             missed = missed[FaultTable([faults.at_any_time(rounds + 1)]).is_healthy(0, missed)]
-        is_unknown = np.isin(missed, [*self.machine.forgotten]) & (missed != source)
-        missed, unknown = missed[~is_unknown], int(is_unknown.sum())  # their ranks took the answer with them
+        if self.machine.forgotten:  # Their ranks took the answer with them.
+            missed = missed[~np.isin(missed, [*self.machine.forgotten])]
         if source in missed:  # it holds the packet, whether or not the protocol delivers it there
             reached, missed = reached + 1, missed[missed != source]
         findings.reached += reached
@@ -138,7 +141,9 @@ class BroadcastChecker(Checker[BroadcastFindings]):
                 self.note(rule, len(where), replica, f"{start} was delivered again at {name(where[0])}")
         if len(forged):
             self.note_forged(len(forged), replica, int(forged[0]))
-        self._hold_to_promise(replica, case, source, reached + unknown, len(missed), len(repeated), rounds)
+        self._hold_to_promise(
+            replica, case, source, reached + len(self.may_have_copy), len(missed), len(repeated), rounds
+        )
         if DELIVERY in self.workload.requirements or self.workload.options.ceiling:
             within_reach = missed[reachable(lasting, source)[missed]] if len(missed) else missed
             findings.connected += len(within_reach) == len(missed)

@@ -189,8 +189,9 @@ class RoutingChecker(Checker[RoutingFindings]):
         measured = self._time(batch, delivered, unsent, stuck)
         self.success.add(replica, delivered, measured)
         # A promise is about routes. It does not cover a packet that never entered, or that a deadlock held.
-        # Nor can it be told what a rank that has died had delivered.
-        unknown = np.isin(dest, [*self.machine.forgotten]) if self.machine.forgotten else False
+        unknown: Any = False
+        if forgotten := [*self.machine.forgotten]:  # Nor one whose story a rank has taken with it.
+            unknown = np.isin(dest, forgotten) | (np.isin(source, forgotten) & ~delivered)
         self._hold_to_promise(columns, ~(unsent | stuck | unknown), batch.start)
         if DELIVERY in self.workload.requirements or self.workload.options.ceiling:
             connected = self._compare_with_connectivity(delivered, unsent | unknown, batch.start)
