@@ -102,6 +102,7 @@ class Crash(mpiemu.Routing):
 """
 
 
+@pytest.mark.slow
 def test_a_crash_on_many_ranks_gives_one_message(tmp_path):
     (tmp_path / "crash.py").write_text(CRASHING)
     finished = command(

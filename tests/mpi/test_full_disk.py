@@ -59,9 +59,8 @@ def test_no_room_for_the_job_in_the_working_folder(disk, monkeypatch):
     assert not list(disk.iterdir())
 
 
-@pytest.mark.parametrize(
-    "step", ["result", pytest.param("progress", marks=slow), pytest.param("print", marks=slow)]
-)
+@pytest.mark.parametrize("step", ["result", "progress", "print"])
+@slow
 def test_it_fills_under_the_ranks(disk, step):
     fill = filler(disk)
 

@@ -5,6 +5,7 @@ from snippets import compiling_always
 from support import comparable, request
 from wrapping import Hashed, Relay
 
+from mpiemu.mpi import launched_size
 from mpiemu.mpi.world import World
 from mpiemu.runner.execution import execute
 from mpiemu.runner.outputs import Outputs
@@ -15,7 +16,7 @@ LATE = {"packets": 4, "settings": {"first": 28, "after": 2, "trouble": 2}}  # on
 @pytest.mark.parametrize(
     ("protocol", "topology", "options"),
     [
-        (Hashed, "hypercube:5", LATE),
+        pytest.param(Hashed, "hypercube:5", LATE, marks=[pytest.mark.slow] * (launched_size() > 5)),
         (Hashed, "hypercube:5", LATE | {"timing": "wormhole"}),
         (Hashed, "hypercube:5", LATE | {"packets": None, "trials": 40, "seed": 1}),
         pytest.param(Relay, "mesh:16", {}, marks=pytest.mark.slow),

@@ -119,6 +119,7 @@ def test_data_passes_only_between_ranks_with_adjacent_processors(world):
     assert world.peers == adjacent - {world.rank}
 
 
+@pytest.mark.slow
 def test_large_blocks_find_their_neighbours_by_formula(world, monkeypatch):
     monkeypatch.setattr("mpiemu.engine.placement._SMALL_BLOCK_PORTS", 0)
     for name in ("tiles", "probe", "outages"):

@@ -18,6 +18,7 @@ COMMANDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.ranks(3)
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_ranks_may_change_at_every_stop(world, name, tmp_path):

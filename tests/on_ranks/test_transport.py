@@ -114,6 +114,7 @@ def test_a_stalled_job_names_the_round_and_the_rank(world, capsys, slow, reporte
 @pytest.mark.parametrize(
     ("nap", "naps", "said"), [(0.05, 20, []), (1.4, 1, ["rank 2"])], ids=["busy", "stalled"]
 )
+@pytest.mark.slow
 def test_a_resting_driver_speaks_only_for_others(world, capsys, nap, naps, said):
     class Sleepy(Routing):
         def on_message(self, node, message):
