@@ -33,9 +33,8 @@ _LEAST_STAGE_ROUNDS = 100_000  # a low round limit is meant for the protocol's o
 
 class Machine:
     is_live = False  # if so, it needs all packets before the first round
-    forgotten: Mapping[
-        int, int
-    ] = {}  # the processors whose ranks died with their records, and in which round
+    # The processors whose ranks died with their records, and in which round.
+    forgotten: Mapping[int, int] = {}
 
     def __init__(
         self, world: World, backend: Backend, share: Share, timing: Timing, limits: Limits, dense: bool

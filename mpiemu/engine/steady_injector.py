@@ -102,7 +102,7 @@ class SteadyInjector(Injector):
             yield self.packets.rows().take(
                 np.arange(self.packets.count) >= np.repeat(next_, np.diff(end, prepend=0))
             )
-            if not self.world.poll(not self.is_complete.all())():
+            if not self.world.largest(not self.is_complete.all()):
                 return
             nothing = partial(Rows.blank, self.layout)
             self._take(self.supplier.supply(self.until, nothing(), nothing), self.until)
@@ -129,4 +129,4 @@ class SteadyInjector(Injector):
         """The first round in which a source on any rank might use up a stock that is not complete."""
         next_, end = np.asarray(self.next), np.asarray(self.end)
         soonest = np.maximum(np.asarray(self.births)[end - 1], now + (end - next_ - 1) // self.intake)
-        return -self.world.poll(-int(soonest[~self.is_complete].min(initial=NEVER)))()
+        return -self.world.largest(-int(soonest[~self.is_complete].min(initial=NEVER)))

@@ -26,13 +26,13 @@ class MpiNeighborhood(Neighborhood):
         """`sits_out` is None on all ranks if none of them can."""
         assert isinstance(world, MpiWorld)
         self.world, self._voters, self._absent = world, world.comm, set[int]()
-        if sits_out is not None and world.poll(sits_out)():
+        if sits_out is not None and world.largest(sits_out):
             flags = np.zeros(world.size, np.int64)
             flags[world.rank] = sits_out
             world.wait([world.comm.Iallreduce(MPI.IN_PLACE, flags, MPI.MAX)])
-            self._absent = set(
-                np.flatnonzero(flags)[int(flags.all()) :].tolist()
-            )  # One has to end the phase.
+            if flags.all():  # One rank has to end the phase.
+                flags[0] = 0
+            self._absent = set(np.flatnonzero(flags).tolist())
         self.sits_out, self.has_absentees = world.rank in self._absent, bool(self._absent)
         if self.has_absentees:
             self._voters = cast(MPI.Intracomm, world.comm.Split(self.sits_out))

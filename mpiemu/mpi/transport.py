@@ -6,7 +6,6 @@ import pickle
 import sys
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -35,7 +34,6 @@ Lengths = NDArray[np.int64]
 _SHARE_TAGS = (max(Topic) + 1, max(Topic) + 2)
 
 _WORD = MPI.UINT64_T  # Counting in words stretches MPI's limit on one message to 16 GiB.
-_MOST_OPEN_POLLS = 16
 
 _NOTHING = object()
 
@@ -88,7 +86,6 @@ class MpiWorld(World):
         self.peers: set[int] = set()  # The ranks that it has swapped with.
         self._refusal: InputError | None = None  # The last one that was raised on all ranks.
         self._shares = 0
-        self._polls: deque[tuple[MPI.Request, Lengths]] = deque()  # mpi4py does not hold their buffers
         self._unawaited: list[MPI.Request] = []  # Held so that their buffers stay alive.
         self.held: list[object] = []  # Whatever keeps operations pending between waits belongs here.
         self.rank, self.size = comm.rank, comm.size
@@ -103,7 +100,7 @@ class MpiWorld(World):
 
     def close(self) -> None:
         """Wait until every rank has come this far, then release the communicator."""
-        self.wait([*(request for request, _ in self._polls), self.comm.Ibarrier()], may_nap=True)
+        self.wait([self.comm.Ibarrier()], may_nap=True)
         self.hear(Topic.STALL)
         self.comm.Free()
 
@@ -111,19 +108,10 @@ class MpiWorld(World):
         """Leave the world with operations pending. Freed, it would pass its messages on to a later one."""
         _abandoned.append(self)
 
-    def poll(self, vote: int) -> Callable[[], int]:
-        if len(self._polls) > _MOST_OPEN_POLLS:
-            self.wait([self._polls[0][0]])
-            self._polls.popleft()
-        tally = np.array([vote], np.int64)
-        request = self.comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)
-        self._polls.append((request, tally))
-
-        def outcome() -> int:
-            self.wait([request])
-            return int(tally[0])
-
-        return outcome
+    def largest(self, value: int) -> int:
+        tally = np.array([value], np.int64)
+        self.wait([self.comm.Iallreduce(MPI.IN_PLACE, tally, MPI.MAX)])
+        return int(tally[0])
 
     def share_out(self, outgoing: Mapping[int, Parcel]) -> dict[int, Parcel]:
         # The NBX algorithm. A synchronous send completes only when its receiver has taken it up, and a

@@ -63,9 +63,9 @@ class World:
         """`all_to_all` for bulk data, of which most ranks get none. Returns parcels by sender."""
         return dict(outgoing)
 
-    def poll(self, vote: int) -> Callable[[], int]:
-        """Cast a vote. The function waits for the largest of all, and need not be called."""
-        return lambda: vote
+    def largest(self, value: int) -> int:
+        """The largest of all ranks' values, on every rank."""
+        return value
 
     def on_driver(self, work: Callable[[], T]) -> T | None:
         """Run `work` on the driver alone. If it raises an InputError, every rank raises it."""

@@ -88,9 +88,9 @@ def test_a_parcel_of_more_than_two_gibibytes(world):
         assert (len(huge), huge[[0, 1 << 27, -1]].tolist(), huge.sum()) == (length, [1, 2, 3], 6)
 
 
-def test_polls_may_stay_open(world):
-    outcomes = [world.poll(number * world.rank) for number in range(40)]
-    assert [outcome() for outcome in outcomes] == [number * (world.size - 1) for number in range(40)]
+def test_every_rank_gets_the_largest_value(world):
+    outcomes = [world.largest(number * world.rank) for number in range(40)]
+    assert outcomes == [number * (world.size - 1) for number in range(40)]
 
 
 @pytest.mark.ranks(3)

@@ -85,7 +85,7 @@ class SteadyChecker(RoutingChecker):
     def _stock(self, now: int, entered: Ints, under_way: int = 0) -> Stock:
         """Draw further packets, and hand each rank those of its sources that have yet to enter."""
         # A restock costs what the ledger costs. So stretches grow with the packets that pile up.
-        least, shares = self.world.poll(under_way // max(1, len(entered)))(), list[Any]()
+        least, shares = self.world.largest(under_way // max(1, len(entered))), list[Any]()
         if self.trials:
             self.ledger = ledger = self.ledger.extended(self.births.more(now, entered, least))
             sender = self._sender_of(ledger.sent)
