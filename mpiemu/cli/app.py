@@ -103,9 +103,16 @@ def answer(work: Callable[[Progress], Result], as_json: bool) -> None:
     # A protocol's own prints must not spoil the JSON.
     with progress_display() as progress, redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = work(progress)
-    speak(lambda: print(to_json(result.to_dict()), flush=True) if as_json else _print(result))
-    if is_speaker() and (status := EXIT_STATUS[getattr(result, "verdict", "pass")]):
+    if status := speak(lambda: _show(result, as_json)):
         raise typer.Exit(status)
+
+
+def _show(result: Result, as_json: bool) -> int:
+    if as_json:
+        print(to_json(result.to_dict()), flush=True)
+    else:
+        _print(result)
+    return EXIT_STATUS[getattr(result, "verdict", "pass")]
 
 
 def _print(result: Result) -> None:

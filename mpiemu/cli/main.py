@@ -7,13 +7,14 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 import typer
 
 from mpiemu.cli.app import build_app
 from mpiemu.errors import InputError, MpiemuError
 from mpiemu.mpi import launched_size
-from mpiemu.mpi.live import is_speaker
+from mpiemu.mpi.live import is_speaker, speak_of
 from mpiemu.mpi.room import is_no_room
 
 INTERRUPTED = 130
@@ -37,7 +38,7 @@ def run_command(arguments: list[str]) -> int:
             print(end="", flush=True)  # the last chance to say that the output does not fit on its disk
         return _fail("interrupted.", INTERRUPTED) if status == INTERRUPTED else int(status)
     except MpiemuError as error:
-        return _fail(str(error), error.exit_status)
+        return speak_of(error, partial(_fail, str(error), error.exit_status)) or 0
     except typer.TyperException as error:
         return _fail(
             f"{error.format_message().rstrip('.')}. See --help.".replace("?.", "?"), InputError.exit_status

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -84,12 +85,23 @@ def is_speaker() -> bool:
     return _last.rank == _last.leader if _last else launched_rank() == 0
 
 
-def speak(say: Callable[[], None]) -> None:
-    """On the speaker. After a live job, another takes over if that one dies."""
+def speak(say: Callable[[], T]) -> T | None:
+    """On the speaker. All ranks call it, and the others get None.
+
+    After a live job, another takes over if the speaker dies, and all get what it returns. So they can all
+    exit with its status, which a kill then cannot take away.
+    """
     if _last:
-        _last.once(say)
-    elif is_speaker():
-        say()
+        return _last.once(say)
+    return say() if is_speaker() else None
+
+
+def speak_of(error: MpiemuError, say: Callable[[], T]) -> T | None:
+    """As `speak`, but for an error, which the other ranks may not have."""
+    if _last and error is _last.error:
+        with suppress(MpiemuError):  # they have stalled, and cannot meet
+            return speak(say)
+    return say() if is_speaker() else None
 
 
 Job = Callable[[World, Progress], T] | LiveJob[T]

@@ -8,6 +8,7 @@ leaves a meeting has learnt the same, which includes who is dead.
 import os
 import pickle
 import signal
+import sys
 import time
 from array import array
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -30,7 +31,8 @@ class _Tag(IntEnum):
     MEETING = 0
     SUMMONS = 1  # to a meeting, from a rank that has failed
     BEAT = 2  # from a rank that has waited for long
-    SWAP = 3  # and the next ones, so that a run that was given up leaves nothing to its successor
+    SHOWN = 3  # from the leader: how many announcements it has shown
+    SWAP = 4  # and the next ones, so that a run that was given up leaves nothing to its successor
 
 
 class Witness(Protocol):
@@ -62,6 +64,8 @@ class Survivors:
         self._sends: list[MPI.Request] = []  # these two are held so that their buffers stay alive
         self._abandoned: list[object] = []
         self._shares = 0
+        self._announcements: list[str] = []
+        self._shown = 0
 
     @property
     def leader(self) -> int:
@@ -91,6 +95,19 @@ class Survivors:
             if leader in offers:
                 self.watchdog.patience = usual
                 return offers[leader][0]
+
+    def announce(self, line: str) -> None:
+        """All ranks announce the same lines. The leader shows them, with any that the last one died owing.
+
+        Unlike `once`, it needs no meeting, and so it can be called during one.
+        """
+        self._announcements.append(line)
+        if self.rank == self.leader:
+            self._shown = max([self._shown, *self._notices(_Tag.SHOWN)])
+            for owed in self._announcements[self._shown :]:
+                print(owed, file=sys.stderr, flush=True)
+                self._shown += 1
+            self._tell_all(self._shown, _Tag.SHOWN)
 
     def swap(self, outgoing: Mapping[int, T]) -> dict[int, T]:
         """Trade with these ranks. One that is found dead meanwhile may have sent nothing."""
@@ -131,7 +148,8 @@ class Survivors:
     ) -> dict[int, _Say]:
         account, says = self.witness.account(heard) if self.witness else None, None
         while not says:
-            complaint = MpiemuError(self.watchdog.complaint) if self.watchdog.complaint else None
+            is_news = self.watchdog.complaint and not self.error  # after an error, they meet to report it
+            complaint = MpiemuError(self.watchdog.complaint) if is_news else None
             says = self._try_to_meet(_Say(offer, account, error or complaint))
         dead = [rank for rank in range(self.size) if rank not in says and rank not in self.dead]
         self.dead += dead

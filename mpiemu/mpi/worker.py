@@ -6,7 +6,7 @@ from functools import partial
 
 from mpiemu.errors import InputError, MpiemuError
 from mpiemu.mpi.failure import ending_together, print_error
-from mpiemu.mpi.live import LiveJob, is_speaker
+from mpiemu.mpi.live import LiveJob, speak_of
 from mpiemu.mpi.mailbox import Mailbox
 from mpiemu.mpi.pickling import collect, post
 from mpiemu.mpi.startup import join_world
@@ -30,10 +30,14 @@ def serve(mailbox: Mailbox) -> None:
             live_world = world.duplicate()  # which is never closed, as that takes all ranks
         job.run(live_world, mailbox.post_progress, report, partial(post, mailbox.result))
     except MpiemuError as error:
-        if is_speaker() and mailbox.job.exists():
-            post(mailbox.error, error)
-        elif is_speaker():
-            print_error(error)  # The caller shows the end of the launcher's output.
+        speak_of(error, partial(_report, mailbox, error))
+
+
+def _report(mailbox: Mailbox, error: MpiemuError) -> None:
+    if mailbox.job.exists():
+        post(mailbox.error, error)
+    else:
+        print_error(error)  # The caller shows the end of the launcher's output.
 
 
 def _require_shared(mailbox: Mailbox, blind_hosts: list[str | None]) -> None:

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import kills
 import pytest
@@ -25,6 +26,7 @@ from mpiemu.runner.live.result import with_faults
 from mpiemu.runner.plan import plan_run
 
 pytestmark = pytest.mark.timeout(2 * PATIENCE)
+DYING_LEADER = Path(GOSSIP).with_name("dying_leader.py")
 SMALL = [GOSSIP, "hypercube:2", "--states", "--pace", "0.02"]
 
 
@@ -133,6 +135,27 @@ def test_under_ones_own_mpirun_the_next_rank_reports_and_sets_the_status(ulfm, t
     result = killed_run(arguments.split(), [(0, 0.1)], tmp_path, **how)
     assert result["verdict"] == "fail" and result["undelivered"]["dead-processor"]
     assert_replay_agrees(result)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("job", "faults", "is_own", "status", "lines"),
+    [
+        ("AtADeath", "11@2", False, 0, ["11 (rank 3", "00 (rank 0"]),
+        ("Ticking", "11@2 00@4", False, 0, ["11 (rank 3", "00 (rank 0"]),
+        ("AtACrash", "", False, 3, ["AtACrash, on processor 10"]),
+        ("AtACrash", "", True, 3, ["AtACrash, on processor 10"]),
+        ("AtItsExit", "", True, 1, []),
+    ],
+)
+def test_the_next_leader_says_what_the_dead_one_owed_and_no_more(ulfm, job, faults, is_own, status, lines):
+    command = [MPIEMU, "run", f"{DYING_LEADER}:{job}", "hypercube:2", "--faults", faults, "--live", "--json"]
+    command = [*own_mpirun(4), *command] if is_own else [*command, "--ranks", "all"]
+    ended = subprocess.run(command, capture_output=True, text=True, env=rank_environment(), timeout=PATIENCE)
+    said = [line for line in ended.stderr.splitlines() if line.startswith("mpiemu: ")]
+    assert ended.returncode == status and len(said) == len(lines), ended.stderr
+    assert all(line.startswith(f"mpiemu: {start}") for line, start in zip(said, lines, strict=True))
+    assert status == 3 or json.loads(ended.stdout)["verdict"] == ["pass", "fail"][status]
 
 
 @pytest.mark.slow

@@ -65,9 +65,7 @@ class Session:
         when = when or {0: "before round 0", NEVER: "after the last round"}.get(round_, f"in round {round_}")
         name, shown = self.shape.format_address(address), None if round_ == NEVER else round_
         self.deaths[address] = death = Death(name, shown, "faults" if is_planned else "outside", when)
-        if self.is_leader:
-            who = self.survivors.watchdog.describe(address)
-            print(f"mpiemu: {who} {death.story}.", file=sys.stderr, flush=True)
+        self.survivors.announce(f"mpiemu: {self.survivors.watchdog.describe(address)} {death.story}.")
         self._write_pids()
 
     def note_late_deaths(self) -> None:
