@@ -1,10 +1,11 @@
 """A network while it is being read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from mpiemu.errors import InputError
-from mpiemu.formats.text_files import MEGABYTE, content_lines
+from mpiemu.formats.text_files import MEGABYTE, FilePath, content_lines
 from mpiemu.network.graph import Cable, Device, Graph
 
 MAX_BYTES = 1000 * MEGABYTE
@@ -19,10 +20,10 @@ def check_link_count(links: int) -> None:
 
 
 class GraphBuilder:
-    """Readers add devices and cables, and keep `line` at the place that a complaint would be about."""
+    """Readers add devices and cables, and keep `path` and `line` at the place that a complaint is about."""
 
-    def __init__(self) -> None:
-        self.line = 1
+    def __init__(self, path: FilePath = "") -> None:
+        self.path, self.line = path, 1  # line 0 is for a complaint about the whole file
         self.devices: list[Device] = []
         self.places: dict[str, int] = {}  # by id
         self.cables: list[Cable] = []
@@ -64,3 +65,9 @@ class GraphBuilder:
             self.devices = [replace(device, kind="node") for device in self.devices]
             self.notes.append("There are only switches, so they are taken as the endpoints.")
         return Graph(name, self.devices, self.cables, self.notes)
+
+
+class Format(NamedTuple):
+    name: str  # as --format takes it
+    recognises: Callable[[str], object]  # whether a file's text is in this format
+    read: Callable[[str, GraphBuilder], None]

@@ -7,30 +7,30 @@ from typing import Any
 
 from mpiemu.errors import InputError
 from mpiemu.formats.text_files import FilePath, read_text
-from mpiemu.formats.topology_files import anynet, edge_list, gml, graphml, ibnetdiscover, slurm
-from mpiemu.formats.topology_files.builder import MAX_BYTES, GraphBuilder
+from mpiemu.formats.topology_files import anynet, edge_list, gml, graphml, infiniband, slurm
+from mpiemu.formats.topology_files.builder import MAX_BYTES, Format, GraphBuilder
 from mpiemu.formats.topology_files.records import Record, fill
 from mpiemu.network.graph import Graph
 
-# The first format whose signature is found reads the file.
-_READERS = {
-    edge_list.SIGNATURE: edge_list.read,
-    graphml.SIGNATURE: graphml.read,
-    gml.SIGNATURE: gml.read,
-    ibnetdiscover.TOPOLOGY_SIGNATURE: ibnetdiscover.read_topology,
-    ibnetdiscover.PORTS_SIGNATURE: ibnetdiscover.read_ports,
-    slurm.SIGNATURE: slurm.read,
-    anynet.SIGNATURE: anynet.read,
-}
+# The first format that recognises a file reads it.
+FORMATS = (
+    Format("edges", edge_list.SIGNATURE.search, edge_list.read),
+    Format("graphml", graphml.SIGNATURE.search, graphml.read),
+    Format("gml", gml.SIGNATURE.search, gml.read),
+    *infiniband.FORMATS,
+    *slurm.FORMATS,
+    Format("anynet", anynet.SIGNATURE.search, anynet.read),
+)
 
 
 def read_topology(path: FilePath) -> Graph:
-    text, builder = read_text(path, MAX_BYTES), GraphBuilder()
-    read = next((read for signature, read in _READERS.items() if signature.search(text)), edge_list.read)
+    text, builder = read_text(path, MAX_BYTES), GraphBuilder(path)
+    read = next((each.read for each in FORMATS if each.recognises(text)), edge_list.read)
     try:
         read(text, builder)
     except InputError as error:
-        raise InputError(f"{path}, line {builder.line}: {error}") from None
+        where = f"{builder.path}, line {builder.line}" if builder.line else builder.path
+        raise InputError(f"{where}: {error}") from None
     return builder.graph(Path(path).name)
 
 

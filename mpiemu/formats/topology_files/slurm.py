@@ -3,7 +3,7 @@
 import re
 
 from mpiemu.errors import InputError, suggest
-from mpiemu.formats.topology_files.builder import GraphBuilder, check_link_count
+from mpiemu.formats.topology_files.builder import Format, GraphBuilder, check_link_count
 from mpiemu.formats.topology_files.hostlist import count_hostlist, expand_hostlist
 from mpiemu.network.graph import Cable, Device
 
@@ -79,3 +79,6 @@ def _settings(line: str) -> dict[str, str]:
             raise InputError(f"{setting[1]}= is given twice. Keep one.")
         settings[key] = (setting[2] or setting[3] or "").strip()
     return settings
+
+
+FORMATS = (Format("slurm", SIGNATURE.search, read),)
