@@ -1,11 +1,16 @@
 """The one reader for the text that users type or export: from bytes to lines, and from lines to cells."""
 
 import csv
+import gzip
 import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import islice
 
 from mpiemu.errors import InputError
 
@@ -15,6 +20,7 @@ Line = tuple[int, str]  # with its number
 MEGABYTE = 1_000_000
 MAX_TABLE_BYTES = 100 * MEGABYTE
 MAX_PIPE_BYTES = 100 * MEGABYTE  # a pipe has no size to ask for, so all of this is read before a refusal
+_ROWS_SAMPLED = 100  # for a file's separator
 
 _ENCLOSED = r""""[^"]*+"|(?<![^\s,;|>-])'[^']*+'|\([^()]*+\)"""  # an apostrophe in a word opens nothing
 _OPENING = re.compile(r"""["'(]""")
@@ -32,8 +38,9 @@ csv.field_size_limit(sys.maxsize)  # the limit is on the file, not on a cell
 
 
 def read_text(path: FilePath, most_bytes: int = MAX_TABLE_BYTES) -> str:
-    """A file's text, with plain line ends."""
-    text = _decode(_read_bytes(path, most_bytes))
+    """A file's text, with plain line ends. `most_bytes` holds for what gzip has packed, too."""
+    raw = _read_bytes(path, most_bytes)
+    text = _decode(_unpacked(raw, path, most_bytes) if raw.startswith(b"\x1f\x8b") else raw)
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Unpack it, or save it as CSV or plain text.")
     text = re.sub("\r(?:\r?\n)?", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
@@ -65,7 +72,21 @@ def _read_bytes(path: FilePath, most: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (TypeError, ValueError):
         raise InputError(f"{path!r:.60} is no path. Give the name of a file.") from None
-    raise InputError(f"{path} is over the limit of {most // MEGABYTE:,} MB. Check the path, or use a part.")
+    raise _too_large(path, most)
+
+
+def _unpacked(raw: bytes, path: FilePath, most: int) -> bytes:
+    try:
+        with gzip.open(BytesIO(raw)) as file:
+            if file.seek(most + 1) > most:  # which measures it without keeping it
+                raise _too_large(f"Unpacked, {path}", most)
+        return gzip.decompress(raw)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"{path} is a broken or incomplete gzip file. Copy it again.") from None
+
+
+def _too_large(what: FilePath, most: int) -> InputError:
+    return InputError(f"{what} is over the limit of {most // MEGABYTE:,} MB. Check the path, or use a part.")
 
 
 def filled_lines(text: str) -> Iterator[Line]:
@@ -110,17 +131,31 @@ def split_items(line: str) -> list[str]:
     return items
 
 
-def separator_of(line: str) -> str | None:
-    """What stands between a row's cells; None for spaces. Beside any other, a comma is part of a cell."""
+def usual_separator(lines: Iterable[str]) -> str | None:
+    """That of most of the first rows. Of two that are as common, it is the one that more rows hold."""
+    top = [_masked(line) for line in islice(lines, _ROWS_SAMPLED)]
+    votes = Counter(map(separator_of, top))
+    return max(
+        votes, key=lambda mark: (votes[mark], sum(bool(mark and mark in row) for row in top)), default=None
+    )
+
+
+def separator_of(line: str, usual: str | None = None) -> str | None:
+    """What stands between a row's cells; None for spaces. Beside any other, a comma is part of a cell.
+
+    If the row holds the file's `usual` separator, all others are part of a cell.
+    """
     masked = _masked(line).strip()
+    if usual and usual in masked:
+        return usual
     if ",\t" in masked or "\t," in masked:  # tabs that only line the columns up
         masked = masked.replace("\t", "")
     return next((mark for mark in ";|\t," if mark in masked), None)
 
 
-def split_cells(line: str) -> list[str]:
+def split_cells(line: str, usual: str | None = None) -> list[str]:
     """A table's row, without quotes. Empty cells keep their place, so no value slips to another column."""
-    separator = separator_of(line)
+    separator = separator_of(line, usual)
     if separator is None:
         return [unquote(item) for item in split_items(line)]
     cells = next(csv.reader([_as_csv(line, separator)], delimiter=separator, escapechar=_ESCAPE))

@@ -26,10 +26,13 @@ TopologySource = FilePath | Topology | type[Topology] | NetworkxGraph
 
 
 def load_topology(
-    given: TopologySource, faults_on: str = "switches", endpoints_forward: bool | str | None = None
+    given: TopologySource,
+    faults_on: str = "switches",
+    endpoints_forward: bool | str | None = None,
+    format: str | None = None,
 ) -> Topology:
     """A given Topology is never changed. One in plain Python is validated, and what it lacks is derived."""
-    shape = complete(_load(given))
+    shape = complete(_load(given, format))
     hits_all = choice("--faults-on", faults_on, ("switches", "all")) == "all"
     forward = _parse_forwarding(endpoints_forward)
     if forward is False and not shape.switches and any(map(shape.forwards, shape.endpoints)):
@@ -58,7 +61,7 @@ def _parse_forwarding(given: bool | str | None) -> bool | None:
     return _ANSWERS[word]
 
 
-def _load(given: TopologySource) -> Topology:
+def _load(given: TopologySource, format: str | None = None) -> Topology:
     """A built-in name wins over a file of that name. Readers are imported late, to start quickly."""
     if isinstance(given, type) and issubclass(given, Topology):
         given = build(given, "", given.__name__)
@@ -73,13 +76,17 @@ def _load(given: TopologySource) -> Topology:
             f"A topology cannot be of type {type(given).__name__}."
             " Give a name such as hypercube:4, a file's path, a mpiemu.Topology or a networkx graph."
         )
-    if code := split_code(os.fspath(given)):
-        return _from_code(*code)
-    if isinstance(given, str) and not _means_file(given):
-        return build_family(given)
+    code = split_code(os.fspath(given))
+    if code or (isinstance(given, str) and not _means_file(given)):
+        shape = _from_code(*code) if code else build_family(os.fspath(given))
+        if format is not None:
+            raise InputError(
+                f"--format says how to read a file of nodes and links, not {given}. Leave it out."
+            )
+        return shape
     from mpiemu.formats.topology_files.reading import read_topology
 
-    return read_topology(given)
+    return read_topology(given, format)
 
 
 def _from_code(path: str, name: str, arguments: str) -> Topology:

@@ -33,7 +33,7 @@ def run(options: RunOptions) -> RunResult:
     if options.per_packet and options.out is None:
         raise InputError("--per-packet adds a file to the result folder. Add --out DIR.")
     options.check_live()
-    outputs, count = Outputs.of(options), options.rank_count(options.topology)
+    outputs, count = Outputs.of(options), options.rank_count(options)
     emulated = options.pick(EmulationOptions.complete())
     store = None if options.out is None else RunStore(options.out, emulated, options.per_packet, options.live)
     if options.live:

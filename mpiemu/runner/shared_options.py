@@ -81,9 +81,12 @@ class NetworkOptions(FaultOptions):
         "yes|no",
         "Whether endpoints pass packets on; else plain nodes do, and adapters and hosts do not.",
     )
+    format: str | None = option(
+        None, "NAME", "How to read a topology file that leaves a doubt, such as edges, arcs or matrix."
+    )
 
     def load_topology(self) -> Topology:
-        return load_topology(self.topology, self.faults_on, self.endpoints_forward)
+        return load_topology(self.topology, self.faults_on, self.endpoints_forward, self.format)
 
 
 class RankOptions(Options):
@@ -109,12 +112,13 @@ class RankOptions(Options):
         """The caller's callback and communicator stay with the caller."""
         return vars(self) | {"progress": no_progress, "comm": None}
 
-    def rank_count(self, topology: TopologySource | None = None) -> int | None:
+    def rank_count(self, network: Topology | FaultOptions | None = None) -> int | None:
+        """Options that name a network load it only if its size is needed."""
         if str(self.ranks).strip().lower() != "all":
             return None if self.ranks is None else rank_count(self.ranks, 0)
-        if topology is None:
+        if network is None:
             raise InputError("There is no one network here, so --ranks all names no count. Give a number.")
-        return load_topology(topology).size
+        return (network if isinstance(network, Topology) else network.load_topology()).size
 
     def on_ranks(self, job: Job[T | None], count: int | None) -> T:
         """What the job returns on the driver."""

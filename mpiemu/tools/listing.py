@@ -49,7 +49,9 @@ class Listing(Result):
                 ("", styled(f"{facts}; {settings}".rstrip("; "), "dim")),
             ]
         topologies: list[Line] = [(entry.example, entry.summary) for entry in self.topologies]
-        topologies.append(("FILE", "Edge list, GraphML, GML, ibnetdiscover, topology.conf or anynet"))
+        topologies.append(
+            ("FILE", "Edge or cable list, matrix, GraphML, GML, JSON, DOT, InfiniBand, Slurm and others")
+        )
         topologies.append(("file.py:Name:4,3", "Your own class, with its arguments"))
         options = [
             ("--timing", ", ".join(self.timings)),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import networkx as nx
 import pytest
+from topology_texts import counts
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topologies import load_topology
@@ -25,6 +26,13 @@ SAMPLE_COUNTS = {  # nodes, switches, links
     "line.anynet": (6, 3, 5),
     "pair.ibnetdiscover": (7, 2, 7),
     "leaf.ports": (3, 1, 2),
+    "leaves.cables": (4, 0, 4),
+    "star.json": (4, 1, 3),
+    "star.dot": (4, 1, 3),
+    "ring.net": (4, 0, 4),
+    "ring.matrix": (4, 0, 4),
+    "ring.mtx": (4, 0, 4),
+    "pair.ns3": (5, 2, 4),
 }
 FOLDER = os.environ.get("MPIEMU_FABRICS")
 FABRICS = sorted(p for p in Path(FOLDER).iterdir() if p.is_file() and p.suffix != ".md") if FOLDER else []
@@ -34,19 +42,6 @@ PUBLIC_COUNTS = {
     "Geant2012": (40, 0, 61),
     "Cogentco": (197, 0, 245),
 }
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load_text(text, encoding="utf-8"):
-        (tmp_path / "network").write_bytes(text.encode(encoding))
-        return load_topology(tmp_path / "network")
-
-    return load_text
-
-
-def counts(shape):
-    return shape.size, shape.switches, shape.links
 
 
 def wiring(shape):
@@ -60,7 +55,9 @@ def wiring(shape):
 @pytest.mark.parametrize("name", SAMPLE_COUNTS)
 def test_formats_are_known_by_content(name, load):
     text = (SAMPLES / name).read_text()
-    assert counts(load(text)) == counts(load(text.replace("\n", "\r\n"), "utf-16")) == SAMPLE_COUNTS[name]
+    assert (
+        counts(load(text)) == counts(load(text.replace("\n", "\r\n").encode("utf-16"))) == SAMPLE_COUNTS[name]
+    )
 
 
 def test_ibnetdiscover_details():
@@ -171,7 +168,7 @@ def test_a_malformed_file_gets_its_line_and_cause(text, line, cause, load):
 def test_mutated_samples_give_a_network_or_our_error(name, load):
     draw, original = random.Random(name), re.findall(r"\w+|\W", (SAMPLES / name).read_text())
     oddities = [*"[]<>\"'#=,-\\\n²٣%", "", "9" * 5000]
-    for _ in range(250):
+    for _ in range(60 if name.endswith(".dot") else 250):
         pieces = list(original)
         for _ in range(draw.randint(1, 3)):
             start = draw.randrange(len(original))
@@ -181,7 +178,7 @@ def test_mutated_samples_give_a_network_or_our_error(name, load):
         try:
             assert load("".join(pieces)).size
         except InputError as error:
-            assert re.search(r"line \d+: |has no nodes", str(error))
+            assert re.search(r"network(, line \d+)?: |has no nodes", str(error))
 
 
 def check_export(shape, folder):

@@ -14,6 +14,19 @@ MAX_LINKS = 4_000_000
 MAX_NESTING = 100
 
 
+def check_size(text: str, most_bytes: int, kind: str) -> None:
+    """For the formats whose parsers are slow or take much memory."""
+    if len(text) > most_bytes:
+        raise InputError(
+            f"A {kind} file may have {most_bytes // MEGABYTE:,} MB. Save it as GraphML or as an edge list."
+        )
+
+
+def check_node_count(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise InputError(f"There are more than {MAX_NODES:,} nodes. Use a part of the network.")
+
+
 def check_link_count(links: int) -> None:
     if links > MAX_LINKS:
         raise InputError(f"There are more than {MAX_LINKS:,} links. Use a part of the network.")
@@ -23,7 +36,7 @@ class GraphBuilder:
     """Readers add devices and cables, and keep `path` and `line` at the place that a complaint is about."""
 
     def __init__(self, path: FilePath = "") -> None:
-        self.path, self.line = path, 1  # line 0 is for a complaint about the whole file
+        self.path, self.line = path, 0  # line 0 is for a complaint about the whole file
         self.devices: list[Device] = []
         self.places: dict[str, int] = {}  # by id
         self.cables: list[Cable] = []
@@ -38,8 +51,7 @@ class GraphBuilder:
     def mention(self, device: Device) -> int:
         """The device's place. It is added if its id is new."""
         if device.id not in self.places:
-            if len(self.devices) == MAX_NODES:
-                raise InputError(f"There are more than {MAX_NODES:,} nodes. Use a part of the network.")
+            check_node_count(len(self.devices) + 1)
             self.places[device.id] = len(self.devices)
             self.devices.append(device)
         return self.places[device.id]

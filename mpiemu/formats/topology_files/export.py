@@ -12,7 +12,7 @@ from mpiemu.errors import InputError
 from mpiemu.formats.drafts import as_text, explaining_failure, overwriting
 from mpiemu.formats.text_files import FilePath
 from mpiemu.formats.topology_files.builder import MAX_LINKS, MAX_NODES
-from mpiemu.formats.topology_files.edge_list import EXPORT_MARK
+from mpiemu.formats.topology_files.edge_list.table import EXPORT_MARK
 from mpiemu.network.graph import Cable, Device, Graph
 from mpiemu.network.topology import Topology, chunks
 

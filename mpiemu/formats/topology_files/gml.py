@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.builder import MAX_NESTING, GraphBuilder
-from mpiemu.formats.topology_files.records import Record, fill
+from mpiemu.formats.topology_files.records import Record, fill, without_groups
 
 SIGNATURE = re.compile(r"(?:^[ \t]*|\" )graph\s*\[", re.MULTILINE)
 
@@ -37,9 +37,14 @@ def read(text: str, builder: GraphBuilder) -> None:
                 builder.line = block.line
                 if missing := [name for name in needed if name not in block.values]:
                     raise InputError(f"This {key} has no {missing[0]}. Add one.")
-                yield Record(block.line, tuple(block.values[name] for name in needed), block.values, directed)
+                ids, is_group = (
+                    tuple(block.values[name] for name in needed),
+                    block.values.get("isGroup") == "1",
+                )
+                yield Record(block.line, ids, block.values, directed, is_group)
 
-    fill(builder, records("node", "id"), records("edge", "source", "target"))
+    nodes, edges = list(records("node", "id")), list(records("edge", "source", "target"))
+    fill(builder, without_groups(nodes, edges, builder), edges)
 
 
 def _parse(text: str, builder: GraphBuilder) -> _Block:
@@ -70,6 +75,7 @@ def _parse(text: str, builder: GraphBuilder) -> _Block:
 
 
 def _tokens(text: str, builder: GraphBuilder) -> Iterator[str]:
+    builder.line = 1
     for match in _TOKEN.finditer(text):
         token = match[0]
         if token[0] == '"' and token.count('"') == 1:

@@ -5,9 +5,15 @@ from xml.parsers import expat
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.builder import MAX_NESTING, GraphBuilder
-from mpiemu.formats.topology_files.records import Record, fill
+from mpiemu.formats.topology_files.records import Record, fill, without_groups
 
-SIGNATURE = re.compile(r"\A\s*<(?:[?!]|(?:\w+:)?graphml|html|\w+ )")
+SIGNATURE = re.compile(r"\A\s*<(?:[?!]|(?:\w+:)?graphml|html|\w+ |(\w+)>[\s\S]*</\1>)")
+
+_OTHER_XML = {
+    "gexf": "It is GEXF: convert it with networkx.read_gexf and write_graphml, or with Gephi.",
+    "platform": "It is a SimGrid platform: list its links, two names on a line.",
+    "html": "It is a web page: download the raw file.",
+}
 
 
 def read(text: str, builder: GraphBuilder) -> None:
@@ -20,7 +26,7 @@ def read(text: str, builder: GraphBuilder) -> None:
             f"The XML is broken at column {error.offset + 1} ({expat.ErrorString(error.code)})."
             " Mend it there, or export the file again."
         ) from None
-    fill(builder, document.nodes, document.edges)
+    fill(builder, without_groups(document.nodes, document.edges, builder), document.edges)
 
 
 class _Document:
@@ -33,12 +39,12 @@ class _Document:
         self.key_names: dict[str, str] = {}
         self.defaults: dict[str, dict[str, str]] = {"node": {}, "edge": {}}
         self.open: list[tuple[str, dict[str, str], Record | None]] = []
-        self.text: list[str] = []
+        self.texts: list[list[str]] = []  # of each open element, without that of its children
         self.has_graph = False
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
-        self.parser.CharacterDataHandler = self.text.append
+        self.parser.CharacterDataHandler = lambda text: self.texts[-1].append(text)
         self.parser.EntityDeclHandler = self.parser.AttlistDeclHandler = self._refuse_declaration
 
     def _refuse_declaration(self, *_: object) -> None:
@@ -53,12 +59,15 @@ class _Document:
             self.key_names[given.get("id", "")] = given.get("attr.name", given.get("id", ""))
         elif tag in self.defaults and self.open[-1][0] == "graph":
             record = self._record(tag, given)
+        elif tag == "graph" and (outer := self.open[-1][2]):
+            outer.is_group = True
         self.open.append((tag, given, record))
-        self.text.clear()
+        self.texts.append([])
 
     def _check(self, tag: str) -> None:
         if not self.open and tag != "graphml":
-            raise InputError(f"This is XML, but <{tag}> is not <graphml>. Export the network as GraphML.")
+            fix = _OTHER_XML.get(tag, "Export the network as GraphML.")
+            raise InputError(f"This is XML, but <{tag}> is not <graphml>. {fix}")
         if len(self.open) == MAX_NESTING:
             raise InputError(f"Elements are nested more than {MAX_NESTING} deep. Flatten the file.")
         if tag == "hyperedge":
@@ -82,16 +91,16 @@ class _Document:
         return record
 
     def _end(self, _: str) -> None:
-        tag, given, _record = self.open.pop()
+        (tag, given, _record), text = self.open.pop(), "".join(self.texts.pop())
         if tag == "data" and (owner := self.open[-1][2]):
             key = given.get("key", "")
-            owner.attributes[self.key_names.get(key, key)] = "".join(self.text)
+            owner.attributes[self.key_names.get(key, key)] = text
         elif tag == "default" and self.open[-1][0] == "key":
             declared = self.open[-1][1]
             for domain, defaults in self.defaults.items():
                 if declared.get("for", "all") in (domain, "all"):
-                    defaults[self.key_names[declared.get("id", "")]] = "".join(self.text)
+                    defaults[self.key_names[declared.get("id", "")]] = text
         elif tag == "NodeLabel":  # where yEd keeps the name that it draws
             nodes = [record for outer, _given, record in self.open if record and outer == "node"]
-            if nodes:
-                nodes[-1].attributes.setdefault("label", "".join(self.text))
+            if nodes and not nodes[-1].attributes.get("label", "").strip():
+                nodes[-1].attributes["label"] = text

@@ -85,7 +85,7 @@ class CommandStore:
         return journal
 
     def _experiment(self) -> Experiment:
-        shape = load_topology(self._given["topology"])
+        shape = load_topology(self._given["topology"], format=self._given.get("format"))
         grid = [self._typed(self._given | dict(own), shape) for own in self.grid]
         options, self._points = grid[0], [Point.of(each, self._defaults) for each in grid]
         hashes = hash_inputs({name: [value] for name, value in options.items()}, Path.cwd())

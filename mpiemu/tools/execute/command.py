@@ -23,7 +23,7 @@ def execute(options: ExecuteOptions) -> ExecuteResult:
     InputError for bad input, and ProtocolError if the router crashes. A script that does gets a fail.
     """
     run, outputs = options.as_run(), Outputs.of(options)
-    count = options.rank_count(options.topology)
+    count = options.rank_count(options)
     if count and launched_size() == 1 and options.launcher is None:  # bad input need not wait for MPI
         execution.plan_for(run, count, None, outputs, False)
     result: ExecuteResult = options.on_ranks(partial(_on_each_rank, run, outputs, options.slowdown), count)

@@ -71,7 +71,8 @@ def scale(options: ScaleOptions) -> ScaleResult:
         raise InputError("scale starts its own ranks, once for each count. Run it without mpiexec or srun.")
     given = options.topology
     topologies: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
-    topology_of = dict(sorted(zip(_rank_counts(options.ranks, topologies, running), cycle(topologies))))
+    sizes = [load_topology(topology, format=options.format).size for topology in topologies]
+    topology_of = dict(sorted(zip(_rank_counts(options.ranks, sizes, running), cycle(topologies))))
     emulation = partial(options.pick, EmulationOptions.complete())
     if options.launcher is None:  # a launcher's hosts may have more memory
         for count, topology in topology_of.items():
@@ -114,11 +115,10 @@ def _on_first_ranks(
 
 
 def _rank_counts(
-    given: int | str | Iterable[int | str] | None, topologies: list[Any], running: int | None
+    given: int | str | Iterable[int | str] | None, sizes: list[int], running: int | None
 ) -> list[int]:
-    if not topologies:
+    if not sizes:
         raise InputError("scale needs a topology. Give one, or one for each rank count.")
-    sizes = [load_topology(topology).size for topology in topologies]
     if given is None:
         cpus = running or slurm_slots() or max(2, int(min(len(allowed_cpus()), cpu_quota())))
         given = [1 << power for power in range(len(sizes) if len(sizes) > 1 else cpus.bit_length())]

@@ -90,5 +90,6 @@ def _verify_options(question: Question, options: SynthesizeOptions) -> dict[str,
         "radius": question.radius if question.radius > 1 else None,
         "faults_on": "all" if shape.faults_on_all else None,
         "endpoints_forward": options.endpoints_forward,
+        "format": options.format,
     }
     return {keyword: value for keyword, value in given.items() if value is not None}

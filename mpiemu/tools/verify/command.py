@@ -36,7 +36,7 @@ def verify(options: VerifyOptions) -> VerifyResult:
     options.refuse_clashes()
     shown_only = OutputOptions.declared()
     store = None if options.out is None else CommandStore(options.out, "verify", options, shown_only)
-    if (count := options.rank_count(options.topology)) and launched_size() == 1:
+    if (count := options.rank_count(options)) and launched_size() == 1:
         Search(options)  # bad input should not have to wait for MPI to start
     return options.on_ranks(partial(_verify, options, store), count)
 
