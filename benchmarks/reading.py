@@ -1,8 +1,10 @@
 """Does ten times the input cost ten times as much? Run as `python benchmarks/reading.py [ROWS]`."""
 
 import gc
+import json
 import sys
 import time
+from math import isqrt
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -26,6 +28,19 @@ def experiment(rows):
     return f'protocol = "ecube"\ntopology = "hypercube:4"\nseed = {[*range(rows // 2)]}'
 
 
+def node_link(rows):
+    return json.dumps({"nodes": [*range(rows + 1)], "links": [[i, i + 1] for i in range(rows)]})
+
+
+def pajek(rows):
+    return f"*Vertices {rows + 1}\n*Edges\n" + "".join(f"{i + 1} {i + 2}\n" for i in range(rows))
+
+
+def matrix(rows):
+    size = isqrt(20 * rows)
+    return "\n".join(" ".join(str(int(abs(a - b) == 1)) for a in range(size)) for b in range(size))
+
+
 FILES = {
     "Faults": (lines("{i:024b}"), lambda path: parse_faults(CUBE, file=path)),
     "Traffic": (lines("{i:024b},{next:024b},2", "from,to,count\n"), lambda path: load_pairs(path, 1, CUBE)),
@@ -44,6 +59,12 @@ FILES = {
         lines("node [ id {next} ] edge [ source {i} target {next} ]", "graph [ node [ id 0 ]\n", "]"),
         load_topology,
     ),
+    "Cable list": (lines("n{i},2,n{next},1", "from,from port,to,to port\n"), load_topology),
+    "JSON": (node_link, load_topology),
+    "DOT": (lines("n{i} -- n{next}", "graph {\n", "}"), load_topology),
+    "Pajek": (pajek, load_topology),
+    "Matrix (a row for 20 entries)": (matrix, load_topology),
+    "ns-3": (lambda rows: lines("{i} {next} 100Gbps 1us 0", f"{rows + 1} 0 {rows}\n")(rows), load_topology),
     "ibnetdiscover": (lines('Switch 2 "s{next}"\n[1] "s{i}"[2]', 'Switch 2 "s0"\n'), load_topology),
     "topology.conf": (
         lines("SwitchName=s{next} Switches=s{i}", "SwitchName=s0 Nodes=n[1-8]\n"),

@@ -70,6 +70,7 @@ PATH = [("a", "b"), ("b", "c")]
         '{"nodes": ["a", "b", "c"], "edges": [{"from": "a", "to": "b"}, {"from": {"id": "b"}, "to": 2}]}',
         '{"nodes": [{"id": 2, "label": "a"}, {"id": 0, "name": "b"}, {"id": 1, "label": "c"}], '
         '"links": [[2, 0], [0, 1]]}',
+        '// a path\n{"nodes": ["a", "b", "c"], "links": [["a", "b"], ["b", "c"]]}',
         "// a path\ngraph {\n graph [rankdir=LR]\n a -- b -- c }",
         'strict Graph "G" { a -- "b"; a -- b; subgraph cluster_x { b -- c } a -- c [style=invis] }',
         'digraph { 1 [label="a"]; node [label="\\N"]; 1 -> b -> c; c -> b }',
@@ -165,6 +166,8 @@ def test_a_group_with_an_edge_stays(load):
         ("6000000000 2 5\n4 5\n" + NS3_LINKS, "more than 1,000,000 nodes"),
         (",a,b,c\na,0,1,0\nc,0,1,0\nb,1,0,1", "line 3: This is the row of 'c'"),
         (",a,b,c\na,0,1,0\nb,1,0,x\nc,0,1,0", "line 3: This row of the matrix is not 3 numbers"),
+        (",a,b,c\na,0,n/a,0\nb,1,0,1\nc,0,1,0", "line 2: This row of the matrix"),
+        ("0,1,0,1,a\n1,0,1,0,b\n0,1,0,1,c\n1,0,1,0,d", "line 1: This row of the matrix"),
         (",a,b,c\na,0,1,inf\nb,1,0,1\nc,inf,1,0", "infinite"),
         ("0 " * 5002, "5,000 columns"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 1", "3 columns and 2 rows"),

@@ -39,6 +39,7 @@ _KNOWN = (
     (r"(?:Switch|Ca)\s+: 0x|CA '.*'$", "a list of InfiniBand devices without their cables", _FABRIC),
     (r"\S+ +(?:max[_-])?slots=\d", "an MPI hostfile, which lists no links", _EXPORT),
     (r"p (?:edges?|col|sp|max|min) +\d+ +\d", "in DIMACS format", 'Keep the lines "e 1 2", without the e.'),
+    (r'[\[{ ]*"\w+" *: |<\?xml|<graphml', "JSON or XML below other text", "Remove what stands before it."),
     (r"LEDA\.GRAPH", "in LEDA's format", _CONVERT.format("networkx.read_leda")),
     (r">>(?:graph|sparse)6<<", "in graph6 format", _CONVERT.format("networkx.read_graph6 or read_sparse6")),
     (r"(?i:dl)[ ,]+(?i:n) ?=|nodedef>|\(tlp ", "a file of UCINET, GUESS or Tulip", _CONVERT.format("Gephi")),

@@ -26,7 +26,7 @@ _WIDEST_EDGE_LIST = 8  # that is taken for one although it has as many rows as c
 class _Row(NamedTuple):
     line: int
     name: str  # empty where rows have none
-    entries: NDArray[np.float64]  # empty unless all are numbers
+    entries: NDArray[np.float64]  # NaN for what is no number
 
 
 def recognises(text: str) -> bool:
@@ -34,10 +34,9 @@ def recognises(text: str) -> bool:
     names, rows = _table(text)
     if len(rows) < 3 or (width := len(rows[0].entries)) < 3:
         return False
-    if names and {row.name for row in rows[:3]} <= set(names):
+    if len({row.name for row in rows[:3]} & set(names)) == 3:
         return True
-    if all(len(row.entries) and np.isin(row.entries, (0, 1)).all() for row in rows):
-        # As an edge list it would have two nodes, or at least tie all of them to those two.
+    if _is_of_bits(rows, width):
         return any(not np.array_equal(row.entries, rows[0].entries) for row in rows)
     if [len(row.entries) for row in rows] != [width] * width:
         return False
@@ -53,14 +52,23 @@ def recognises(text: str) -> bool:
     return False
 
 
+def _is_of_bits(rows: Sequence[_Row], width: int) -> bool:
+    """As an edge list it would have two nodes. With a few cells that are no numbers, it is a bad matrix."""
+    entries = np.concatenate([row.entries for row in rows])
+    others = entries[~np.isin(entries, (0, 1))]
+    names = sum(np.isnan(row.entries[:1]).sum() for row in rows)  # as an edge list has there
+    is_damaged = len(rows) - 1 <= width and names <= 1 and 4 * len(others) <= len(entries)
+    return not len(others) or bool(is_damaged and np.isnan(others).all())
+
+
 def read(text: str, builder: GraphBuilder) -> None:
     names, rows = _table(text)
-    if not rows:
+    if not rows or not len(rows[0].entries):
         raise InputError("The file has no rows of numbers. Write 1 for a link, and 0 for none.")
     width = len(rows[0].entries)
     for row, column in zip(rows, chain(names, [""] * len(rows)), strict=False):
         builder.line = row.line
-        if len(row.entries) != width:
+        if len(row.entries) != width or np.isnan(row.entries).any():
             raise InputError(f"This row of the matrix is not {width:,} numbers. Write 0 for no link.")
         if row.name and column and row.name != column:
             raise InputError(
@@ -124,7 +132,7 @@ def _table(text: str) -> tuple[list[str], list[_Row]]:
     lines = _lines(text)
     above: list[str] = []
     for number, first in islice(lines, _MOST_TITLES):
-        if len(_entries(first[1:])):
+        if 2 * np.isnan(_entries(first[1:])).sum() < len(first) - 1:
             top = [(number, first), *islice(lines, 1)]
             break
         above = first
@@ -135,11 +143,11 @@ def _table(text: str) -> tuple[list[str], list[_Row]]:
             f"This seems to be a matrix, which may have {MAX_COLUMNS:,} columns. List its links."
         )
     second = top[-1][1]
-    has_corner = not len(_entries(first[:1])) and first[1:2] == second[:1]
+    has_corner = _is_word(first[0]) and first[1:2] == second[:1]
     if has_corner or (len(first) + 1 == len(second) and first[0] == second[0]):  # names that are numbers
         above, first, top = first, second, top[1:]
     names = above[1 - len(first) :]
-    are_named = (len(names) == len(first) - 1 and names[0] == first[0]) or not len(_entries(first[:1]))
+    are_named = (len(names) == len(first) - 1 and names[0] == first[0]) or _is_word(first[0])
     if not are_named:
         names = above
     rows = [
@@ -169,7 +177,15 @@ def _cells(line: str) -> list[str]:
 
 
 def _entries(cells: list[str]) -> NDArray[np.float64]:
+    return np.fromiter(map(_number, cells), np.float64, len(cells))
+
+
+def _number(cell: str) -> float:
     try:
-        return np.array([float(cell.replace(",", ".")) for cell in cells])
+        return float(cell.replace(",", "."))
     except ValueError:
-        return np.empty(0)
+        return np.nan
+
+
+def _is_word(cell: str) -> bool:
+    return bool(np.isnan(_number(cell)))

@@ -13,7 +13,8 @@ from mpiemu.formats.text_files import MEGABYTE
 from mpiemu.formats.topology_files.builder import GraphBuilder, check_link_count, check_size
 from mpiemu.formats.topology_files.records import Record, as_text, fill
 
-SIGNATURE = re.compile(r"""\A\s*(?:\{\s*["}]|\[\s*[\[{"\]])""")
+_REMARKS = re.compile(r"\A(?:\s*(?:#|//).*)*+")
+SIGNATURE = re.compile(_REMARKS.pattern + r"""\s*(?:\{\s*["}]|\[\s*[\[{"\]])""")
 MAX_BYTES = 250 * MEGABYTE
 
 _END_KEYS = (("source", "target"), ("from", "to"))
@@ -51,7 +52,7 @@ def read(text: str, builder: GraphBuilder) -> None:
 
 def _parse(text: str, builder: GraphBuilder) -> dict[str, Any]:
     try:
-        document = json.loads(text)
+        document = json.loads(_REMARKS.sub(lambda remarks: "\n" * remarks[0].count("\n"), text))
     except json.JSONDecodeError as error:
         builder.line = error.lineno
         raise InputError(

@@ -1,7 +1,6 @@
 """Nodes and edges with named attributes, as GraphML, GML, JSON, DOT and networkx all have them."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.builder import GraphBuilder
+from mpiemu.formats.topology_files.hardware import port_number
 from mpiemu.network.graph import Cable, Device, Kind
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
@@ -34,7 +34,8 @@ def fill(builder: GraphBuilder, nodes: Iterable[Record], edges: Iterable[Record]
         source, target = (builder.place(end.strip()) for end in edge.ids)
         speed = _speed(edge)
         odd_speeds += speed is None and "speed" in edge.attributes
-        builder.connect(Cable(source, target, _port(edge, "source_port"), _port(edge, "target_port"), speed))
+        near, far = (port_number(edge.attributes.get(key, "")) for key in ("source_port", "target_port"))
+        builder.connect(Cable(source, target, near, far, speed))
     if odd_speeds:
         builder.notes.append(f"Speeds that are no positive number of Gb/s are ignored: {odd_speeds:,}.")
 
@@ -76,11 +77,6 @@ def _device(node: Record) -> Device:
         node.attributes.get(key, "").strip() for key in ("label", "name", "kind", "host", "guid")
     )
     return Device(node_id, label or name, _KINDS.get(kind.lower(), "node"), host, guid)
-
-
-def _port(edge: Record, key: str) -> int | None:
-    text = edge.attributes.get(key, "").strip()
-    return int(text) if re.fullmatch("[0-9]{1,9}", text) else None
 
 
 def _speed(edge: Record) -> float | None:

@@ -24,6 +24,8 @@ def read(text: str, builder: GraphBuilder, told: str = "") -> None:
     if not told:
         refuse_foreign(text)
     links = cables.listed_once(Table(unicodedata.normalize("NFC", text), builder, told).links())
+    for builder.line in (link.line for link in links if "-" in link.ends):
+        raise InputError("A dash is no node. Fill the cell, or remove the row.")
     names = list(dict.fromkeys(name for link in links for name in link.ends))
     if all(name.isdecimal() for name in names):
         names.sort(key=lambda name: (len(name), name))

@@ -16,7 +16,7 @@ _VALUE = re.compile(r"[-+./~]*[0-9]|[.~]*/|(?:yes|no|true|false|on|off)$", re.IG
 def refuse_other_tables(rows: Sequence[Row], header: Header | None) -> None:
     if header and header.ends:
         return
-    if header and (header.denies_first_columns() or not ends_share_a_name(rows)):
+    if header and (header.denies_first_columns() or not (header.describes_links() or _may_be_ends(rows))):
         raise InputError(
             f"The header {', '.join(header.cells)[:80]!r} does not say which two columns are the ends of a"
             " link. Call them source and target. If they are the first two, you may give --format edges."
@@ -29,14 +29,18 @@ def refuse_other_tables(rows: Sequence[Row], header: Header | None) -> None:
         raise no_edge_list("a list of names with their values")
 
 
-def ends_share_a_name(rows: Sequence[Row]) -> bool:
+def _may_be_ends(rows: Sequence[Row]) -> bool:
+    return _ends_share_a_name(rows) or all(name.isdecimal() for row in rows for name in row.cells[:2])
+
+
+def _ends_share_a_name(rows: Sequence[Row]) -> bool:
     links = [row.cells for row in rows if len(row.cells) > 1]
     return not {cells[0] for cells in links}.isdisjoint(cells[1] for cells in links)
 
 
 def has_text_columns(rows: Sequence[Row]) -> bool:
     """Whether the words after the second are columns, and neither neighbours nor the rest of a name."""
-    if len({len(row.cells) for row in rows}) > 1 or not ends_share_a_name(rows):
+    if len({len(row.cells) for row in rows}) > 1 or not _ends_share_a_name(rows):
         return False
     names = {name for row in rows for name in row.cells[:2] if not name.isdecimal()}
     return all(names.isdisjoint(row.cells[2:]) for row in rows)
@@ -69,7 +73,7 @@ def _is_names_with_values(rows: Sequence[Row]) -> bool:
     """Most rows pair a word with a number or a path, and they hang together in small pieces only."""
     pairs = [row.cells[:2] for row in rows if len(row.cells) > 1]
     mixed = sum(bool(_VALUE.match(a)) != bool(_VALUE.match(b)) for a, b in pairs)
-    if len(pairs) < 2 or 2 * mixed <= len(pairs) or ends_share_a_name(rows):
+    if len(pairs) < 2 or 2 * mixed <= len(pairs) or _ends_share_a_name(rows):
         return False
     from scipy.cluster.hierarchy import DisjointSet
 

@@ -51,6 +51,9 @@ class Header:
         used = {*(self.ends or (0, 1)), *self.ports, self.speed if self.ports else None}
         return [cell for place, cell in enumerate(self.cells) if cell and place not in used]
 
+    def describes_links(self) -> bool:
+        return any(map(_is_other, self.cells[2:]))
+
     def denies_first_columns(self) -> bool:
         """Whether it calls one of the first two columns something that is no end of a link."""
         return not self.ends and any(not cell or _is_other(cell) or _is_port(cell) for cell in self.cells[:2])
@@ -61,13 +64,12 @@ def find_header(text: str, lines: Sequence[Line], rows: Sequence[Row], usual: st
     for place, (number, line) in enumerate(lines[:MAX_HEADING_ROWS]):
         cells, below = (
             _cells(line, usual),
-            [row for row in rows[place + 1 :] if row.cells != rows[place].cells],
+            [row for row in rows[place + 1 :] if row.cells not in ([], rows[place].cells)],
         )
         if _has_row_numbers(line, cells, below):
             cells = ["", *cells]
         header = _header(number, cells)
-        is_first = all(len(row.cells) != len(rows[place].cells) for row in rows[:place])
-        if header and _is_no_link(header, below, is_first, bool(separator_of(line))):
+        if header and _is_no_link(header, rows[:place], below, bool(separator_of(line))):
             return header
     for number, line in _last_comment(text):
         cells = _cells(line.lstrip("\"' ").lstrip("#"), usual)
@@ -122,30 +124,30 @@ def _pair(places: list[int], cells: list[str]) -> list[int]:
     return next((choice for choice in choices if len(choice) == 2), [])
 
 
-def _is_no_link(header: Header, below: Sequence[Row], is_first: bool, has_separators: bool) -> bool:
+def _is_no_link(header: Header, above: Sequence[Row], below: Sequence[Row], has_separators: bool) -> bool:
     """Nodes may be called node1 and node2, so such words need more support than source and target do."""
     ends = header.ends or (0, 1)
     names = [header.cells[end] for end in ends]
+    fits = 2 < len(header.cells) >= len(below[0].cells if below else ())
+    is_known = bool(header.ports) or any(map(_is_other, header.cells))
+    is_above_numbers = fits and bool(below) and all(NUMBER.fullmatch(row.cells[-1]) for row in below)
+    if (
+        is_known
+        and is_above_numbers
+        and not any(NUMBER.fullmatch(cell) for r in above for cell in r.cells[2:])
+    ):
+        return True
     if any(name in row.cells[: ends[1] + 1] for row in below for name in names):
         return False
-    others = [cell for place, cell in enumerate(header.cells) if cell and place not in ends]
-    is_a_sentence = not has_separators and tuple(ends) != (0, 1) and not _fits(header, below)
     if header.ends and all(map(_is_no_name, names)):
-        return not is_a_sentence
-    if not (is_first and others and below and _fits(header, below)):
-        return False
-    is_above_numbers = all(NUMBER.fullmatch(row.cells[-1]) for row in below if row.cells)
-    is_known = bool(header.ports) or any(map(_is_other, header.cells))
-    return (is_known or is_above_numbers) and (has_separators or bool(header.ends) or is_known)
+        return has_separators or fits or tuple(ends) == (0, 1)  # else a sentence, as is "Links from A to B"
+    is_first = all(len(row.cells) != len(header.cells) for row in above)
+    return is_first and fits and (is_known or (is_above_numbers and (has_separators or bool(header.ends))))
 
 
 def _is_no_name(heading: str) -> bool:
     words = set(_words(heading))
     return bool(_END.fullmatch(heading) or (words & {*_SIDE_WORDS, "device"} and words.isdisjoint("012")))
-
-
-def _fits(header: Header, below: Sequence[Row]) -> bool:
-    return bool(below) and len(header.cells) >= len(below[0].cells) > 2
 
 
 def _words(cell: str) -> list[str]:

@@ -17,6 +17,7 @@ _DASH = re.compile(r"(\S+) - (\S+)")
 _NO_ROW = re.compile(r"\s*(?:%(?:\s|%|\w*Market|$).*|[|+: ]*[-=]{3}[-=|+: ]*)")  # a remark, or a ruled line
 _NUMBERED_NAME = re.compile(r"(?<![\w.-])([^\W\d][\w.-]*+)#(?=\d+\b)")  # such as hub#2
 _HASH = "\ue000"  # of private use; it stands for a # that starts no comment
+_RESTORED = str.maketrans({_HASH: "#", "\t": " ", "\xa0": " "})
 
 
 @dataclass(frozen=True)
@@ -78,4 +79,4 @@ def _marked(line: str) -> str:
 
 
 def _restored(cells: Iterable[str]) -> list[str]:
-    return [cell.replace(_HASH, "#").replace("\t", " ") for cell in cells]
+    return [cell.translate(_RESTORED) for cell in cells]

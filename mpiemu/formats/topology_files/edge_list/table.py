@@ -1,6 +1,5 @@
 """An edge list as a table: where its links start, and which columns hold them."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mpiemu.errors import InputError
@@ -44,7 +43,7 @@ class Table:
         if not self.told:
             refuse_other_tables(self.rows, header)
         links = self._cables() if not (header and header.ends) else None
-        if links is None and header and (header.ports or list(header.ends) not in ([], [0, 1])):
+        if links is None and header and header.ends and self._needs_columns(header):
             links = [self._by_columns(line, header) for line in self.lines]
         links = links or list(self._by_first_cells())
         if header and header.unused:
@@ -52,6 +51,11 @@ class Table:
         for number in [number for number, line in self.lines if "#" in line and cuts_a_word(line)][:1]:
             self.builder.notes.append(f"On line {number}, # cuts a name short. Put a name with # in quotes.")
         return links
+
+    def _needs_columns(self, header: Header) -> bool:
+        """Not if the first two cells are the ends in every row, which may then be written more freely."""
+        has_gaps = any(line.startswith(self.separator or "\n") for _, line in self.lines)
+        return bool(header.ports) or list(header.ends) != [0, 1] or has_gaps
 
     def _cables(self) -> list[Link] | None:
         """Where no header says which columns are ports."""
@@ -102,11 +106,12 @@ class Table:
         if all(map(str.isdecimal, numbers)) and not any(set(r.cells[:2]) & numbers for r in top[:words]):
             words += self._starts_with_counts(rows[words:])
             return rows[words - 1].line if words else 0
-        if len(rows) < 2 or len(rows[0].cells) <= 2 or not rows[0].complaint:
+        if len(rows) < 2 or len(rows[0].cells) < 2:
             return 0
-        uses = Counter(name for row in rows for name in row.cells[:2])
-        is_unlike = not rows[1].complaint or len(rows[1].cells) != len(rows[0].cells)
-        return rows[0].line if is_unlike and uses[rows[0].cells[0]] == 1 else 0
+        first, second = rows[:2]
+        is_unlike = not second.complaint or len(second.cells) != len(first.cells)
+        is_title = first.cells[0].endswith(":") or (first.has_words and is_unlike)
+        return first.line if is_title and all(first.cells[0] not in row.cells[:2] for row in rows[1:]) else 0
 
     def _starts_with_counts(self, rows: Sequence[Row]) -> bool:
         """Of the nodes and of the links. Where that row could be a link as well, it stays one."""
