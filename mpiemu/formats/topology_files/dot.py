@@ -19,7 +19,7 @@ SIGNATURE = re.compile(
 # pydot takes a millisecond for an edge, and twice as long for each pair of braces round it.
 MAX_BYTES, MAX_NESTING = MEGABYTE, 6
 
-_BRACE = re.compile(rf"{_STRING}|//.*|/\*[\s\S]*?(?:\*/|\Z)|([{{}}])")
+_BRACE = re.compile(rf"{_STRING}?|//.*|/\*[\s\S]*?(?:\*/|\Z)|([{{}}])")
 _NODE_ID = re.compile(rf"({_STRING}|<.*>|[^:]*)(?::({_STRING}|[^:]*))?", re.DOTALL)
 
 _Attributes = dict[str, str]

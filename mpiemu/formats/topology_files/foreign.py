@@ -67,7 +67,7 @@ _BY_MOST_LINES = (
 def refuse_foreign(text: str) -> None:
     """To be asked once no reader has recognised the file."""
     head = text[:_HEAD]
-    found = [row for row in _KNOWN if re.search(rf"^[ \t]*(?:{row[0]})", head, re.MULTILINE)]
+    found = [row for row in _KNOWN if re.search(rf"^[ \t]*+(?:{row[0]})", head, re.MULTILINE)]
     lines = [line.strip() for _, line in islice(content_lines(head), _LINES)]
     found += [row for row in _BY_MOST_LINES if 2 * sum(bool(re.match(row[0], s)) for s in lines) > len(lines)]
     for _, what, fix in found[:1]:
