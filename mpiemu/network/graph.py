@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,15 @@ _FORWARDING = ("node", "switch")
 _ORDER = {"node": 0, "adapter": 0, "aggregator": 1, "switch": 2}
 
 
+class PortAddress(NamedTuple):
+    """What InfiniBand calls a port by. Forwarding tables are written in these terms."""
+
+    port: int  # the number on the hardware; 0 for a switch, whose ports share one address
+    lid: int  # the first of 2**lmc; 0 if unknown
+    lmc: int
+    guid: str  # the port's own, as 0x and 16 lower-case digits; empty if unknown
+
+
 @dataclass(frozen=True)
 class Device:
     id: str  # unique
@@ -26,6 +35,8 @@ class Device:
     kind: Kind = "node"  # an aggregator is an adapter inside a switch, and no endpoint
     host: str = ""  # the machine that holds an adapter
     guid: str = ""
+    # A subnet manager may hand out other LIDs tomorrow, and it is still the same network.
+    addresses: tuple[PortAddress, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)

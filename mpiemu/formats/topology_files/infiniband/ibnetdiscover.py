@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.builder import GraphBuilder
-from mpiemu.network.graph import Cable, Device
+from mpiemu.network.graph import Cable, Device, PortAddress
 
 TOPOLOGY_SIGNATURE = re.compile(
     r'^[ \t]*(?:(?:Switch|Ca|Hca|Rt)[ \t]+\d+[ \t]+"[^"\n]+"|vendid=0x)', re.MULTILINE
@@ -16,11 +16,13 @@ TOPOLOGY_SIGNATURE = re.compile(
 PORTS_SIGNATURE = re.compile(r"^[ \t]*(?:SW|CA|RT)[ \t]+\d+[ \t]+\d+[ \t]+0x", re.MULTILINE)
 
 _RECORD = re.compile(r'(Switch|Ca|Hca|Rt)\s+\d+\s+"([^"]+)"\s*(?:#[^"]*(?:"(.*)")?.*)?')
+_OWN_LID = re.compile(r"\blid (\d{1,5}) lmc (\d)")
+_OWN_GUID = re.compile(r'[^"]*\((?:0x)?([0-9a-fA-F]{1,16})\)')
 _PORT_NUMBER = r"\[(\d{1,4})\](?:\[ext \d+\])?\s*+(?:\([0-9a-fA-Fx]+\))?\s*+"
 _PORT = re.compile(rf'{_PORT_NUMBER}"([^"]+)"\s*{_PORT_NUMBER}(#.*)?')
 _DETAIL = re.compile(r"(vendid|devid|\w*guid)=|Chassis\b|Non-Chassis|Hostname:")
 
-_END = r"(SW|CA|RT)\s+\d+\s+(\d{1,4})\s+0x([0-9a-fA-F]{16})\s++"
+_END = r"(SW|CA|RT)\s+(\d{1,9})\s+(\d{1,4})\s+0x([0-9a-fA-F]{16})\s++"
 _NEAR_END = re.compile(rf"{_END}(\S+\s+\S+)\s++")
 _FAR_END = re.compile(rf"-\s+{_END}\(\s*'(.*)'\s*\)")
 _LETTERS = {"SW": "S", "CA": "H", "RT": "R"}  # as in the ids of the topology file
@@ -53,18 +55,26 @@ class _CableEnd(NamedTuple):
 def read_topology(text: str, builder: GraphBuilder) -> None:
     """A record for each device, with a line for each cabled port."""
     ends: list[_CableEnd] = []
+    switch_guid = ""
     for line in builder.lines(text):
-        if record := _RECORD.fullmatch(line):
+        if line.startswith("switchguid="):
+            switch_guid = line
+        elif record := _RECORD.fullmatch(line):
             guid = re.fullmatch("[SHR]-([0-9a-fA-F]{16})", record[2])
-            builder.declare(
+            place = builder.declare(
                 _make_device(record[1][0], record[2], record[3] or "", f"0x{guid[1].lower()}" if guid else "")
             )
+            if record[1] == "Switch":
+                _add_address(builder, place, _address(0, line.rpartition('"')[2], switch_guid))
+            switch_guid = ""
         elif port := _PORT.fullmatch(line):
             if not builder.devices:
                 raise InputError("This port belongs to no device. Put its Switch or Ca line above it.")
             speed = _parse_speed((port[4] or "").rpartition('"')[2])
             near, far = (builder.devices[-1].id, int(port[1])), (port[2], int(port[3]))
             ends.append(_CableEnd(builder.line, near, far, speed))
+            if builder.devices[-1].kind != "switch":
+                _add_address(builder, -1, _address(near[1], (port[4] or "").partition('"')[0], line))
         elif not _DETAIL.match(line) and not _DIAGNOSTIC.match(line):
             raise InputError(
                 f'{line[:60]!r} is neither a device, like Switch 36 "S-01", nor a port, like [1] "H-02"[1].'
@@ -83,9 +93,9 @@ def read_ports(text: str, builder: GraphBuilder) -> None:
         near = _NEAR_END.match(line)
         rest = line[near.end() :] if near else ""
         if near and (far := _FAR_END.fullmatch(rest)):
-            here, _, there = far[4].partition("' - '")
+            here, _, there = far[5].partition("' - '")
             ports = _port(builder, near, here), _port(builder, far, there)
-            ends.append(_CableEnd(builder.line, *ports, _parse_speed(near[4])))
+            ends.append(_CableEnd(builder.line, *ports, _parse_speed(near[5])))
         elif near and re.fullmatch("'.*'", rest):  # a port without a cable
             _port(builder, near, rest[1:-1])
         else:
@@ -98,9 +108,23 @@ def read_ports(text: str, builder: GraphBuilder) -> None:
 
 
 def _port(builder: GraphBuilder, end: re.Match[str], description: str) -> tuple[str, int]:
-    letter, guid = _LETTERS[end[1]], end[3].lower()
-    builder.mention(_make_device(letter, f"{letter}-{guid}", description, f"0x{guid}"))
-    return f"{letter}-{guid}", int(end[2])
+    letter, guid = _LETTERS[end[1]], end[4].lower()
+    place = builder.mention(_make_device(letter, f"{letter}-{guid}", description, f"0x{guid}"))
+    port, lid = int(end[3]), int(end[2])
+    _add_address(builder, place, PortAddress(0 if letter == "S" else port, lid, 0, f"0x{guid}"))
+    return f"{letter}-{guid}", port
+
+
+def _address(port: int, lid_text: str, guid_text: str) -> PortAddress:
+    lid, guid = _OWN_LID.search(lid_text), _OWN_GUID.match(guid_text)
+    base, lmc = (int(lid[1]), int(lid[2])) if lid else (0, 0)
+    return PortAddress(port, base, lmc, f"0x{guid[1].lower():0>16}" if guid else "")
+
+
+def _add_address(builder: GraphBuilder, place: int, address: PortAddress) -> None:
+    device = builder.devices[place]
+    if all(known.port != address.port for known in device.addresses):
+        builder.devices[place] = replace(device, addresses=(*device.addresses, address))
 
 
 def _parse_speed(text: str) -> float | None:
