@@ -6,6 +6,7 @@ import typing
 from mpiemu import moved
 from mpiemu.errors import InputError, MpiemuError, ProtocolError
 from mpiemu.formats.number_files import read_numbers
+from mpiemu.formats.route_files.routes import read_routes
 from mpiemu.model import (
     ArrayProgram,
     Broadcast,
@@ -80,6 +81,7 @@ __all__ = [
     "plot",
     "program_factory",
     "read_numbers",
+    "read_routes",
     "reproduce",
     "run",
     "scale",

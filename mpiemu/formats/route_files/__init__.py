@@ -1,0 +1,1 @@
+"""The unicast forwarding tables of InfiniBand switches."""
