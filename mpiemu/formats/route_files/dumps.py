@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mpiemu.errors import InputError
 from mpiemu.formats.text_files import MEGABYTE, FilePath, read_text
+from mpiemu.network.distances import MAX_TABLE
 
 MAX_BYTES = 1000 * MEGABYTE  # of all files together
 MAX_FILES = 20_000
@@ -18,18 +19,17 @@ NO_PORT = 255
 HOW_TO_DUMP = "Save the tables with dump_fts > routes.txt on a host of the fabric"
 
 _GUID = r"0x(?P<guid>[0-9a-f]{1,16})\b"
-_HEADER = re.compile(
-    rf"Unicast lids \[(?P<range>[0-9a-fx-]+)\] of switch (?:Lid (?P<lid>\d{{1,5}}) )?.*?guid {_GUID}", re.I
-)
+_HEADER = re.compile(rf"Unicast lids \[\w+-(?P<top>\w+)\] of switch .*?guid {_GUID}", re.I)
 _FDBS_HEADER = re.compile(rf"\w*dump_ucast_routes: Switch {_GUID}", re.I)
-_ANY_HEADER = re.compile(r"Unicast lids \[|dump_ucast_routes: Switch")
+_ANY_HEADER = re.compile(r"Unicast\s+lids\s+\[|dump_ucast_routes:\s+Switch")
 _ENTRY = re.compile(
-    r"0x([0-9a-f]{1,4})\s++(?::\s*+)?(\d{1,3}|UNREACHABLE)(?:$|\s*[:#](?:[^']*?portguid 0x([0-9a-f]{16}))?)",
+    r"0x([0-9a-f]{1,4})\s++(?::\s*+(?=\w{3}))?([0-9]{1,3}|UNREACHABLE)"
+    r"(?:$|\s*+[:#](?:[^']*?portguid\s+0x([0-9a-f]{16}))?)",
     re.I,
 )
-_TRAILER = re.compile(r"(\d{1,9}) (?:valid )?lids dumped")
+_TRAILER = re.compile(r"([0-9]{1,9}) (valid )?lids dumped")
 # Column titles, comments, and warnings that land in the file when both output streams are saved.
-_NOISE = re.compile(r"$|#|Lid Out\b|Port Info|LID : Port\b|ibwarn:")
+_NOISE = re.compile(r"$|#|Lid Out\b|Port Info|LID : Port\b|PLFT_NUM: 0$|ibwarn:")
 
 
 @dataclass
@@ -38,7 +38,6 @@ class Dump:
 
     ports: dict[str, NDArray[np.uint8]] = field(default_factory=dict)  # by the switch's GUID, and then by LID
     guids: dict[int, str] = field(default_factory=dict)  # of the port that has a LID, where the files say so
-    own_lids: dict[str, int] = field(default_factory=dict)  # of switches, where a table's header gives it
     skipped: list[str] = field(default_factory=list)  # the folder's other files
 
 
@@ -156,7 +155,7 @@ class _Reader:
         elif "SubnGet" in line:  # dump_fts goes on, and prints the ports of the block before
             raise InputError("A switch did not answer, so its table is wrong. Dump the tables again.")
         elif self.table and (trailer := _TRAILER.match(line)):
-            self._end_table(int(trailer[1]))
+            self._end_table(trailer)
         elif self.table and not _NOISE.match(line):
             raise InputError(
                 f"{line[:60]!r} is no entry of a table, which gives a LID and a port, like 0x001a 017."
@@ -165,17 +164,19 @@ class _Reader:
         elif (entry := _ENTRY.match(line)) and int(entry[1], 16) <= MAX_LID:
             raise InputError("This entry belongs to no table. Put its switch's Unicast lids line above it.")
 
-    def _end_table(self, count: int | None) -> None:
+    def _end_table(self, trailer: re.Match[str] | None) -> None:
         if (table := self.table) is None:
             return
-        if table.has_trailer and count is None:
+        if table.has_trailer and trailer is None:
             raise self._cut_off(table, "lacks its last line, N valid lids dumped")
-        # OpenSM writes its range in decimal, and ends with the highest LID in place of a count.
-        if table.has_trailer and "x" in table.header["range"].lower() and count != len(table.ports):
-            raise InputError(
-                f"This counts {count:,} entries, but the table above has {len(table.ports):,}."
-                " Mend the count, or dump the tables again."
-            )
+        if trailer and table.has_trailer and (count := int(trailer[1])) != len(table.ports):
+            # In place of a count, OpenSM gives the top of the range.
+            is_top = not trailer[2] and table.header["top"].lower() in (str(count), hex(count))
+            if not is_top:
+                raise InputError(
+                    f"This counts {count:,} entries, but the table above has {len(table.ports):,}."
+                    " Mend the count, or dump the tables again."
+                )
         self._keep(table)
         self.table, self.last_length = None, 0 if table.has_trailer else len(table.ports)
 
@@ -198,5 +199,5 @@ class _Reader:
             )
         ports[known] = earlier[known]
         self.dump.ports[guid] = ports
-        if table.has_trailer and table.header["lid"]:
-            self.dump.own_lids[guid] = int(table.header["lid"])
+        if len(self.dump.ports) > MAX_TABLE:
+            raise InputError(f"There are tables of more than {MAX_TABLE:,} switches. Use a smaller fabric.")
