@@ -42,9 +42,10 @@ class Advice:
         """What one rank is handed."""
         if not self.node_stride or len(block) == self.replica_stride:
             return self
-        starts = np.arange(0, len(self.rows), self.replica_stride)
+        starts = np.arange(0, len(self.rows), self.replica_stride or len(self.rows))
         chosen = starts[:, None] + block.address(np.arange(len(block)))
-        return replace(self, rows=self.rows.take(chosen.ravel()), replica_stride=len(block))
+        stride = len(block) if self.replica_stride else 0
+        return replace(self, rows=self.rows.take(chosen.ravel()), replica_stride=stride)
 
 
 def ask_for_advice(program: Program, cases: Iterable[Case]) -> Answers:
@@ -66,10 +67,18 @@ def encode_advice(program: Program, given: Answers, inputs: set[str]) -> Advice:
         )
     is_personal = any(isinstance(value, Each) for values in given for value in values.values())
     shares = program.shape.size if is_personal else 1
+    # Tables that were made once, whatever the faults, are encoded once. Not objects: a trial may change one.
+    may_share = is_personal and len(given) > 1 and all(f.kind is not Kind.OBJECT for f in fields.values())
+    is_repeated = may_share and all(_is_same(values, given[0]) for values in given)
+    given = given[:1] if is_repeated else given
     with running(program.name, "advise"):
         rows = _by_column(program.advice, given, named, shares) or _by_row(program.advice, given, shares)
     bits = (int(np.max(sum(_bits(rows, fields[name]) for name in part))) for part in (named - inputs, inputs))
-    return Advice(rows, shares, int(is_personal), *bits)
+    return Advice(rows, 0 if is_repeated else shares, int(is_personal), *bits)
+
+
+def _is_same(values: Mapping[str, Any], others: Mapping[str, Any]) -> bool:
+    return values.keys() == others.keys() and all(values[name] is others[name] for name in values)
 
 
 def _by_column(layout: Layout, given: Answers, named: set[str], shares: int) -> Rows | None:
