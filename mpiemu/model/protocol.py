@@ -82,6 +82,10 @@ class Protocol(Handlers):
     def prepare(self, shape: Any) -> None:
         """Derive constants from the settings and the fault-free topology, before anything else."""
 
+    def input_notes(self, shape: Any) -> Sequence[str]:
+        """Sentences on its input, for every result. It is asked before the run, of the one that advises."""
+        return ()
+
     def advise(self, network: Case) -> Mapping[str, Any] | None:
         """Look at the whole faulty network, once, and give values to the `Advice` fields."""
         return None

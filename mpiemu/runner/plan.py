@@ -14,6 +14,7 @@ from mpiemu.errors import InputError, choice
 from mpiemu.formats.fault_text import format_faults
 from mpiemu.formats.options import MOST, Options, option_name
 from mpiemu.model import Setup
+from mpiemu.model.misuse import running
 from mpiemu.model.protocol import overrides
 from mpiemu.mpi.resources import memory_limit, require_memory
 from mpiemu.mpi.world import World
@@ -46,6 +47,7 @@ class Plan:
     keeps_states: bool = False  # for --states
     color: str | None = None
     timeline_length: int = 0  # events of each trial that are kept for the adversary, which runs on one rank
+    notes: tuple[str, ...] = ()  # on the topology's file, and on the protocol's own input
 
     @property
     def shape(self) -> Topology:
@@ -117,7 +119,10 @@ def make_plan(
         )
     workload.trial(faults, 0)  # this refuses more faults than the network has room for
     backend = choice("--backend", options.backend, BACKENDS)
-    return Plan(program, faults, workload, limits, backend, trials, numbers.start, dense, events, batch)
+    with running(program.name, "input_notes"):
+        notes = *shape.notes, *program.protocol.input_notes(shape)
+    plan = Plan(program, faults, workload, limits, backend, trials, numbers.start, dense, events, batch)
+    return replace(plan, notes=notes)
 
 
 def share_plan(world: World, options: EmulationOptions, planned: Plan | None) -> Plan:

@@ -41,7 +41,7 @@ def summarize(plan: Plan, findings: Findings, ranks: int, seconds: float) -> Run
         lines = set_apart(mean_lines(findings.reported, plan.trials), details)
         means = set_apart(mean_report(findings.reported, plan.trials), details)
         details |= means | {"summary": details | lines}
-    notes = [*details.pop("notes", ()), *plan.shape.notes, *sorted(totals.notes)]
+    notes = [*details.pop("notes", ()), *plan.notes, *sorted(totals.notes)]
     notes += [*plan.workload.notes(findings, plan.faults), *_notes_on_time(plan, totals, lost)]
     shared = RunResult(
         protocol=plan.program.name,

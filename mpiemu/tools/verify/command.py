@@ -110,7 +110,7 @@ def _result(search: Search, lasting: Lasting, campaign: Campaign | None, ranks: 
         backend=backends.backend if backends.backends else plan.backend,
         seconds=seconds,
         notes=[
-            *plan.shape.notes,
+            *plan.notes,
             *sorted(backends.notes),
             *_limits(search, tried),
             *notes,
