@@ -152,6 +152,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
 
     averages_reports = False  # over the trials of a run; a search reads none
     keeps_packets = False
+    names_lost_pairs = False  # as for a real network, whose operator asks which machines lose contact
 
     def keep_packets(self) -> None:
         """Have the findings hold what `packet_table` needs."""

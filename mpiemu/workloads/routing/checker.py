@@ -220,6 +220,10 @@ class RoutingChecker(Checker[RoutingFindings]):
         findings.walked += int((columns["walk"] * delivered).sum())
         if not delivered.all():
             findings.undelivered.update(occurrences(reason[~delivered]))
+            if self.workload.names_lost_pairs:
+                findings.lost_pairs.append(
+                    (columns["source"] * self.shape.size + columns["dest"])[~delivered]
+                )
         has_moved = delivered & (distance > 0)
         self.stretch.add(columns["case"], hops, distance, has_moved)
         if self.workload.options.ceiling:

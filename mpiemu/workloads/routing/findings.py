@@ -28,6 +28,7 @@ class RoutingFindings(Findings):
     success: TrialSums = joined(TrialSums.plus, TrialSums)
     ceiling: TrialSums = joined(TrialSums.plus, TrialSums)
     packets: list[Ints] = joined(add, list)  # rows of PACKET_COLUMNS, if they were asked for
+    lost_pairs: list[Ints] = joined(add, list)  # as source * size + dest, in one trial on a file's network
 
     # Of the delivered packets.
     hops: int = 0

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from mpiemu.report.rates import Interval, Rate
 from mpiemu.report.result import Line, counted, describe, shortened, styled
 from mpiemu.workloads.result import RunResult, by_reason
+from mpiemu.workloads.routing.lost_pairs import lost_pair_lines
 
 _LONGEST_PATH_SHOWN = 200
 _OVER_SURVIVING = "over the shortest surviving path"
@@ -119,6 +120,7 @@ class RoutingResult(RunResult):
         yield "Delivered", delivered
         if self.undelivered:
             yield "Undelivered", styled(by_reason(self.undelivered), "yellow")
+        yield from lost_pair_lines(self._key("lost_pairs"))
         if self.mean_stretch:
             walk = f"; mean walk {self.mean_walk:.2f}" if self.mean_walk != self.mean_hops else ""
             stretch = self._stretch(self.mean_stretch, self.stretch_interval)

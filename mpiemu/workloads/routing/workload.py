@@ -17,6 +17,7 @@ from mpiemu.formats.text_files import FilePath
 from mpiemu.model import Routing
 from mpiemu.network.fault_draw import draw_addresses
 from mpiemu.network.faults import FaultSet
+from mpiemu.network.graph import Graph
 from mpiemu.network.hashing import Purpose, Words, below, draw, stream, streams, trial_seed
 from mpiemu.network.topology import Ints
 from mpiemu.report.rates import Rate, TrialSums
@@ -27,6 +28,7 @@ from mpiemu.workloads.routing.births import packets_ahead
 from mpiemu.workloads.routing.checker import RoutingChecker
 from mpiemu.workloads.routing.findings import RoutingFindings
 from mpiemu.workloads.routing.load import Load
+from mpiemu.workloads.routing.lost_pairs import group_pairs
 from mpiemu.workloads.routing.patterns import load_traffic
 from mpiemu.workloads.routing.result import Latency, RoutingResult
 from mpiemu.workloads.routing.steady import SteadyChecker
@@ -70,6 +72,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
             self.packets = min(
                 in_all, sources * ceil(2 * (packets_ahead(sources) + self.load.packets_per_round))
             )
+        self.names_lost_pairs = is_single and isinstance(self.shape, Graph) and not self.load
         self.packets_to_come = in_all - self.packets
         self.hops = in_all * (self.shape.diameter_estimate / 2 + 1)
         self.rounds = in_all * (1 + timing.packet_length) + (self.load.until if self.load else 0)
@@ -105,6 +108,8 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
     def result(self, shared: RunResult, findings: RoutingFindings, trial: Trial | None) -> RoutingResult:
         name, delivered = self.shape.format_address, findings.delivered
         stretch, surviving = findings.stretch, findings.surviving_stretch
+        if self.names_lost_pairs:
+            shared = shared.with_keys(lost_pairs=group_pairs(self.shape, findings.lost_pairs))
         return RoutingResult(
             **vars(shared),
             source=name(trial.source) if trial and trial.source != EVERYONE else None,
