@@ -11,12 +11,14 @@ from typing import Any
 
 from mpiemu.errors import InputError
 from mpiemu.formats.families import FAMILIES
+from mpiemu.formats.route_files.dumps import files_in
 from mpiemu.formats.topology_code import split_code
 from mpiemu.runner.storage.experiment import SETTING
 from mpiemu.runner.storage.objects import hash_links
 from mpiemu.workloads.routing.patterns import PATTERNS
 
-_ALWAYS_FILES = ("faults-file", "tasks")
+_ALWAYS_FILES = ("faults-file", "tasks", "routes")
+_TABLES = ("routes", SETTING + "routes")  # a file, or a folder of them
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,21 @@ def hash_inputs(axes: Mapping[str, list[Any]], base: Path) -> dict[str, str]:
     hashes = {}
     for name, values in axes.items():
         for path in filter(None, (_path_in(name, value, base) for value in values)):
-            with suppress(OSError):  # the command says what is wrong with it
+            with suppress(OSError, InputError):  # the command says what is wrong with it
+                if name in _TABLES and path.is_dir():  # as a whole, so that a file more or less shows
+                    listed = " ".join(map(_hash_file, files_in(path)))
+                    hashes[os.path.relpath(path, base)] = hashlib.sha256(listed.encode()).hexdigest()
                 for file in _with_imports(path, set()):
-                    with file.open("rb") as content:
-                        hashed = hashlib.file_digest(content, "sha256").hexdigest()
-                    hashes[os.path.relpath(file, base)] = hashed
+                    hashes[os.path.relpath(file, base)] = _hash_file(file)
     for value in filter(split_code, map(str, axes.get("topology", ()))):  # its code may read files too
         with suppress(InputError):
             hashes[value] = hash_links(Inputs(base).resolve("topology", value))
     return hashes
+
+
+def _hash_file(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def _path_in(name: str, value: Any, base: Path) -> Path | None:
@@ -58,6 +66,8 @@ def _path_in(name: str, value: Any, base: Path) -> Path | None:
         is_file = word.partition(":")[0].strip() not in FAMILIES and (os.path.isfile(path) or "." in word)
     elif name == "traffic":
         is_file = word not in PATTERNS and (os.path.isfile(path) or "." in word)
+    elif name == SETTING + "routes":  # in a user's protocol, it may be a word
+        is_file = bool(word) and (os.path.exists(path) or os.path.exists(text))
     elif name == "protocol" or name.startswith(SETTING):
         is_file = text.endswith(".py") or (name == SETTING + "input" and os.path.isfile(path))
     else:
