@@ -175,6 +175,13 @@ class ClimbsToTheTop(BUILT_IN["updown"]):
         super().on_message(node, message)
 
 
+class IgnoresItsTable(BUILT_IN["forwarding-tables"]):
+    def on_message(self, node, message):
+        if len(node.advice.table):
+            return node.send(len(node.ports) - 1, message)
+        super().on_message(node, message)
+
+
 # Any network
 
 

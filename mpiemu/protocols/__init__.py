@@ -2,6 +2,7 @@
 
 from mpiemu import Protocol
 from mpiemu.protocols.dualcube.probe import DualCubeAdaptive, DualCubeFixed
+from mpiemu.protocols.fabrics.forwarding_tables import ForwardingTables
 from mpiemu.protocols.fabrics.ugal import Ugal
 from mpiemu.protocols.fabrics.updown import UpDown
 from mpiemu.protocols.general.detour import Detour
@@ -44,4 +45,5 @@ BUILT_IN: dict[str, type[Protocol]] = {
     "minimal": Minimal,
     "ugal": Ugal,
     "detour": Detour,
+    "forwarding-tables": ForwardingTables,
 }

@@ -9,6 +9,7 @@ import pytest
 from released_runs import RUNS, run
 from snippets import compiling_always
 from support import comparable
+from table_dumps import RING, RING_TABLES
 from wrapping import LINE, Hashed, Relay
 
 import mpiemu
@@ -142,6 +143,7 @@ def test_no_built_in_loses_its_compilation(name):
         "minimal": run("minimal", "torus:2x3", traffic="all-pairs", timing="link"),
         "ugal": run("ugal", "dragonfly:1,3,1", traffic="all-pairs", link_faults=1),
         "detour": run("detour", "hypercube:3", traffic="all-pairs", faults="001 010"),
+        "forwarding-tables": run("forwarding-tables", RING, traffic="all-pairs", settings=RING_TABLES),
     }
     assert runs[name](backend="auto").backend == "compiled"
 

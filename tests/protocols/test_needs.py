@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from table_dumps import RING, RING_TABLES
 
 import mpiemu
 from mpiemu.protocols import BUILT_IN
@@ -65,6 +66,7 @@ CASES = {
     "updown": case("fattree:2,2", "s1.0", "n0", "n3"),
     "minimal": case("torus:2x2", "(0,0)--(0,1)[1]", "(0,0)", "(1,1)"),
     "ugal": case("dragonfly:1,2,1", "r0.0--r1.1", "n0.0.0", "n1.1.0"),
+    "forwarding-tables": case(RING, "", "node1", "node3", settings=RING_TABLES),
     "dfs": case("mesh:2x3", "(1,1)--(1,2)", "(1,0)", "(1,2)"),
     "detour": case("mesh:2x3", "(1,1)--(1,2)", "(1,0)", "(1,2)"),
     "reliable-routing": case("mesh:2x3", "(1,1)--(1,2)", "(1,0)", "(1,2)"),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from broken_built_ins import wandering, with_a_short_notebook
 from released_runs import Smooth, Swap
+from table_dumps import RING, RING_TABLES
 
 import mpiemu
 from mpiemu.protocols import BUILT_IN
@@ -99,6 +100,7 @@ VARIANTS = {
         "round a dead link": (broken.TakesNoDetour, pairs("dragonfly:1,2,1", "r0.0--r1.1")),
         "round a dead router": (broken.BlamesTheLink, pairs("dragonfly:1,2,3", "r0.0")),
     },
+    "forwarding-tables": {"arrives": (broken.IgnoresItsTable, pairs(RING, "", RING_TABLES))},
     "dfs": {
         "gets through": (broken.NeverTurnsBack, DEAD_END),
         "uses its budget": (broken.GivesUpEarly, {**DEAD_END, "settings": {"budget": 8}}),

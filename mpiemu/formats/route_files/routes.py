@@ -77,7 +77,8 @@ class _Matching:
     def _tables(self) -> dict[int, NDArray[np.uint8]]:
         """By the switch's address."""
         tables, fabric, strangers = {}, self.fabric, self.noted[_Note.STRANGE_SWITCH]
-        for guid, table in sorted(self.dump.ports.items()):
+        for guid in sorted(self.dump.ports, key=lambda guid: guid not in fabric.by_guid):
+            table = self.dump.ports[guid]
             # A header gives the node's GUID, and ibnetdiscover's port list that of its port 0.
             own = (self.dump.guids.get(lid, "") for lid in np.flatnonzero(table == 0).tolist())
             port = fabric.by_guid.get(guid) or fabric.by_guid.get(next(own, ""))

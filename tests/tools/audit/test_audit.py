@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cheaters
 import pytest
+from table_dumps import RING, RING_TABLES
 
 import mpiemu
 from mpiemu.cli.main import run_command
@@ -50,7 +51,10 @@ def test_a_cheat_is_caught_at_its_line(name, kind, line):
 )
 def test_built_ins_pass(name, backend):
     """The compiled audit is the python one, followed by a comparison of the backends."""
-    result = mpiemu.audit(name, SMALL[(BUILT_IN[name].topologies or ["hypercube"])[0]], backend=backend)
+    where = {"topology": SMALL[(BUILT_IN[name].topologies or ["hypercube"])[0]]}
+    if name == "forwarding-tables":
+        where = {"topology": RING, "settings": RING_TABLES}
+    result = mpiemu.audit(name, **where, backend=backend)
     assert (result.verdict, result.leaks) == ("pass", [])
     assert result.cases > 1
     radius = result.needs.influence_radius
