@@ -16,6 +16,7 @@ import mpiemu
 from mpiemu import InputError
 from mpiemu.cli.main import run_command
 from mpiemu.protocols.fabrics import forwarding_tables
+from mpiemu.runner.storage.inputs import hash_inputs
 
 NAME = "forwarding-tables"
 FABRICS, ROUTES = os.environ.get("MPIEMU_FABRICS"), os.environ.get("MPIEMU_PLAFRIM_ROUTES")
@@ -170,6 +171,16 @@ def test_a_sweep_finds_the_tables_beside_its_file_and_notices_a_change(tmp_path,
     shutil.copy(EXAMPLES / "ring-updn.routes", tmp_path / "tables" / "all")
     with pytest.raises(InputError, match="tables"):
         mpiemu.sweep(tmp_path / "ring.toml", out=tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["routes", "set.routes"])
+def test_a_file_more_in_the_folder_is_a_change(tmp_path, name):
+    (tmp_path / "tables").mkdir()
+    hashes = []
+    for file in ("first", ".hidden", "second"):
+        (tmp_path / "tables" / file).write_text("the same")
+        hashes.append(hash_inputs({name: ["tables"]}, tmp_path)["tables"])
+    assert hashes[0] == hashes[1] != hashes[2]
 
 
 @pytest.mark.skipif(not (FABRICS and ROUTES), reason="MPIEMU_FABRICS and MPIEMU_PLAFRIM_ROUTES are not set")
