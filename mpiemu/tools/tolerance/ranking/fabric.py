@@ -13,12 +13,13 @@ from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Flags, Ints, Topology
-from mpiemu.tools.tolerance.ranking.result import Place
+from mpiemu.tools.tolerance.ranking.records import LinkLoad, Place
 
 Floats = NDArray[np.float64]
 
 A_TO_B, B_TO_A = range(2)  # on a host cable: out of the adapter, and into it
 NO_CABLE = -1
+DIGITS = 9  # sums in another order must not tell alike failures apart
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,16 @@ class Fabric:
     def known_speed(self, speed: float) -> float | None:
         """Where no cable has a speed, the 1 that stands in for it is not worth reporting."""
         return speed if self.usual_speed else None
+
+    def busiest(self, flows: Floats, among: Flags | bool = True) -> LinkLoad | None:
+        """The cable with most flows for its speed."""
+        loads = np.round(flows / self.speeds * among, DIGITS)
+        return self.link_load(flows, int(loads.argmax())) if loads.any() else None
+
+    def link_load(self, flows: Floats, cable: int) -> LinkLoad:
+        carried, speed = float(flows[cable]), float(self.speeds[cable])
+        load = float(np.round(carried / speed, DIGITS))
+        return LinkLoad(self.cable_name(cable), round(carried, DIGITS), self.known_speed(speed), load)
 
     def health(self, faults: FaultSet) -> Health:
         table = FaultTable([faults])

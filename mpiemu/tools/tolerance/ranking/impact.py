@@ -12,7 +12,8 @@ from mpiemu.tools.tolerance.ranking.traffic import AllToAll
 
 @dataclass(frozen=True)
 class Outcome:
-    adapters: Ints  # for each host, how many reach the main part
+    senders: Flags  # the chosen adapters that reach the main part
+    adapters: Ints  # for each host, how many of them it has
     flows: Floats  # on each cable, in its busier direction
     loads: Floats  # flows over speed
     unrouted_pairs: int
@@ -69,4 +70,4 @@ class Impact:
         fabric, senders = self.fabric, self.main_part.adapters(health, among)
         flows, unrouted_pairs = self.traffic.flows(health, senders)
         adapters = np.bincount(fabric.host_of[senders], minlength=len(fabric.hosts))
-        return Outcome(adapters, flows, flows / fabric.speeds, unrouted_pairs)
+        return Outcome(senders, adapters, flows, flows / fabric.speeds, unrouted_pairs)

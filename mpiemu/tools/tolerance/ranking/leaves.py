@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from mpiemu.network.topology import Flags, Ints
 from mpiemu.tools.tolerance.ranking.fabric import Fabric, Health
-from mpiemu.tools.tolerance.ranking.result import ShortLeaf
+from mpiemu.tools.tolerance.ranking.records import ShortLeaf
 
 
 def find_levels(fabric: Fabric) -> Ints | None:
