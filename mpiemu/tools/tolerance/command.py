@@ -96,7 +96,8 @@ def _on_driver(
     if options.rank:
         from mpiemu.tools.tolerance.ranking.failures import rank_failures
 
-        return cast(RankingResult, world.on_driver(lambda: rank_failures(faults, options.hosts, progress)))
+        rank = partial(rank_failures, faults, options.hosts, progress, options.routes)
+        return cast(RankingResult, world.on_driver(rank))
     from mpiemu.tools.tolerance.analysis import judge_listed
 
     return cast(ToleranceResult, world.on_driver(lambda: judge_listed(faults)))

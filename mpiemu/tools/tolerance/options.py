@@ -37,6 +37,9 @@ class ToleranceOptions(RankOptions, NetworkOptions):
     )
     rank: bool = flag("Rank every single switch and cable failure by its harm.", _RANKING)
     hosts: str | None = option(None, "LIST", "Only for a job on this Slurm hostlist.", _RANKING)
+    routes: FilePath | None = option(
+        None, "PATH", "Also follow the forwarding tables in this file or folder.", _RANKING
+    )
     out: FilePath | None = option(
         None, "DIR", "Store the result here; a second call resumes the count.", FILES
     )
@@ -57,6 +60,10 @@ class ToleranceOptions(RankOptions, NetworkOptions):
             raise InputError("tolerance judges faults that last. Leave out the @ times.")
         if self.hosts is not None and not self.rank:
             raise InputError("--hosts asks about one job's share of the ranking. Add --rank.")
+        if self.routes is not None and not self.rank:
+            raise InputError(
+                "--routes adds the installed routes to the ranking of single failures. Add --rank."
+            )
         if self.is_counted and (self.rank or has_listed):
             raise InputError(
                 "--node-faults and --link-faults go with neither --faults nor --rank. Give one kind."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mpiemu.report.result import Line, counted
 from mpiemu.tools.tolerance.ranking.failure_tables import a_few, describe_loss
+from mpiemu.tools.tolerance.ranking.installed import InstalledRoutes
 from mpiemu.tools.tolerance.ranking.records import Failure, LinkLoad, ShortLeaf
 
 
@@ -27,6 +28,7 @@ class Comparison:
     rise: float | None  # of the worst load between switches
     rise_with_host_cables: float | None
     worsened_failures: list[str]  # they lose hosts or routes that they would leave to the whole fabric
+    installed_before: InstalledRoutes | None
 
     def lines(self, trunk: str) -> Iterator[Line]:
         before, after = self.before, self.after

@@ -96,13 +96,13 @@ class Fabric:
         """Where no cable has a speed, the 1 that stands in for it is not worth reporting."""
         return speed if self.usual_speed else None
 
-    def busiest(self, flows: Floats, among: Flags | bool = True) -> LinkLoad | None:
+    def busiest(self, flows: Floats | Ints, among: Flags | bool = True) -> LinkLoad | None:
         """The cable with most flows for its speed."""
         loads = np.round(flows / self.speeds * among, DIGITS)
         return self.link_load(flows, int(loads.argmax())) if loads.any() else None
 
-    def link_load(self, flows: Floats, cable: int) -> LinkLoad:
-        carried, speed = float(flows[cable]), float(self.speeds[cable])
+    def link_load(self, flows: Floats | Ints, cable: int) -> LinkLoad:
+        carried, speed = flows[cable].item(), float(self.speeds[cable])
         load = float(np.round(carried / speed, DIGITS))
         return LinkLoad(self.cable_name(cable), round(carried, DIGITS), self.known_speed(speed), load)
 

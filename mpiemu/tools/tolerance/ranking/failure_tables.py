@@ -16,6 +16,9 @@ def failure_tables(failures: Sequence[Failure]) -> Iterator[Renderable]:
     slowing = [f for f in failures if f.only_slows]
     yield _table("Failures that cut hosts or adapters off", cutting, describe_loss, _same_loss)
     yield _table("Failures that lose no host, but raise the worst load", slowing, _rise, _same_rise)
+    if any(failure.pairs_cut is not None for failure in failures):
+        breaking = sorted((f for f in failures if f.pairs_cut), key=_pairs, reverse=True)
+        yield _table("Failures that cut most pairs on the installed routes", breaking, _cut, _same_cut)
     ending = f"--json lists all {counted(len(failures), 'failure')}."
     if others := len(failures) - len({f.fault for f in (*cutting, *slowing)}):
         ending += f" Those that neither cut anything off nor raise the worst load: {others:,}."
@@ -97,3 +100,20 @@ def _rise(alike: Sequence[Failure]) -> str:
 
 def _same_rise(failure: Failure) -> Hashable:
     return f"{failure.worst_rise:.0%}", failure.is_worst_on_host_cable
+
+
+def _pairs(failure: Failure) -> tuple[int, int]:
+    return failure.pairs_cut or 0, failure.pairs_to_reroute or 0
+
+
+def _cut(alike: Sequence[Failure]) -> str:
+    cut, to_reroute = zip(*map(_pairs, alike), strict=True)
+    share = "" if cut == to_reroute else f"{_span(to_reroute, ',')} of them\n"
+    fate = f"{share}until rerouting" if any(to_reroute) else "until repair"
+    return f"{_span(cut, ',')} pair{'s' * (max(cut) > 1)} cut\n{fate}"
+
+
+def _same_cut(failure: Failure) -> Hashable:
+    """Counts differ from port to port, so a row for each would leave no room for the milder kinds."""
+    cut, to_reroute = _pairs(failure)
+    return bool(to_reroute), cut == to_reroute

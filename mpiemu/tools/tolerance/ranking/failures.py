@@ -8,6 +8,8 @@ import numpy as np
 
 from mpiemu.errors import InputError
 from mpiemu.formats.fault_text import list_faults
+from mpiemu.formats.route_files.routes import read_routes
+from mpiemu.formats.text_files import FilePath
 from mpiemu.formats.topology_files.hostlist import expand_hostlist
 from mpiemu.mpi.world import Progress, no_progress
 from mpiemu.network.faults import FaultSet
@@ -24,7 +26,10 @@ MAX_STEPS = 20_000_000_000  # a few minutes
 
 
 def rank_failures(
-    faults: FaultSet, hosts: str | None = None, progress: Progress = no_progress
+    faults: FaultSet,
+    hosts: str | None = None,
+    progress: Progress = no_progress,
+    routes: FilePath | None = None,
 ) -> RankingResult:
     """Fail each live cable, and each device that can fail, in turn, on top of the faults of round 0."""
     shape = faults.shape
@@ -32,11 +37,13 @@ def rank_failures(
     fabric = Fabric(shape)
     chosen = _choose_adapters(fabric, hosts)
     impact, listed = Impact(fabric, chosen), list_faults(faults.at(0))
-    survey = Survey(impact, fabric.health(faults.at(0)))
+    tables = None if routes is None else read_routes(routes, shape)
+    ports, remarks = (tables.ports, tables.notes) if tables else (None, ())
+    survey = Survey(impact, faults.at(0), ports)
     if len(survey) * impact.traffic.steps > MAX_STEPS:
         raise _too_large(shape, "Name the hosts of a smaller job with --hosts, or use a smaller network.")
     impact.drop_false_levels()
-    whole = None if listed == [] else Survey(impact, fabric.faultless())
+    whole = None if listed == [] else Survey(impact, FaultSet(shape), ports)
     surveys, done = [survey] if whole is None else [whole, survey], count(1)
     for each in surveys:
         each.rank(lambda: progress("Ranking failures", next(done), sum(map(len, surveys))))
@@ -55,8 +62,9 @@ def rank_failures(
         busiest_host_cable=survey.busiest(~fabric.is_trunk),
         short_leaves=condition.short_leaves,
         failures=survey.failures,
-        notes=[*shape.notes, *_notes(impact, faults)],
+        notes=[*shape.notes, *remarks, *_notes(impact, faults)],
         comparison=None if whole is None else whole.compared_with(survey),
+        installed=survey.installed(has_faults=whole is not None),
     )
 
 

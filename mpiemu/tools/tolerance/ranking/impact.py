@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpiemu.network.topology import Flags, Ints
-from mpiemu.tools.tolerance.ranking.fabric import B_TO_A, Fabric, Floats, Health
+from mpiemu.tools.tolerance.ranking.fabric import B_TO_A, DIGITS, Fabric, Floats, Health
 from mpiemu.tools.tolerance.ranking.leaves import find_levels
 from mpiemu.tools.tolerance.ranking.traffic import AllToAll
 
@@ -71,3 +71,8 @@ class Impact:
         flows, unrouted_pairs = self.traffic.flows(health, senders)
         adapters = np.bincount(fabric.host_of[senders], minlength=len(fabric.hosts))
         return Outcome(senders, adapters, flows, flows / fabric.speeds, unrouted_pairs)
+
+
+def rise(before: Floats, after: Floats) -> float | None:
+    """Of the worst load. Adding 0 turns -0.0 into 0.0."""
+    return round(float(after.max() / before.max()) - 1, DIGITS) + 0.0 if before.any() else None

@@ -26,13 +26,14 @@ class Place:
 @dataclass(frozen=True)
 class LinkLoad:
     link: str  # in --faults syntax
-    flows: float  # in the busier direction
+    flows: float  # in the busier direction; a whole number under forwarding tables
     speed: float | None  # Gb/s
     load: float  # flows over speed
 
     @property
     def amount(self) -> str:
-        return f"{self.flows:,.1f} flows{f' on {self.speed:g} Gb/s' if self.speed else ''}"
+        flows = counted(self.flows, "flow") if isinstance(self.flows, int) else f"{self.flows:,.1f} flows"
+        return f"{flows} on {self.speed:g} Gb/s" if self.speed else flows
 
     def __str__(self) -> str:
         return f"{self.amount}: {self.link}"
@@ -52,6 +53,8 @@ class Failure:
     rise_with_host_cables: float | None  # of the worst load on any link
     steepest_rise: float | None  # on any one link between switches, busy or not
     busiest: LinkLoad | None  # between switches, after the failure
+    pairs_cut: int | None = None  # with forwarding tables: the ordered pairs whose routes it breaks
+    pairs_to_reroute: int | None = None  # those of them that stay in the main part
 
     @property
     def worst_rise(self) -> float:

@@ -17,6 +17,7 @@ from mpiemu.report.result import (
 )
 from mpiemu.tools.tolerance.ranking.comparison import Comparison
 from mpiemu.tools.tolerance.ranking.failure_tables import MOST_ROWS, failure_tables
+from mpiemu.tools.tolerance.ranking.installed import InstalledRoutes
 from mpiemu.tools.tolerance.ranking.records import Failure, LinkLoad, Place, ShortLeaf
 
 __all__ = ["Failure", "LinkLoad", "Place", "RankingResult", "ShortLeaf"]  # pickled results look for them here
@@ -39,11 +40,15 @@ class RankingResult(Result):
     failures: list[Failure]  # the worst first
     notes: list[str]
     comparison: Comparison | None = None  # with the whole fabric, if there are faults
+    installed: InstalledRoutes | None = None  # if there are forwarding tables
 
     def __rich__(self) -> Renderable:
         parts = [sheet(f"Single failures of {self.topology}", self._overview())]
         if self.comparison:
             parts.append(sheet("\nBefore and after the faults", self.comparison.lines(self._trunk)))
+        if self.installed:
+            lines = self.installed.lines(self.busiest, self.comparison and self.comparison.installed_before)
+            parts.append(sheet("\nInstalled routes, computed by following the forwarding tables", lines))
         return stacked(*parts, *failure_tables(self.failures))
 
     @property
@@ -74,7 +79,7 @@ class RankingResult(Result):
             yield "Already lost", f"{counted(len(lost), 'host')}: {shortened(lost, 8)}"
         if self.unrouted_pairs:
             yield "Without a route", f"{counted(self.unrouted_pairs, 'pair')}, before any further failure"
-        if self.busiest:
+        if self.busiest and not self.installed:
             yield f"Busiest {self._trunk}", str(self.busiest)
         if self.busiest_host_cable:
             yield "Busiest host cable", str(self.busiest_host_cable)

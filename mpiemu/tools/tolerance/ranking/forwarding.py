@@ -1,0 +1,110 @@
+"""Following forwarding tables, from each adapter to each adapter of every other host."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mpiemu.network.fault_table import FaultTable
+from mpiemu.network.faults import FaultSet
+from mpiemu.network.topology import Flags, Ints
+from mpiemu.tools.tolerance.jit import compiled
+from mpiemu.tools.tolerance.ranking.fabric import Fabric
+
+CUT, HOLE, LOOP = range(3)  # how a route ends, if it does not arrive
+_NOWHERE = -1
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Only routes that arrive are counted on cables and devices."""
+
+    flows: Ints  # by direction and cable
+    visits: Ints  # by device, the routes that start, pass or end there
+    lengths: Ints  # the routes by their hops
+    ends: Ints  # by CUT, HOLE or LOOP and device: the routes that end there, and the first one's two adapters
+
+    @property
+    def cut(self) -> int:
+        return int(self.ends[CUT, :, 0].sum())
+
+    def through(self, device: int) -> int:
+        return int(self.visits[device])
+
+    def along(self, cable: int) -> int:
+        """No route that arrives takes both directions."""
+        return int(self.flows[:, cable].sum())
+
+
+class Forwarding:
+    """Tables under some faults. Its arcs are all the network's, as a table can point to any port."""
+
+    def __init__(self, fabric: Fabric, ports: NDArray[np.int16], faults: FaultSet) -> None:
+        self.fabric, self.ports = fabric, ports
+        shape, table = fabric.shape, FaultTable([faults])
+        present = shape.has_port(np.arange(shape.size)[:, None], np.arange(shape.degree))
+        self._arcs = np.cumsum(present).reshape(present.shape) - 1  # by device and port
+        tails, out = np.nonzero(present)
+        heads = np.asarray(shape.neighbor(tails, out), np.int64)
+        is_alive = table.is_healthy(0, tails) & table.is_healthy(0, heads) & ~table.arc_is_dead(0, tails, out)
+        self._heads = np.where(is_alive, heads, _NOWHERE)
+        self._forwards = np.array(shape.forwards(np.arange(shape.size)), bool)
+        self._cables = self._arcs[[fabric.a, fabric.b], [fabric.a_port, fabric.b_port]]
+
+    def follow(self, *blocks: tuple[Flags, Flags]) -> Walk:
+        """Each block is the pairs from some adapters to some others."""
+        size, network = self.fabric.shape.size, (self._arcs, self._heads, self._forwards, self.fabric.host_of)
+        flows, visits, lengths = (np.zeros(count, np.int64) for count in (len(self._heads), size, size))
+        ends = np.zeros((3, size, 3), np.int64)
+        for sources, sinks in blocks:
+            pairs = np.flatnonzero(sources), np.flatnonzero(sinks)
+            _follow(self.ports, *network, *pairs, flows, visits, lengths, ends)
+        return Walk(flows[self._cables], visits, lengths, ends)
+
+
+@compiled
+def _follow(
+    ports: NDArray[np.int16],
+    arcs: Ints,
+    heads: Ints,
+    forwards: Flags,
+    host_of: Ints,
+    sources: Ints,
+    sinks: Ints,
+    flows: Ints,
+    visits: Ints,
+    lengths: Ints,
+    ends: Ints,
+) -> None:
+    """It adds to the last four, which are those of a `Walk`, but with `flows` by arc.
+
+    A table's choice depends on the destination alone, so a route that meets a device twice never ends.
+    """
+    route, last_met, pair = np.empty(len(visits), np.int64), np.zeros(len(visits), np.int64), 0
+    for source in sources:
+        for sink in sinks:
+            if host_of[source] == host_of[sink]:
+                continue
+            here, hops, fate, pair = source, 0, CUT, pair + 1
+            while here != sink:
+                if last_met[here] == pair:
+                    fate = LOOP
+                    break
+                if ports[here, sink] < 0 or (hops and not forwards[here]):
+                    fate = HOLE
+                    break
+                arc = arcs[here, ports[here, sink]]
+                if heads[arc] == _NOWHERE:
+                    break
+                last_met[here], route[hops] = pair, arc
+                here, hops = heads[arc], hops + 1
+            if here == sink:
+                lengths[hops] += 1
+                visits[source] += 1
+                for hop in range(hops):
+                    flows[route[hop]] += 1
+                    visits[heads[route[hop]]] += 1
+            else:
+                if not ends[fate, here, 0]:
+                    ends[fate, here, 1], ends[fate, here, 2] = source, sink
+                ends[fate, here, 0] += 1
