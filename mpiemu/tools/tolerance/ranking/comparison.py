@@ -42,7 +42,7 @@ class Comparison:
             rise = self.rise_with_host_cables
             yield "Busiest link of all", self._both(lambda each: str(each.busiest_link or "none"), rise)
         yield "Worst next failure", self._both(lambda each: _harm(each.worst_failure))
-        if (before.worst_for_load, after.worst_for_load) != (before.worst_failure, after.worst_failure):
+        if before.worst_for_load or after.worst_for_load:
             harmless = "none raises it without losing hosts"
             yield "Worst next for the load", self._both(lambda each: _harm(each.worst_for_load, harmless))
         if worsened := self.worsened_failures:

@@ -40,13 +40,14 @@ def rank_failures(
     tables = None if routes is None else read_routes(routes, shape)
     ports, remarks = (tables.ports, tables.notes) if tables else (None, ())
     survey = Survey(impact, faults.at(0), ports)
-    if len(survey) * impact.traffic.steps > MAX_STEPS:
+    reroute = len(survey) * impact.traffic.steps <= MAX_STEPS
+    if not reroute and tables is None:
         raise _too_large(shape, "Name the hosts of a smaller job with --hosts, or use a smaller network.")
     impact.drop_false_levels()
     whole = None if listed == [] else Survey(impact, FaultSet(shape), ports)
     surveys, done = [survey] if whole is None else [whole, survey], count(1)
     for each in surveys:
-        each.rank(lambda: progress("Ranking failures", next(done), sum(map(len, surveys))))
+        each.rank(reroute, lambda: progress("Ranking failures", next(done), sum(map(len, surveys))))
     condition = survey.condition()
     return RankingResult(
         topology=shape.name,
@@ -62,7 +63,7 @@ def rank_failures(
         busiest_host_cable=survey.busiest(~fabric.is_trunk),
         short_leaves=condition.short_leaves,
         failures=survey.failures,
-        notes=[*shape.notes, *remarks, *_notes(impact, faults)],
+        notes=[*shape.notes, *remarks, *_notes(impact, faults, reroute)],
         comparison=None if whole is None else whole.compared_with(survey),
         installed=survey.installed(has_faults=whole is not None),
     )
@@ -99,7 +100,7 @@ def _choose_adapters(fabric: Fabric, hostlist: str | None) -> Flags:
     return np.isin(fabric.host_of, [places[name] for name in names])
 
 
-def _notes(impact: Impact, faults: FaultSet) -> Iterator[str]:
+def _notes(impact: Impact, faults: FaultSet, reroute: bool) -> Iterator[str]:
     fabric = impact.fabric
     if (planes := impact.main_part.planes) > 1:
         yield f"It has {planes:,} separate parts before any fault. Each is judged on its own."
@@ -108,3 +109,8 @@ def _notes(impact: Impact, faults: FaultSet) -> Iterator[str]:
         yield f"The usual speed, {fabric.usual_speed:g} Gb/s, stands in for the unknown one of {cables}."
     if faults.outages:
         yield "Faults that come and go are taken as they are in round 0."
+    if not reroute:
+        yield (
+            "It is too large to reroute after every failure, so their loads and unrouted pairs are left out."
+            " To get those, name a smaller job with --hosts."
+        )

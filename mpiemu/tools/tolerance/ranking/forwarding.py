@@ -20,20 +20,13 @@ class Walk:
     """Only routes that arrive are counted on cables and devices."""
 
     flows: Ints  # by direction and cable
-    visits: Ints  # by device, the routes that start, pass or end there
+    crossing: Ints  # the routes that touch each site: the devices, and after them the cables
     lengths: Ints  # the routes by their hops
     ends: Ints  # by CUT, HOLE or LOOP and device: the routes that end there, and the first one's two adapters
 
     @property
     def cut(self) -> int:
         return int(self.ends[CUT, :, 0].sum())
-
-    def through(self, device: int) -> int:
-        return int(self.visits[device])
-
-    def along(self, cable: int) -> int:
-        """No route that arrives takes both directions."""
-        return int(self.flows[:, cable].sum())
 
 
 class Forwarding:
@@ -59,7 +52,8 @@ class Forwarding:
         for sources, sinks in blocks:
             pairs = np.flatnonzero(sources), np.flatnonzero(sinks)
             _follow(self.ports, *network, *pairs, flows, visits, lengths, ends)
-        return Walk(flows[self._cables], visits, lengths, ends)
+        on_cables = flows[self._cables]  # no route that arrives takes both directions of one
+        return Walk(on_cables, np.append(visits, on_cables.sum(axis=0)), lengths, ends)
 
 
 @compiled
@@ -76,7 +70,7 @@ def _follow(
     lengths: Ints,
     ends: Ints,
 ) -> None:
-    """It adds to the last four, which are those of a `Walk`, but with `flows` by arc.
+    """It adds to `flows` by arc, `visits` by device, and the `lengths` and `ends` of a `Walk`.
 
     A table's choice depends on the destination alone, so a route that meets a device twice never ends.
     """

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpiemu.network.topology import Flags, Ints
-from mpiemu.tools.tolerance.ranking.fabric import B_TO_A, DIGITS, Fabric, Floats, Health
+from mpiemu.network.topology import Flags
+from mpiemu.tools.tolerance.ranking.fabric import A_TO_B, B_TO_A, DIGITS, Fabric, Floats, Health
 from mpiemu.tools.tolerance.ranking.leaves import find_levels
 from mpiemu.tools.tolerance.ranking.traffic import AllToAll
 
@@ -13,7 +13,6 @@ from mpiemu.tools.tolerance.ranking.traffic import AllToAll
 @dataclass(frozen=True)
 class Outcome:
     senders: Flags  # the chosen adapters that reach the main part
-    adapters: Ints  # for each host, how many of them it has
     flows: Floats  # on each cable, in its busier direction
     loads: Floats  # flows over speed
     unrouted_pairs: int
@@ -29,20 +28,27 @@ class MainPart:
         self.planes = len(np.unique(self._plane_of[switches[chosen[adapters]]]))
 
     def adapters(self, health: Health, among: Flags | None = None) -> Flags:
-        """The chosen adapters, or those `among` them, that can both send into it and receive from it."""
+        """The chosen adapters, or those `among` them, that can both send into it and receive from it.
+
+        `among` keeps adapters that were already cut off from coming back when the main part shrinks.
+        """
         fabric, size = self.fabric, self.fabric.shape.size
         parts, (adapters, switches, _) = fabric.parts(health), fabric.attachments(health)
-        receivers, feeders, _ = fabric.attachments(health, B_TO_A)
-        is_mutual = np.isin(adapters * size + parts[switches], receivers * size + parts[feeders])
-        adapters, switches = adapters[is_mutual], switches[is_mutual]
-        part, asked = parts[switches], (self.chosen if among is None else among)[adapters]
-        presences = np.unique(fabric.host_of[adapters[asked]] * size + part[asked])
-        hosts = np.bincount(presences % size, minlength=size)
-        # Between parts with equally many hosts, the adapters of the whole fabric decide.
-        best_first = np.lexsort((part, -np.bincount(part, minlength=size)[part], -hosts[part]))
-        _, firsts = np.unique(self._plane_of[switches[best_first]], return_index=True)
+        if (health.cables[A_TO_B] != health.cables[B_TO_A]).any():
+            receivers, feeders, _ = fabric.attachments(health, B_TO_A)
+            is_mutual = np.isin(adapters * size + parts[switches], receivers * size + parts[feeders])
+            adapters, switches = adapters[is_mutual], switches[is_mutual]
+        part, plane = parts[switches], self._plane_of[switches]
+        asked = (self.chosen if among is None else among)[adapters]
+        if (part != plane).any():  # most failures split no plane
+            presences = np.unique(fabric.host_of[adapters[asked]] * size + part[asked])
+            hosts = np.bincount(presences % size, minlength=size)
+            # Between parts with equally many hosts, the adapters of the whole fabric decide.
+            best_first = np.lexsort((part, -np.bincount(part, minlength=size)[part], -hosts[part]))
+            _, firsts = np.unique(plane[best_first], return_index=True)
+            asked &= np.isin(part, part[best_first[firsts]])
         reached = np.zeros(fabric.adapters, bool)
-        reached[adapters[asked & np.isin(part, part[best_first[firsts]])]] = True
+        reached[adapters[asked]] = True
         return reached
 
 
@@ -65,12 +71,9 @@ class Impact:
         if with_levels > without:
             self.levels, self.traffic = None, AllToAll(fabric, self.main_part.chosen, None)
 
-    def outcome(self, health: Health, among: Flags | None = None) -> Outcome:
-        """`among` keeps adapters that were already cut off from coming back when the main part shrinks."""
-        fabric, senders = self.fabric, self.main_part.adapters(health, among)
+    def outcome(self, health: Health, senders: Flags) -> Outcome:
         flows, unrouted_pairs = self.traffic.flows(health, senders)
-        adapters = np.bincount(fabric.host_of[senders], minlength=len(fabric.hosts))
-        return Outcome(senders, adapters, flows, flows / fabric.speeds, unrouted_pairs)
+        return Outcome(senders, flows, flows / self.fabric.speeds, unrouted_pairs)
 
 
 def rise(before: Floats, after: Floats) -> float | None:

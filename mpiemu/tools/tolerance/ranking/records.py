@@ -48,13 +48,18 @@ class Failure:
     places: list[Place]  # the device, or the two ends of the cable
     hosts_lost: list[str]
     hosts_degraded: list[str]  # they lose some adapters, and keep others
-    unrouted_pairs: int  # ordered pairs of adapters in the main part without a route, beyond those before
-    rise: float | None  # of the worst load between switches
-    rise_with_host_cables: float | None  # of the worst load on any link
-    steepest_rise: float | None  # on any one link between switches, busy or not
-    busiest: LinkLoad | None  # between switches, after the failure
+    unrouted_pairs: int | None = None  # ordered pairs in the main part without a route, beyond those before
+    rise: float | None = None  # of the worst load between switches
+    rise_with_host_cables: float | None = None  # of the worst load on any link
+    steepest_rise: float | None = None  # on any one link between switches, busy or not
+    busiest: LinkLoad | None = None  # between switches, after the failure
     pairs_cut: int | None = None  # with forwarding tables: the ordered pairs whose routes it breaks
     pairs_to_reroute: int | None = None  # those of them that stay in the main part
+
+    @property
+    def is_rerouted(self) -> bool:
+        """In a fabric that is too large for it, unrouted pairs and loads are None."""
+        return self.unrouted_pairs is not None
 
     @property
     def worst_rise(self) -> float:

@@ -1,7 +1,5 @@
 """The installed routes in one state of a fabric: their load, and the pairs that a failure would cut."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from mpiemu.network.topology import Flags
@@ -17,10 +15,13 @@ class RouteSurvey:
         self.forwarding, self.fabric, self.even = forwarding, forwarding.fabric, even
         self.walk = forwarding.follow((even.senders, even.senders))
 
-    def cut(self, crossing: Callable[[Walk], int], left: Flags) -> tuple[int, int]:
-        """The pairs whose routes are `crossing` what fails, and those of them with both adapters `left`."""
-        pairs = crossing(self.walk)
-        return pairs, pairs - crossing(self._walk_of_lost(self.even.senders, left))
+    def cut(self, site: int, left: Flags) -> tuple[int, int]:
+        """The pairs whose routes touch a site that fails, and those of them with both adapters `left`."""
+        fabric, pairs, cable = self.fabric, int(self.walk.crossing[site]), site - self.fabric.shape.size
+        end = site if cable < 0 else fabric.a[cable]
+        if not fabric.forwards[end] and not left[end]:  # they are all that adapter's own, so spare the walk
+            return pairs, 0
+        return pairs, pairs - int(self._walk_of_lost(self.even.senders, left).crossing[site])
 
     def _walk_of_lost(self, adapters: Flags, left: Flags) -> Walk:
         lost = adapters & ~left

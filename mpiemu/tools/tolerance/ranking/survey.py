@@ -1,7 +1,8 @@
 """One state of a fabric, and what each single failure on top of it would cost."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Flags
 from mpiemu.tools.tolerance.ranking.comparison import Comparison, Condition
 from mpiemu.tools.tolerance.ranking.fabric import Health
-from mpiemu.tools.tolerance.ranking.forwarding import Forwarding, Walk
+from mpiemu.tools.tolerance.ranking.forwarding import Forwarding
 from mpiemu.tools.tolerance.ranking.impact import Impact, Outcome, rise
 from mpiemu.tools.tolerance.ranking.installed import InstalledRoutes
 from mpiemu.tools.tolerance.ranking.leaves import short_leaves
@@ -34,67 +35,71 @@ class Survey:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return self.impact.outcome(self.health)
+        return self.impact.outcome(self.health, self.impact.main_part.adapters(self.health))
 
     @cached_property
     def routes(self) -> RouteSurvey | None:
         return self.forwarding and RouteSurvey(self.forwarding, self.outcome)
 
-    def rank(self, on_each: Callable[[], None]) -> None:
-        for failure in self._single_failures():
+    def rank(self, reroute: bool, on_each: Callable[[], None]) -> None:
+        """To `reroute` is to spread the flows afresh after each failure, which is most of the work."""
+        for fault, kind, places, left, site in self._single_failures():
+            senders = self.impact.main_part.adapters(left, self.outcome.senders)
+            failure = Failure(fault, kind, places, *self._lost_and_degraded(senders))
+            if reroute:
+                failure = self._with_loads(failure, self.impact.outcome(left, senders))
+            if self.routes:
+                cut, to_reroute = self.routes.cut(site, senders)
+                failure = replace(failure, pairs_cut=cut, pairs_to_reroute=to_reroute)
             self.failures.append(failure)
             on_each()
         self.failures.sort(key=_harm, reverse=True)
 
-    def _single_failures(self) -> Iterator[Failure]:
-        fabric, shape = self.fabric, self.fabric.shape
+    def _single_failures(self) -> Iterator[tuple[str, FailureKind, list[Place], Health, int]]:
+        """Each one's name, kind and places, what it leaves alive, and its site as a `Walk` numbers them."""
+        fabric, shape, health = self.fabric, self.fabric.shape, self.health
         for device in self.devices:
             kind: FailureKind = "switch"
             if device in shape.endpoints:
                 kind = "node" if shape.forwards(device) else "adapter"
-            left, crossing = fabric.without_device(self.health, device), partial(Walk.through, device=device)
-            yield self._failure(shape.quote_address(device), kind, [fabric.place(device)], left, crossing)
+            left = fabric.without_device(health, device)
+            yield shape.quote_address(device), kind, [fabric.place(device)], left, device
         for cable in self.cables:
             kind = ("cable" if fabric.is_trunk[cable] else "host cable") if shape.switches else "link"
             ends = [
                 fabric.place(int(fabric.a[cable]), int(fabric.a_port[cable])),
                 fabric.place(int(fabric.b[cable]), int(fabric.b_port[cable])),
             ]
-            left, crossing = fabric.without_cable(self.health, cable), partial(Walk.along, cable=cable)
-            yield self._failure(fabric.cable_name(cable), kind, ends, left, crossing)
+            yield (
+                fabric.cable_name(cable),
+                kind,
+                ends,
+                fabric.without_cable(health, cable),
+                shape.size + cable,
+            )
 
-    def _failure(
-        self,
-        fault: str,
-        kind: FailureKind,
-        places: list[Place],
-        left: Health,
-        crossing: Callable[[Walk], int],
-    ) -> Failure:
-        before, after = self.outcome, self.impact.outcome(left, self.outcome.senders)
-        trunks = self.fabric.is_trunk
+    def _lost_and_degraded(self, left: Flags) -> tuple[list[str], list[str]]:
+        """The hosts that keep none of their senders, and those that keep only some."""
+        hit, kept = self._hosts_of(self.outcome.senders & ~left), self._hosts_of(left)
+        return self._names(hit & ~kept), self._names(hit & kept)
+
+    def _hosts_of(self, adapters: Flags) -> Flags:
+        return np.bincount(self.fabric.host_of[adapters], minlength=len(self.fabric.hosts)) > 0
+
+    def _names(self, hosts: Flags) -> list[str]:
+        return sorted(self.fabric.hosts[host] for host in np.flatnonzero(hosts))
+
+    def _with_loads(self, failure: Failure, after: Outcome) -> Failure:
+        before, trunks = self.outcome, self.fabric.is_trunk
         used = trunks & (before.loads > 0)
-        cut, to_reroute = self.routes.cut(crossing, after.senders) if self.routes else (None, None)
-        return Failure(
-            fault=fault,
-            kind=kind,
-            places=places,
-            hosts_lost=self._hosts((before.adapters > 0) & (after.adapters == 0)),
-            hosts_degraded=self._degraded(after),
+        return replace(
+            failure,
             unrouted_pairs=max(0, after.unrouted_pairs - before.unrouted_pairs),
             rise=rise(before.loads[trunks], after.loads[trunks]),
             rise_with_host_cables=rise(before.loads, after.loads),
             steepest_rise=rise(np.ones(used.sum()), after.loads[used] / before.loads[used]),
             busiest=self.fabric.busiest(after.flows, trunks),
-            pairs_cut=cut,
-            pairs_to_reroute=to_reroute,
         )
-
-    def _hosts(self, which: Flags) -> list[str]:
-        return sorted(self.fabric.hosts[host] for host in np.flatnonzero(which))
-
-    def _degraded(self, after: Outcome) -> list[str]:
-        return self._hosts((after.adapters > 0) & (after.adapters < self.outcome.adapters))
 
     def busiest(self, among: Flags | bool = True) -> LinkLoad | None:
         return self.fabric.busiest(self.outcome.flows, among)
@@ -104,10 +109,9 @@ class Survey:
 
     def condition(self) -> Condition:
         fabric = self.fabric
-        asked = np.bincount(fabric.host_of, self.chosen) > 0
         slowing = (failure for failure in self.failures if failure.only_slows)
         return Condition(
-            hosts_lost=self._hosts(asked & (self.outcome.adapters == 0)),
+            hosts_lost=self._names(self._hosts_of(self.chosen) & ~self._hosts_of(self.outcome.senders)),
             unrouted_pairs=self.outcome.unrouted_pairs,
             busiest=self.busiest(fabric.is_trunk),
             busiest_link=self.busiest(),
@@ -122,7 +126,7 @@ class Survey:
         return Comparison(
             before=self.condition(),
             after=faulty.condition(),
-            hosts_degraded=self._degraded(faulty.outcome),
+            hosts_degraded=self._lost_and_degraded(faulty.outcome.senders)[1],
             rise=rise(before[trunks], after[trunks]),
             rise_with_host_cables=rise(before, after),
             worsened_failures=[f.fault for f in faulty.failures if _cuts_more(f, formerly[f.fault])],
@@ -132,10 +136,9 @@ class Survey:
 
 def _harm(failure: Failure) -> tuple[float, ...]:
     lost, degraded = len(failure.hosts_lost), len(failure.hosts_degraded)
-    return lost, failure.unrouted_pairs, failure.worst_rise, degraded, failure.steepest_rise or 0.0
+    return lost, failure.unrouted_pairs or 0, failure.worst_rise, degraded, failure.steepest_rise or 0.0
 
 
 def _cuts_more(failure: Failure, former: Failure) -> bool:
-    return (
-        bool({*failure.hosts_lost} - {*former.hosts_lost}) or failure.unrouted_pairs > former.unrouted_pairs
-    )
+    unroutes_more = (failure.unrouted_pairs or 0) > (former.unrouted_pairs or 0)
+    return unroutes_more or not set(failure.hosts_lost) <= set(former.hosts_lost)
