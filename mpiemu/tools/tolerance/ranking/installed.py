@@ -43,17 +43,19 @@ class InstalledRoutes:
     def lines(self, spread: LinkLoad | None, whole: "InstalledRoutes | None") -> Iterator[Line]:
         """`spread` is the even spread's busiest trunk, and `whole` is the same as this without the faults."""
         hops = f", in {counted(self.hops, 'hop')} ({self.most_hops} at most)" * bool(self.arrived)
-        yield "Pairs that arrive", f"{self.arrived:,} of {self.pairs:,}{hops}"
+        among = " in the main part" * (self.pairs_cut > self.pairs_to_reroute)
+        yield "Pairs that arrive", f"{self.arrived:,} of {self.pairs:,}{among}{hops}"
         if whole:
             yield "Cut by the faults", styled(self._describe_cut(), "yellow" * bool(self.pairs_to_reroute))
         yield from _dead_ends("Holes", "no entry, no cable or a wrong adapter", self.holes)
         yield from _dead_ends("Loops", "a switch that they have passed already", self.loops)
         if self.busiest or spread:
-            yield "Busiest trunk", self._describe_load(spread)
+            loads = f"installed    {self.busiest or 'none'}\neven spread  {spread or 'none'}"
+            yield "Busiest trunk", loads + self._excess
         if self.most_flows and self.busiest and self.most_flows.flows > self.busiest.flows:
             yield "Most flows", f"{self.most_flows}\nThis trunk is faster, so it is no busier."
-        if whole and whole.busiest and self.pairs_cut:
-            yield "Before the faults", f"{whole.busiest}{whole._excess}"
+        if whole and whole.busiest and self.predate_faults:
+            yield "Without the faults", f"installed    {whole.busiest}{whole._excess}"
 
     def _describe_cut(self) -> str:
         if self.predate_faults is False:
@@ -61,16 +63,13 @@ class InstalledRoutes:
         cut = counted(self.pairs_cut, "pair")
         if self.predate_faults is None:
             return f"{cut}, all with an adapter that is cut off, so rerouting would bring none back"
-        return f"{cut}, {self.pairs_to_reroute:,} of them until rerouting: the tables predate the faults"
-
-    def _describe_load(self, spread: LinkLoad | None) -> str:
-        text = f"installed    {self.busiest or 'none'}\neven spread  {spread or 'none'}"
-        if self.arrived < self.pairs:
-            return f"{text}\nPairs that do not arrive add nothing to the installed load."
-        return text + self._excess
+        share = f" {self.pairs_to_reroute:,} of them" * (self.pairs_to_reroute < self.pairs_cut)
+        return f"{cut},{share} until rerouting: the tables predate the faults"
 
     @property
     def _excess(self) -> str:
+        if self.arrived < self.pairs:
+            return "\nPairs that do not arrive add nothing to the installed load."
         if self.over_even_spread is None:
             return ""
         return f"\nThe installed load is {self.over_even_spread:+.1%} against the even spread."
