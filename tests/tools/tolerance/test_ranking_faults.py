@@ -6,7 +6,8 @@ from dataclasses import asdict
 import pytest
 
 import mpiemu
-from tests.tools.tolerance.test_ranking import RING, TREE, enumerated_loads, fabric, parse_faults, rank
+from mpiemu.formats.fault_text import parse_faults
+from test_ranking import RING, TREE, enumerated_loads, fabric, rank
 
 
 @pytest.mark.parametrize(("text", "faults"), [(TREE, "A C--T"), (TREE, "h4.0--C S->B"), (RING, "B--C")])

@@ -154,7 +154,7 @@ def test_the_pairs_cut_are_the_packets_that_a_run_loses(faults):
     run = mpiemu.run(
         "forwarding-tables",
         TREE,
-        set={"routes": ROUTES},
+        settings={"routes": ROUTES},
         traffic="all-pairs",
         faults=faults,
         backend="python",

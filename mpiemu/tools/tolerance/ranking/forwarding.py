@@ -81,11 +81,11 @@ def _follow(
                 continue
             here, hops, fate, pair = source, 0, CUT, pair + 1
             while here != sink:
-                if last_met[here] == pair:
-                    fate = LOOP
-                    break
                 if ports[here, sink] < 0 or (hops and not forwards[here]):
                     fate = HOLE
+                    break
+                if last_met[here] == pair:
+                    fate = LOOP
                     break
                 arc = arcs[here, ports[here, sink]]
                 if heads[arc] == _NOWHERE:
