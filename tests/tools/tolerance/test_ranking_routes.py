@@ -119,11 +119,15 @@ def test_all_figures_agree_with_walking_each_pair(tmp_path, seed):
     for fate, ends in ("hole", installed.holes), ("loop", installed.loops):
         assert all(routes[end.source, end.destination][0] == fate for end in ends)
     lengths = [len(taken) for _, taken in routes.values()]
-    assert (installed.hops, installed.most_hops) == (sum(lengths), max(lengths))
+    assert (installed.hops, installed.most_hops) == (sum(lengths), max(lengths, default=0))
     flows = Counter(out for _, taken in routes.values() for out in taken[1:-1])
-    load = max(count / made.speed[out] for out, count in flows.items())
-    assert (installed.most_flows.flows, installed.busiest.load) == (max(flows.values()), pytest.approx(load))
-    assert installed.over_even_spread == pytest.approx(load / result.busiest.load - 1, abs=1e-6)
+    if flows:
+        load = max(count / made.speed[out] for out, count in flows.items())
+        assert installed.most_flows.flows == max(flows.values())
+        assert installed.busiest.load == pytest.approx(load)
+        assert installed.over_even_spread == pytest.approx(load / result.busiest.load - 1, abs=1e-6)
+    else:
+        assert installed.busiest is installed.most_flows is None
     for failure in result.failures:
         now_dead = dead | dead_of(failure)
         broken = {pair for pair in cut(made.routes(senders, now_dead)) if routes[pair][0] == "arrived"}

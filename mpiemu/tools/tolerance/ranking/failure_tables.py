@@ -14,14 +14,14 @@ def failure_tables(failures: Sequence[Failure]) -> Iterator[Renderable]:
     cutting = [f for f in failures if f.hosts_lost or f.hosts_degraded or f.unrouted_pairs]
     cutting.sort(key=lambda f: (-len(f.hosts_lost), -(f.unrouted_pairs or 0), -len(f.hosts_degraded)))
     slowing = [f for f in failures if f.only_slows]
+    breaking = sorted((f for f in failures if f.pairs_cut), key=_pairs, reverse=True)
     yield _table("Failures that cut hosts or adapters off", cutting, describe_loss, _same_loss)
     if is_rerouted := all(failure.is_rerouted for failure in failures):
         yield _table("Failures that lose no host, but raise the worst load", slowing, _rise, _same_rise)
     if any(failure.pairs_cut is not None for failure in failures):
-        breaking = sorted((f for f in failures if f.pairs_cut), key=_pairs, reverse=True)
         yield _table("Failures that cut most pairs on the installed routes", breaking, _cut, _same_cut)
     ending = f"--json lists all {counted(len(failures), 'failure')}."
-    if is_rerouted and (others := len(failures) - len({f.fault for f in (*cutting, *slowing)})):
+    if is_rerouted and (others := len(failures) - len({f.fault for f in (*cutting, *slowing, *breaking)})):
         ending += f" Those that neither cut anything off nor raise the worst load: {others:,}."
     if any(failure.hosts_degraded for failure in cutting):
         ending = f"A degraded host loses some of its adapters.\n{ending}"
