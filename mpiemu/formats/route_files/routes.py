@@ -1,6 +1,7 @@
 """Dumped tables, matched to a fabric. Whatever does not fit gets a note, or is refused if it is ambiguous."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 
@@ -23,9 +24,12 @@ class Routes:
     notes: tuple[str, ...]
 
 
-def read_routes(path: FilePath, shape: Topology) -> Routes:
-    """The InfiniBand forwarding tables in a file or a folder, for the fabric that they were dumped from."""
-    return _Matching(path, Fabric(shape)).routes()
+def read_routes(path: FilePath, shape: Topology, *, dead: Collection[int] = ()) -> Routes:
+    """The InfiniBand forwarding tables in a file or a folder, for the fabric that they were dumped from.
+
+    Switches that are known to be `dead` need no table, as a dump made after their death has none.
+    """
+    return _Matching(path, Fabric(shape), dead).routes()
 
 
 class _Note(Enum):
@@ -45,10 +49,10 @@ class _Note(Enum):
 
 
 class _Matching:
-    def __init__(self, path: FilePath, fabric: Fabric) -> None:
+    def __init__(self, path: FilePath, fabric: Fabric, dead: Collection[int]) -> None:
         self.path, self.fabric, self.shape, self.dump = path, fabric, fabric.shape, read_dump(path)
         self.noted = defaultdict(list, {_Note.STRAY_FILE: self.dump.skipped})
-        self.tables = self._tables()
+        self.tables = self._tables(dead)
 
     def routes(self) -> Routes:
         shape, first = self.shape, self._first_lids()
@@ -60,6 +64,7 @@ class _Matching:
                 ports[address] = self._row(address, lids)
             else:
                 ports[address] = cabled.get(first[address][0] if address in first else min(cabled or [0]), -1)
+        ports[sorted({*self.fabric.switches} - {*self.tables})] = -1
         np.fill_diagonal(ports, -1)
         self.noted[_Note.IN_NO_TABLE] = [shape.names[end] for end in shape.endpoints if end not in first]
         notes = ((note, list(dict.fromkeys(self.noted[note]))) for note in _Note)
@@ -74,7 +79,7 @@ class _Matching:
             self.noted[_Note.NO_CABLE].append(f"port {number} of {name}")
         return np.array([*(cabled.get(number, -1) for number in range(NO_PORT)), -1])[numbers]
 
-    def _tables(self) -> dict[int, NDArray[np.uint8]]:
+    def _tables(self, dead: Collection[int]) -> dict[int, NDArray[np.uint8]]:
         """By the switch's address."""
         tables, fabric, strangers = {}, self.fabric, self.noted[_Note.STRANGE_SWITCH]
         for guid in sorted(self.dump.ports, key=lambda guid: guid not in fabric.by_guid):
@@ -91,7 +96,7 @@ class _Matching:
                 f"The tables in {self.path} are of another fabric: {self.shape} has none of their switches,"
                 f" such as {strangers[0]}. {_SAME_TIME}"
             )
-        if bare := [self.shape.names[switch] for switch in fabric.switches if switch not in tables]:
+        if bare := [self.shape.names[switch] for switch in sorted({*fabric.switches} - {*tables, *dead})]:
             raise InputError(
                 f"Switches of {self.shape} without a table in {self.path}: {_some(bare)}. {HOW_TO_DUMP},"
                 " which asks every switch."
