@@ -1,6 +1,7 @@
 """`tolerance --rank --routes`, against a plain walk of the tables and against packets."""
 
 import random
+import re
 from collections import Counter
 from itertools import pairwise, permutations
 from pathlib import Path
@@ -163,11 +164,11 @@ def test_the_pairs_cut_are_the_packets_that_a_run_loses(faults):
         faults=faults,
         backend="python",
     )
-    assert (run.delivered, run.packets - run.delivered) == (installed.arrived, installed.pairs_cut)
+    assert (run.delivered, run.sent - run.delivered) == (installed.arrived, installed.pairs_cut)
     assert installed.predate_faults
 
 
-def test_tables_that_avoid_a_fault_do_not_predate_it():
+def test_tables_predate_only_the_faults_that_rerouting_would_avoid():
     def installed(faults):
         ring = "examples/fabrics/ring"
         result = mpiemu.tolerance(
@@ -180,6 +181,16 @@ def test_tables_that_avoid_a_fault_do_not_predate_it():
     result = mpiemu.tolerance(TREE, rank=True, routes=ROUTES, faults="leaf3--spine2", hosts="node[1-6]")
     assert result.installed.predate_faults is False
     assert "the tables avoid the faults" in repr(result)
+
+
+def test_tables_dumped_after_a_switch_has_died_give_the_real_load(tmp_path):
+    tables = re.split(r"(?=Unicast lids)", Path(ROUTES).read_text())
+    rerouted = (re.sub(r"(?m)^(0x\w+) 008", r"\1 007", table) for table in tables if "(spine2):" not in table)
+    (routes := tmp_path / "routes.txt").write_text("".join(rerouted))
+    installed = mpiemu.tolerance(TREE, rank=True, routes=routes, faults="spine2").installed
+    assert (installed.predate_faults, installed.arrived, installed.busiest.flows) == (False, 72, 3 * 6)
+    with pytest.raises(InputError, match=r"without a table .*spine2"):
+        mpiemu.tolerance(TREE, rank=True, routes=routes, faults="spine1")
 
 
 def test_the_text_has_both_loads_and_the_worst_cuts():

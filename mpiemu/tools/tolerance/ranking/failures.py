@@ -37,7 +37,7 @@ def rank_failures(
     fabric = Fabric(shape)
     chosen = _choose_adapters(fabric, hosts)
     impact, listed = Impact(fabric, chosen), list_faults(faults.at(0))
-    tables = None if routes is None else read_routes(routes, shape)
+    tables = None if routes is None else read_routes(routes, shape, dead=faults.at(0).nodes)
     ports, remarks = (tables.ports, tables.notes) if tables else (None, ())
     survey = Survey(impact, faults.at(0), ports)
     reroute = len(survey) * impact.traffic.steps <= MAX_STEPS
