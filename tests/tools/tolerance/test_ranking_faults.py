@@ -4,10 +4,10 @@ import json
 from dataclasses import asdict
 
 import pytest
+from test_ranking import RING, TREE, enumerated_loads, fabric, rank
 
 import mpiemu
 from mpiemu.formats.fault_text import parse_faults
-from test_ranking import RING, TREE, enumerated_loads, fabric, rank
 
 
 @pytest.mark.parametrize(("text", "faults"), [(TREE, "A C--T"), (TREE, "h4.0--C S->B"), (RING, "B--C")])
@@ -45,6 +45,13 @@ def test_the_last_uplink_is_newly_at_risk():
     assert "before 2.0 flows: s0.0--s1.0 after 4.0 flows: s0.0--s1.1 load +100.0%" in text
     assert "Leaves short of uplinks 0 before, 1 after" in text
     assert "3 next failures would cut off more than before" in text
+
+
+def test_a_failure_that_would_leave_pairs_unrouted_is_newly_at_risk():
+    result, failures = rank(fabric("h1.0-A h2.0-B A-S A-T B-S B-T E-S E-T"), "A--S")
+    assert failures["B--T"].hosts_lost == []
+    assert "B--T" in result.comparison.worsened_failures
+    assert "B--S" not in result.comparison.worsened_failures
 
 
 def test_a_job_minds_only_the_faults_that_touch_it():

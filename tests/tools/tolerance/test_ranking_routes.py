@@ -101,7 +101,9 @@ def cut(routes):
     return {pair for pair, (fate, _) in routes.items() if fate == "cut"}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 24))]
+)
 def test_all_figures_agree_with_walking_each_pair(tmp_path, seed):
     made = RandomFabric(seed, flaws=seed % 2 * 0.2)
     topology, tables = made.save(tmp_path)

@@ -47,7 +47,8 @@ class RankingResult(Result):
         if self.comparison:
             parts.append(sheet("\nBefore and after the faults", self.comparison.lines(self._trunk)))
         if self.installed:
-            lines = self.installed.lines(self.busiest, self.comparison and self.comparison.installed_before)
+            whole = self.comparison.installed_before if self.comparison else None
+            lines = self.installed.lines(self.busiest, whole)
             parts.append(sheet("\nInstalled routes, computed by following the forwarding tables", lines))
         return stacked(*parts, *failure_tables(self.failures))
 

@@ -39,7 +39,7 @@ class Survey:
 
     @cached_property
     def routes(self) -> RouteSurvey | None:
-        return self.forwarding and RouteSurvey(self.forwarding, self.outcome)
+        return RouteSurvey(self.forwarding, self.outcome) if self.forwarding else None
 
     def rank(self, reroute: bool, on_each: Callable[[], None]) -> None:
         """To `reroute` is to spread the flows afresh after each failure, which is most of the work."""
