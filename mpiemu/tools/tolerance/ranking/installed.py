@@ -72,7 +72,8 @@ class InstalledRoutes:
             return "\nPairs that do not arrive add nothing to the installed load."
         if self.over_even_spread is None:
             return ""
-        return f"\nThe installed load is {self.over_even_spread:+.1%} against the even spread."
+        side = "below" if self.over_even_spread < 0 else "above"
+        return f"\nThe installed load is {abs(self.over_even_spread):.1%} {side} that of the even spread."
 
 
 def _dead_ends(label: str, cause: str, ends: list[DeadEnd]) -> Iterator[Line]:

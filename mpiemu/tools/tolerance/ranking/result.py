@@ -67,6 +67,8 @@ class RankingResult(Result):
             yield "Faults present", describe_faults(self.faults)
         if not self.comparison:  # which has these lines
             yield from self._condition()
+        if self.busiest_host_cable:
+            yield "Busiest host cable", str(self.busiest_host_cable)
         if leaves := sorted(self.short_leaves, key=lambda leaf: (leaf.uplinks, leaf.speed or 0)):
             shown = [str(leaf) for leaf in leaves[:MOST_ROWS]]
             if len(leaves) > MOST_ROWS:
@@ -82,5 +84,3 @@ class RankingResult(Result):
             yield "Without a route", f"{counted(self.unrouted_pairs, 'pair')}, before any further failure"
         if self.busiest and not self.installed:
             yield f"Busiest {self._trunk}", str(self.busiest)
-        if self.busiest_host_cable:
-            yield "Busiest host cable", str(self.busiest_host_cable)
