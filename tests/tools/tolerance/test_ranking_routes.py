@@ -152,7 +152,7 @@ def test_holes_and_loops_are_shown_with_where_they_are(tmp_path):
     text = " ".join(repr(result).split())
     assert f"Holes 6 pairs lost, on reaching no entry, no cable or a wrong adapter 6 at {hole.device}" in text
     assert "Loops 5 pairs lost" in text
-    assert "against the even spread" not in text
+    assert "that of the even spread" not in text
 
 
 @pytest.mark.parametrize("faults", ["leaf3--spine2", "spine1", "leaf1->spine2 node9--leaf3"])
@@ -199,7 +199,7 @@ def test_the_text_has_both_loads_and_the_worst_cuts():
     result = mpiemu.tolerance(TREE, rank=True, routes=ROUTES)
     text = " ".join(repr(result).split())
     assert "installed 12 flows on 10 Gb/s: leaf3--spine2 even spread 9.0 flows" in text
-    assert "The installed load is +33.3% against the even spread." in text
+    assert "The installed load is 33.3% above that of the even spread." in text
     assert "on the installed routes 42 pairs cut 3 switches, such as until repair" in text
     assert "15 to 21 pairs cut 6 cables, such as until rerouting leaf3 port 8" in text
 
