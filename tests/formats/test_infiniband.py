@@ -83,6 +83,7 @@ def test_other_lids_make_no_other_network(load):
         (r"\d+(?= +\d+\[)", "65535"),
         ("Active", " Armed"),
         (" +", " "),
+        (" ", "\xa0"),
         (r"\A", "[root@oak ~]# iblinkinfo\nibwarn: [7] mad_rpc: _do_madrpc failed\n"),
     ],
 )
@@ -211,7 +212,7 @@ def test_no_cut_opens_silently(name, places, load):
     text = SAMPLES[name]
     for place in re.finditer(places, text):
         try:
-            fabric = load(text[: place.end()], format=name.removesuffix(".txt").removesuffix("-l"))
+            fabric = load(text[: place.end()])
         except InputError:
             continue
         assert cables(fabric) == CABLES or re.search("cut short|is a part", " ".join(fabric.notes))

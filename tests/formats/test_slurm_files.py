@@ -49,6 +49,7 @@ def links(fabric):
         (SHOWN + "SwitchName=cloud Level=0 Nodes= Switches=(null)\n", "nothing below them: cloud"),
         (LEAVES + TOP + "SwitchName=cloud\n", "nothing below them: cloud"),
         (YAML, ""),
+        (YAML.replace(" ", "\xa0"), ""),
         (f"%YAML 1.1\n# ours\n---\n{YAML}...\n", ""),
         (json.dumps(yaml.safe_load(YAML)), ""),
         (
@@ -62,7 +63,7 @@ def links(fabric):
         (FLAT + YAML, "Of 2 topologies, mine is read: the only tree"),
         (OTHER_TREE + YAML + "  cluster_default: True\n", "mine is read: the cluster's default"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_every_form_gives_the_same_tree(text, note, load):
     fabric = load(text)
@@ -112,6 +113,7 @@ def test_yaml_without_its_c_loader(load, monkeypatch):
         (SHOWN.replace("Level=1", "Level=one"), "line 3: The level 'one'"),
         ("BlockName=b1 BlockIndex=0 Nodes=n[1-4] BlockSize=4", "line 1: Blocks .* not which switches"),
         ("AggregatedBlock=b[1-2] BlockIndex=2 Nodes=n[1-8]", "line 1: Blocks"),
+        ('SwitchName="top Switches=a"', "line 1: The quotes hold more"),
         ("RingName=r0 Nodes=n[1-8]", "line 1: Rings .* torus:8"),
         ("# ours\nAuthType=auth/munge\nInclude absent\nClusterName=lab", "line 4: .* belongs in slurm.conf"),
         (FLAT, "network: A flat topology has no switches"),
@@ -135,7 +137,7 @@ def test_yaml_without_its_c_loader(load, monkeypatch):
         ("Include .", "There is no file"),
         ("Include network", "line 1: .* included twice, or by itself"),
     ],
-    ids=range(27),
+    ids=range(28),
 )
 def test_refusals_name_the_cause(text, cause, load):
     with pytest.raises(InputError, match=cause):

@@ -19,14 +19,17 @@ _HOST_AND_MODEL = re.compile(rf"(?!.*\s({_CARD}))\S+\s.*({_MODEL})")
 
 def apply_name_map(builder: GraphBuilder, names: Mapping[str, str]) -> None:
     """`names`, by id, replace the descriptions that name no host."""
-    repeated, kept = _repeated(builder), 0
-    for place, device in enumerate(builder.devices):
-        name = names.get(device.id, "")
-        if device.kind == "adapter" and name.strip() not in ("", device.label.strip()):
-            if _host(device.label, repeated):
-                kept += 1
-            else:
-                builder.devices[place] = replace(device, label=name)
+    renamed = {
+        place: device
+        for place, device in enumerate(builder.devices)
+        if device.kind == "adapter" and names.get(device.id, "").strip() not in ("", device.label.strip())
+    }
+    repeated, kept = _repeated(builder) if renamed else (), 0
+    for place, device in renamed.items():
+        if _host(device.label, repeated):
+            kept += 1
+        else:
+            builder.devices[place] = replace(device, label=names[device.id])
     if kept:
         builder.notes.append(f"Adapters that name their host, so that the name map is not used: {kept:,}.")
 

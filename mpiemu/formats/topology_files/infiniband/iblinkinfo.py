@@ -20,6 +20,7 @@ from mpiemu.formats.topology_files.infiniband.subnet import (
     make_device,
     parse_guid,
     parse_lid,
+    scan_lines,
 )
 from mpiemu.network.graph import Device, PortAddress
 
@@ -116,7 +117,7 @@ class _Listing:
         self.links: list[_Link] = []
         self.inactive = self.silent = 0  # ports
         self._heading: _Node | None = None
-        for line in builder.lines(text):
+        for line in scan_lines(text, builder):
             near, state, far = (*_ARROW.split(line, maxsplit=1), "", "")[:3]
             if state and (here := _NEAR_END.fullmatch(near)) and (there := _FAR_END.fullmatch(far)):
                 self._add_port(builder.line, here, state, there)

@@ -15,13 +15,18 @@ from mpiemu.formats.topology_files.infiniband.subnet import (
     make_device,
     parse_guid,
     parse_lid,
+    scan_lines,
 )
 from mpiemu.network.graph import PortAddress
 
 TOPOLOGY_SIGNATURE = re.compile(
     r'^[ \t]*(?:(?:Switch|Ca|Hca|Rt)[ \t]+(?:\d+[ \t]+"|: 0x)|vendid=0x)', re.MULTILINE
 )
-PORTS_SIGNATURE = re.compile(r"^[ \t]*(?:(?:SW|CA|RT)[ \t]+\d+[ \t]+\d+[ \t]+0x|DR path slid )", re.MULTILINE)
+PORTS_SIGNATURE = re.compile(
+    r"^[ \t]*(?:(?:SW|CA|RT)[ \t]+\d+[ \t]+\d+[ \t]+0x|DR path slid "
+    r"|\A(?:SW|CA|RT)  +\d[ \d]*\Z)",  # cut within its first line, where it looks like an edge list
+    re.MULTILINE,
+)
 
 _RECORD = re.compile(r'(Switch|Ca|Hca|Rt)\s+\d+\s+"([^"]+)"\s*(?:#[^"]*(?:"(.*)")?.*)?')
 _PORT_NUMBER = r"\[(\d{1,4})\](?:\[ext \d+\])?\s*+(?:\([0-9a-fA-Fx]+\))?\s*+"
@@ -46,7 +51,7 @@ def read_topology(text: str, builder: GraphBuilder) -> None:
     ends: list[CableEnd] = []
     mapped_names: dict[str, str] = {}  # --node-name-map renames an adapter only where it is the far end
     guid_line, has_options = "", False
-    for line in builder.lines(text):
+    for line in scan_lines(text, builder):
         if record := _RECORD.fullmatch(line):
             _declare(builder, record, guid_line)
             guid_line = ""
@@ -101,7 +106,7 @@ def read_ports(text: str, builder: GraphBuilder) -> None:
     ends: list[CableEnd] = []
     finished: set[str] = set()  # by GUID. A switch's ports are listed from the highest down to 1.
     ends_early = False
-    for line in builder.lines(text):
+    for line in scan_lines(text, builder):
         if near := _NEAR_END.match(line):
             if int(near[3]) == 1:
                 finished.add(near[4])

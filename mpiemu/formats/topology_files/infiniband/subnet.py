@@ -1,7 +1,7 @@
 """What the tools have in common: their ids, speeds and stray lines, and cables listed from both ends."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from mpiemu.errors import InputError
@@ -11,7 +11,7 @@ from mpiemu.network.graph import Cable, Device, PortAddress
 # Progress, warnings and errors, which land in the file when both output streams are saved, and the prompt
 # of a copy from the terminal.
 STRAY_LINE = re.compile(
-    r"DR path |ibwarn:|ibpanic:|iberror:|\S*(ibnetdisc|iblinkinfo)\S*+:|\S+\.c:\d+"
+    r"DR path |ibwarn:|ibpanic:|iberror:|(?>\S*(ibnetdisc|iblinkinfo))\S*:|\S+\.c:\d+"
     r"|(\[[^\]]*\]|\S*) ?[$#>]($| (sudo )?\S*(ibnetdiscover|iblinkinfo)\b)"
 )
 LANE_GBPS = {
@@ -30,6 +30,11 @@ class CableEnd(NamedTuple):
     near: Port
     far: Port
     speed: float | None
+
+
+def scan_lines(text: str, builder: GraphBuilder) -> Iterator[str]:
+    """A copy from a web page has no-break spaces, which would hide speeds and vendors' names."""
+    return builder.lines(text.replace("\xa0", " "))
 
 
 def make_device(

@@ -116,6 +116,8 @@ def _switches(text: str, builder: GraphBuilder) -> Iterator[Switch]:
         settings = _settings(line)
         if not settings.get("switchname"):
             raise InputError("This line names no switch. Start it with SwitchName=.")
+        if "=" in settings["switchname"] and len(settings) == 1:
+            raise InputError("The quotes hold more than the switch's name. Close them after the name.")
         if not re.fullmatch("[0-9]{1,5}", level := settings.get("level", "0")):
             raise InputError(f"The level {level[:20]!r} is no number. Mend it, or remove Level=.")
         has_speeds |= settings.get("linkspeed", "1") != "1"  # Slurm's default

@@ -32,7 +32,8 @@ _SHAPES = {"scalar": "a name or a hostlist", "sequence": "a list", "mapping": "k
 
 def read(text: str, builder: GraphBuilder) -> None:
     document = _Document(builder)
-    topologies = [document.mapping(entry, "A topology") for entry in document.entries(document.load(text))]
+    root = document.load(text.replace("\xa0", " "))  # as a copy from a web page is indented
+    topologies = [document.mapping(entry, "A topology") for entry in document.entries(root)]
     grow_tree(document.switches(document.choose(topologies)), builder)
 
 
