@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from mutants import outcomes_of_mutants
 
 from mpiemu.errors import InputError
 
@@ -220,13 +221,4 @@ def test_no_cut_opens_silently(name, places, load):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_mutated_samples_give_a_network_or_our_error(name, load):
-    draw, original, outcomes = random.Random(name), re.findall(r"\w+|\s+|\W", SAMPLES[name]), set()
-    for _ in range(80):
-        pieces, start = list(original), draw.randrange(len(original))
-        oddity = draw.choice([*"[]()\"'#:=\n²٣", "", "9" * 5000])
-        pieces[start : start + draw.choice([0, 1, 9])] = [draw.choice([oddity, draw.choice(original)])]
-        try:
-            outcomes.add(load("".join(pieces)).size > 0)
-        except InputError:
-            outcomes.add(False)
-    assert outcomes == {True, False}
+    assert outcomes_of_mutants(SAMPLES[name], load, 80) == {"read", "refused"}

@@ -7,6 +7,7 @@ import re
 
 import pytest
 import yaml
+from mutants import outcomes_of_mutants
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.slurm import conf, included_files, topology_yaml
@@ -115,7 +116,7 @@ def test_yaml_without_its_c_loader(load, monkeypatch):
         ("AggregatedBlock=b[1-2] BlockIndex=2 Nodes=n[1-8]", "line 1: Blocks"),
         ('SwitchName="top Switches=a"', "line 1: The quotes hold more"),
         ("RingName=r0 Nodes=n[1-8]", "line 1: Rings .* torus:8"),
-        ("# ours\nAuthType=auth/munge\nInclude absent\nClusterName=lab", "line 4: .* belongs in slurm.conf"),
+        ("# ours\nAuthType=auth/munge\nInclude absent\nClusterName=lab", "line 4: .* settings of slurm.conf"),
         (FLAT, "network: A flat topology has no switches"),
         ("- topology: b\n  flat: false\n  block: {blocks: [{block: b1, nodes: n1}]}", "network: Blocks"),
         ("- topology: t\n  torus3d: {toruses: [{name: pod}]}", "network: A torus3d"),
@@ -200,13 +201,4 @@ def test_an_edge_list_includes_nothing(racks, load):
 
 @pytest.mark.parametrize("sample", [SHOWN, FLAT + YAML, "Include racks/all.conf\n" + TOP], ids=range(3))
 def test_mutated_samples_give_a_network_or_our_error(sample, racks, load):
-    draw, original, outcomes = random.Random(sample), re.findall(r"\w+|\s+|\W", sample), set()
-    for _ in range(150):
-        pieces, start = list(original), draw.randrange(len(original))
-        oddity = draw.choice([*"[]{}\"'#:=-&*!?|\\\n\t\x85²٣", "", "9" * 5000])
-        pieces[start : start + draw.choice([0, 1, 4])] = [draw.choice([oddity, draw.choice(original)])]
-        try:
-            outcomes.add(load("".join(pieces)).size > 0)
-        except InputError:
-            outcomes.add(False)
-    assert outcomes == {True, False}
+    assert outcomes_of_mutants(sample, load, 150) == {"read", "refused"}

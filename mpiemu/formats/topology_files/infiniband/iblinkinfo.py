@@ -102,7 +102,7 @@ def read(text: str, builder: GraphBuilder) -> None:
     others = len(unlisted) - switches
     remarks = {
         "Switches without lines of their own: {:,}. The file is a part, and may lack cables.": switches,
-        "Adapters without lines of their own: {:,}. Without --switches-only, the file is cut short.": others,
+        "Adapters without lines of their own: {:,}. The file is cut short, or of --switches-only.": others,
         "Ports that are up, but not Active: {:,}. Their cables count as working.": listing.inactive,
         "Ports that are up, but whose far end did not answer: {:,}. Devices may be missing.": listing.silent,
     }

@@ -60,8 +60,8 @@ class _Files:
         if setting := _SLURM_CONF.search(text):
             builder.line = text.count("\n", 0, setting.start()) + 1
             raise InputError(
-                f"{setting[1]}= belongs in slurm.conf, which describes no switches. Give the topology.conf or"
-                " topology.yaml beside it, or the output of scontrol show topology."
+                f"{setting[1]}= is among the settings of slurm.conf, which describes no switches. Give the"
+                " topology.conf or topology.yaml beside it, or the output of scontrol show topology."
             )
         for line in builder.lines(_join_continued(text)):
             if include := _INCLUDE.fullmatch(line):
