@@ -16,6 +16,8 @@ from mpiemu.tools.allocate.tasks import read_tasks
 from mpiemu.tools.sweep.experiment_file import read_experiment
 from mpiemu.workloads.routing.patterns import load_pairs
 
+LINK_LINE = ' 0 1[  ] ==( 4X 10.0 Gbps Active/ LinkUp)==> 0 2[  ] "s{i}" ( )'
+YAML_HEAD = "- topology: a\n  tree:\n    switches:\n    - switch: s0\n      nodes: n[1-8]\n"
 CUBE = load_topology("hypercube:24")
 
 
@@ -66,6 +68,8 @@ FILES = {
     "Matrix (a row for 20 entries)": (matrix, load_topology),
     "ns-3": (lambda rows: lines("{i} {next} 100Gbps 1us 0", f"{rows + 1} 0 {rows}\n")(rows), load_topology),
     "ibnetdiscover": (lines('Switch 2 "s{next}"\n[1] "s{i}"[2]', 'Switch 2 "s0"\n'), load_topology),
+    "iblinkinfo": (lines(f"Switch: 0x{{next:x}} s{{next}}:\n{LINK_LINE}"), load_topology),
+    "topology.yaml": (lines("    - switch: s{next}\n      children: s{i}", YAML_HEAD), load_topology),
     "topology.conf": (
         lines("SwitchName=s{next} Switches=s{i}", "SwitchName=s0 Nodes=n[1-8]\n"),
         load_topology,

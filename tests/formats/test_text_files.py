@@ -58,7 +58,7 @@ def test_bytes_that_windows_1252_lacks_keep_names_apart(read):
 
 
 @pytest.mark.parametrize(
-    "raw", [gzip.compress(b"a\0b\n", mtime=0), b"PK\3\4\x14\0\6\0", b"a,b\n\0c"], ids=range(3)
+    "raw", [gzip.compress(b"a b\n\0", mtime=0), b"PK\3\4\x14\0\6\0", b"a,b\n\0c"], ids=range(3)
 )
 def test_what_is_no_text_is_refused(raw, read):
     with pytest.raises(InputError, match="is not a text file"):

@@ -1,8 +1,6 @@
 """Topologies from files and from networkx, and their export."""
 
 import os
-import random
-import re
 import subprocess
 import sys
 from collections import Counter
@@ -10,12 +8,14 @@ from pathlib import Path
 
 import networkx as nx
 import pytest
+from mutants import outcomes_of_mutants
 from topology_texts import counts
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topologies import load_topology
 from mpiemu.formats.topology_files.export import export_topology
 from mpiemu.formats.topology_files.hostlist import expand_hostlist
+from mpiemu.runner.storage.inputs import hash_inputs
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SAMPLE_COUNTS = {  # nodes, switches, links
@@ -166,19 +166,8 @@ def test_a_malformed_file_gets_its_line_and_cause(text, line, cause, load):
 
 @pytest.mark.parametrize("name", SAMPLE_COUNTS)
 def test_mutated_samples_give_a_network_or_our_error(name, load):
-    draw, original = random.Random(name), re.findall(r"\w+|\W", (SAMPLES / name).read_text())
-    oddities = [*"[]<>\"'#=,-\\\n²٣%", "", "9" * 5000]
-    for _ in range(60 if name.endswith(".dot") else 250):
-        pieces = list(original)
-        for _ in range(draw.randint(1, 3)):
-            start = draw.randrange(len(original))
-            pieces[start : start + draw.choice([0, 1, 1, 9])] = [
-                draw.choice(draw.choice([original, oddities]))
-            ]
-        try:
-            assert load("".join(pieces)).size
-        except InputError as error:
-            assert re.search(r"network(, line \d+)?: |has no nodes", str(error))
+    outcomes = outcomes_of_mutants((SAMPLES / name).read_text(), load, 40 if name == "star.dot" else 200)
+    assert outcomes == {"read", "refused"}
 
 
 def check_export(shape, folder):
@@ -214,3 +203,12 @@ def test_a_failed_export_keeps_the_old_file(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["a b\n"]
     with pytest.raises(InputError, match="Cannot write"):
         export_topology(load_topology("mesh:2x2"), tmp_path / "missing" / "new.txt")
+
+
+def test_a_stored_result_notices_a_change_in_an_included_file(tmp_path):
+    (tmp_path / "top.conf").write_text("Include leaf.conf\n")
+    (tmp_path / "leaf.conf").write_text("SwitchName=leaf Nodes=n[1-2]\n")
+    before = hash_inputs({"topology": ["top.conf"]}, tmp_path)
+    (tmp_path / "leaf.conf").write_text("SwitchName=leaf Nodes=n[1-3]\n")
+    after = hash_inputs({"topology": ["top.conf"]}, tmp_path)
+    assert [name for name in after if after[name] != before[name]] == ["leaf.conf"]

@@ -32,11 +32,13 @@ class Inputs:
         if value in self.objects:
             return self.objects[value]
         path = _path_in(name, value, self.base)
-        return value if path is None else os.path.join(self.base, os.path.expanduser(value))
+        if path is None or (name == SETTING + "routes" and not (self.base / value).exists()):
+            return value  # a user's protocol may have a setting of that name, and look for its file elsewhere
+        return os.path.join(self.base, os.path.expanduser(value))
 
 
 def hash_inputs(axes: Mapping[str, list[Any]], base: Path) -> dict[str, str]:
-    """By each file's path from `base`. A Python file brings the modules beside it that it imports."""
+    """By each file's path from `base`. A file brings what it includes, or imports from beside it."""
     hashes = {}
     for name, values in axes.items():
         for path in filter(None, (_path_in(name, value, base) for value in values)):
@@ -44,12 +46,18 @@ def hash_inputs(axes: Mapping[str, list[Any]], base: Path) -> dict[str, str]:
                 if name in _TABLES and path.is_dir():  # as a whole, so that a file more or less shows
                     listed = " ".join(map(_hash_file, files_in(path)))
                     hashes[os.path.relpath(path, base)] = hashlib.sha256(listed.encode()).hexdigest()
-                for file in _with_imports(path, set()):
+                for file in *_with_imports(path, set()), *(_included(path) if name == "topology" else ()):
                     hashes[os.path.relpath(file, base)] = _hash_file(file)
     for value in filter(split_code, map(str, axes.get("topology", ()))):  # its code may read files too
         with suppress(InputError):
             hashes[value] = hash_links(Inputs(base).resolve("topology", value))
     return hashes
+
+
+def _included(topology: Path) -> list[Path]:
+    from mpiemu.formats.topology_files.slurm import included_files  # readers load on first use
+
+    return included_files(topology)
 
 
 def _hash_file(file: Path) -> str:
@@ -67,7 +75,8 @@ def _path_in(name: str, value: Any, base: Path) -> Path | None:
     elif name == "traffic":
         is_file = word not in PATTERNS and (os.path.isfile(path) or "." in word)
     elif name == SETTING + "routes":  # in a user's protocol, it may be a word
-        is_file = bool(word) and (os.path.exists(path) or os.path.exists(text))
+        path = path if os.path.exists(path) else Path(text).absolute()
+        is_file = bool(word) and os.path.exists(path)
     elif name == "protocol" or name.startswith(SETTING):
         is_file = text.endswith(".py") or (name == SETTING + "input" and os.path.isfile(path))
     else:
