@@ -102,9 +102,11 @@ class Machine:
         )
 
     def _noise(self, phase: Phase, rules: Rules) -> Noise:
-        conditions = Conditions() if phase.name else self.processors.conditions
-        schedules = {} if phase.name else self.share.faults.schedules()
-        return Noise(self.program.shape, phase.message, conditions, schedules, rules.random_keys)
+        shape, faults, keys = self.program.shape, self.share.faults, rules.random_keys
+        if phase.name:
+            return Noise(shape, phase.message, Conditions(), (), {}, keys)
+        conditions, impairments = faults[0].conditions, faults[0].impairments
+        return Noise(shape, phase.message, conditions, impairments, faults.schedules(), keys)
 
     def distinct_values(self, setup: Setup, name: str) -> set[tuple[int, Any]]:
         """Each replica with each value that a state field has on a healthy processor."""

@@ -4,18 +4,20 @@ Chance is a hash of the seed, the link, the round and the message's turn.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mpiemu.engine.arrays import places_in_groups
 from mpiemu.engine.calendar import Calendar
+from mpiemu.engine.impairments import ImpairedLinks
 from mpiemu.engine.layout import Layout
 from mpiemu.engine.rows import Rows, Words
-from mpiemu.network.faults import Conditions, falls
+from mpiemu.network.faults import Conditions, Impairment, either, falls
 from mpiemu.network.hashing import below, draw, threshold
 from mpiemu.network.schedule import Disturbance, Effect, Schedule
-from mpiemu.network.topology import Ints, Topology
+from mpiemu.network.topology import Flags, Ints, Topology
 
 _LINKS = 1 << 32  # past every address, so that no processor's stream is a link's
 _FOR_LOSS, _FOR_DELAY, _FOR_ORDER = range(3)  # the words of a message's stream
@@ -31,12 +33,14 @@ class Noise:
         shape: Topology,
         layout: Layout,
         conditions: Conditions,
+        impairments: Sequence[Impairment],
         schedules: Mapping[int, Schedule],
         keys: Words,
     ) -> None:
         """There are `schedules` for the replicas that have one."""
         self.shape, self.layout, self.conditions, self.keys = shape, layout, conditions, draw(keys, _LINKS)
-        self.exists, self.delayed = conditions.is_noisy or bool(schedules), Calendar(layout)
+        self.exists, self.delayed = conditions.is_noisy or bool(schedules or impairments), Calendar(layout)
+        self.impaired = ImpairedLinks(shape, impairments) if impairments else None
         self.followed: set[Disturbance] = set()  # the entries that have met their messages
         self._fates: dict[int, _Entries] = defaultdict(list)  # these two by round
         self._orders: dict[int, _Entries] = defaultdict(list)
@@ -52,6 +56,11 @@ class Noise:
             key = self._streams(arriving, round_)
             is_lost = falls(key, _FOR_LOSS, np.uint64(threshold(self.conditions.loss)))
             delay = below(draw(key, _FOR_DELAY), self.conditions.delay + 1).view(np.int64)
+        if self.impaired:
+            loss, slowness = self.impaired.look_up(arriving, self.conditions.first_round + round_)
+            delay += slowness
+            if len(lossy := np.flatnonzero(loss)):
+                is_lost[lossy] = self._are_lost(arriving.take(lossy), loss[lossy], round_)
         for entry, rows in self._rows_of(self._fates.pop(round_, []), arriving, by_port=True):
             if entry.turn < len(rows):
                 is_lost[rows[entry.turn]] = entry.effect is Effect.LOSS
@@ -76,6 +85,11 @@ class Noise:
             if len(ahead) == len(entry.places):
                 self.followed.add(entry)
         return arriving.take(position.argsort(kind="stable"))
+
+    def _are_lost(self, rows: Rows, loss: NDArray[np.float64], round_: int) -> Flags:
+        """By the same draw as on any other link, so a higher rate loses all that a lower one does."""
+        limits = np.rint(either(self.conditions.loss, loss) * threshold(1)).astype(np.uint64)
+        return np.asarray(falls(self._streams(rows, round_), _FOR_LOSS, limits))
 
     def _streams(self, rows: Rows, round_: int) -> Words:
         replica, link = rows.ints("replica"), rows.ints("at") * self.shape.degree + rows["port"]

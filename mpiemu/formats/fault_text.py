@@ -1,17 +1,22 @@
-"""Fault lists as users type them: `A`, `A--B`, `A->B`, each with an optional `@5` or `@5..9`."""
+"""Fault lists as users type them: `A`, `A--B`, `A->B`, each with an optional `@5` or `@5..9`.
+
+A link that is lossy or slow, and not dead, goes on as `impairment_text` says.
+"""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from mpiemu.errors import InputError
+from mpiemu.formats.impairment_text import FORMS, format_effects, joined_effects, parse_effects, split_effects
 from mpiemu.formats.numerals import parse_share
 from mpiemu.formats.tables import DESTINATION, SOURCE, Column, is_prose, read_rows
 from mpiemu.formats.text_files import FilePath, content_lines, read_text, split_items, unquote
 from mpiemu.network.fault_draw import MAX_COUNT, Amount
-from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, Outage
+from mpiemu.network.faults import NEVER, NO_PORT, FaultSet, Impairment, Outage
 from mpiemu.network.topology import Topology
 
 _END = r"""(?:"[^"]*"|'[^']*'|(?:(?!--|->)[^@])+?)"""
@@ -24,12 +29,16 @@ _SIGNS = {"–": "--", "—": "--", "<->": "--", "↔": "--", "→": "->", "…"
 _JOINED = re.compile(rf"""("[^"]*"|'[^']*')|\s?(--|->|@|\.\.|{"|".join(_SIGNS)})\s?""")
 _MOST_LISTED, _LARGEST_SCANNED = 1000, 1 << 20
 _ROUND = Column("round", r"round|time|at")
+_EFFECT = Column("effect", r"(loss|delay)([ _]?rate)?|latency")
+_STRAY_EFFECT = re.compile("(loss|delay)=", re.IGNORECASE)
+
+Fault = Outage | Impairment
 
 
 def parse_faults(
     shape: Topology, listed: str | Iterable[str | int] = (), file: FilePath | None = None
 ) -> FaultSet:
-    found: list[Outage] = []
+    found: list[Fault] = []
     if isinstance(listed, str):
         listed = listed.splitlines()
     elif not isinstance(listed, Iterable):
@@ -44,10 +53,12 @@ def parse_faults(
             found.append(Outage(shape.address(item), NO_PORT, 0, NEVER))
     if file is not None:
         found += _read_file(shape, file)
-    return FaultSet(shape).with_outages(found)
+    impairments = tuple(sorted({fault for fault in found if isinstance(fault, Impairment)}))
+    outages = [fault for fault in found if isinstance(fault, Outage)]
+    return replace(FaultSet(shape).with_outages(outages), impairments=impairments)
 
 
-def _parse_typed(shape: Topology, line: str) -> list[Outage]:
+def _parse_typed(shape: Topology, line: str) -> list[Fault]:
     try:
         return _parse_line(shape, line)
     except InputError:
@@ -56,7 +67,7 @@ def _parse_typed(shape: Topology, line: str) -> list[Outage]:
         raise
 
 
-def _read_file(shape: Topology, path: FilePath) -> Iterator[Outage]:
+def _read_file(shape: Topology, path: FilePath) -> Iterator[Fault]:
     def is_heading(line: str) -> bool:
         if is_title := is_prose(line, shape):
             _refuse_columns(path, line)
@@ -75,10 +86,33 @@ def _refuse_columns(path: FilePath, header: str) -> None:
         raise InputError(f"{path} has a link's ends in two columns. Write each link in one cell, as A--B.")
     if any(map(_ROUND.is_called, names[1:])):
         raise InputError(f"{path} has the rounds in a column. Write each fault in one cell, as A@5.")
+    if any(map(_EFFECT.is_called, names[1:])):
+        raise InputError(f"{path} has the loss or the delay in a column, apart from its link. {FORMS}")
 
 
-def _parse_line(shape: Topology, line: str) -> list[Outage]:
-    return [fault for item in split_faults(line) for fault in parse_fault(shape, item)]
+def _parse_line(shape: Topology, line: str) -> list[Fault]:
+    return [fault for item in split_faults(joined_effects(shape, line)) for fault in _parse_item(shape, item)]
+
+
+def _parse_item(shape: Topology, item: str) -> Sequence[Fault]:
+    inside = item
+    if (cell := unquote(item)) != item and not shape.has_address(cell):
+        inside = _tidied(joined_effects(shape, cell))
+    link, text = split_effects(inside)
+    if not text or _names_the_dead(shape, inside):
+        if _STRAY_EFFECT.match(inside) and not _names_the_dead(shape, inside):
+            raise InputError(f"{inside[:40]} stands apart from its link. {FORMS}")
+        return [*parse_fault(shape, item)]
+    effects, arcs = parse_effects(text), [*parse_fault(shape, link)]
+    if arcs[0].port == NO_PORT:
+        raise InputError(f"{link} is a processor, and only a link can be lossy or slow. {FORMS}")
+    return [Impairment(*arc, *effects) for arc in arcs if any(effects)]
+
+
+def _names_the_dead(shape: Topology, item: str) -> bool:
+    """Whether what looks like an effect is the end of a name."""
+    match = _FAULT.fullmatch(item)
+    return shape.has_address(item) or bool(match and shape.has_address(unquote(match["b"] or match["a"])))
 
 
 def split_faults(line: str) -> list[str]:
@@ -145,16 +179,26 @@ def format_faults(faults: FaultSet) -> Iterator[str]:
     yield from map(name, faults.dead_nodes())
     for arc in faults.dead_links():
         yield link(*arc, faults.arc_is_dead(*faults.reverse(*arc)))
-    outages = set(faults.outages)
-    for address, port, start, end in faults.outages:
-        when = f"@{start}" if end == NEVER else f"@{start}..{end}"
+    timed: list[Fault] = [*faults.outages, *faults.impairments]
+    known = set[tuple[float, ...]](timed)
+    for fault in timed:
+        address, port, start, end = fault[:4]
+        when = f"@{start}..{end}" if end != NEVER else f"@{start}" if start else ""
         if port == NO_PORT:
             yield name(address) + when
             continue
         back = faults.reverse(address, port)
-        both_ways = Outage(*back, start, end) in outages
+        effects = format_effects(fault) if isinstance(fault, Impairment) else ""
+        both_ways = (*back, *fault[2:]) in known
         if not both_ways or (address, port) < back:
-            yield link(address, port, both_ways) + when
+            yield link(address, port, both_ways) + when + effects
+
+
+def refuse_impairments(faults: FaultSet, reason: str, fix: str = "List it as dead, or leave it out.") -> None:
+    """For a command that knows only what is dead."""
+    if faults.impairments:
+        first = next(format_faults(FaultSet(faults.shape, impairments=faults.impairments)))
+        raise InputError(f"{reason}, and {first} is a lossy or slow link. {fix}")
 
 
 def parse_amount(given: int | float | str | None, option: str) -> Amount:

@@ -7,10 +7,9 @@ from mpiemu.errors import InputError
 from mpiemu.formats.fault_text import format_link, parse_fault, split_faults
 from mpiemu.formats.text_files import unquote
 from mpiemu.network.faults import NEVER, NO_PORT, Outage
-from mpiemu.network.schedule import Disturbance, Effect, Schedule
+from mpiemu.network.schedule import MOST_LATE, Disturbance, Effect, Schedule
 from mpiemu.network.topology import Topology
 
-MOST_LATE = 10_000
 _NUMBER = "0*[1-9][0-9]{0,8}"
 _ENTRY = re.compile(
     rf"(?P<where>.+@[0-9.]+)(?:/(?P<turn>{_NUMBER}))?:"

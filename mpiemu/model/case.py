@@ -40,6 +40,9 @@ class Case:
         self.loss = self.loss_rate = conditions.loss
         self.losses = 0  # messages that a schedule loses, besides the last ones of a processor that crashes
         self.delay = conditions.delay
+        if faults.impairments:
+            self.loss = self.loss_rate = faults.worst_loss
+            self.delay = faults.worst_delay
         self.reorder = conditions.reorder
         if conditions.schedule:
             self._read_schedule(conditions.schedule)
@@ -83,7 +86,9 @@ class Case:
             return self
         conditions = self._all_faults.conditions
         schedule = tuple(entry for entry in conditions.schedule if entry.effect is not Effect.DELAY)
-        faults = replace(self._all_faults, conditions=replace(conditions, delay=0, schedule=schedule))
+        lossy = tuple(each._replace(delay=0) for each in self._all_faults.impairments if each.loss)
+        conditions = replace(conditions, delay=0, schedule=schedule)
+        faults = replace(self._all_faults, conditions=conditions, impairments=lossy)
         return Case(faults, self.timing, self.seed, self.is_all_port, self.has_one_round_hops)
 
     def is_healthy(self, address: int) -> bool:

@@ -126,8 +126,8 @@ class DrawnFaults(FaultBatch):
         if self.arcs.size:
             arcs = arcs.union(divmod(arc, self.shape.degree) for arc in self.arcs[replica].tolist())
         seed, spared = self.seeds.item(replica), tuple(self.ends[replica].tolist())
-        rates = common.node_rate, common.link_rate
-        return FaultSet(common.shape, nodes, arcs, common.outages, *rates, seed, spared, common.conditions)
+        rates, noise = (common.node_rate, common.link_rate), (common.conditions, common.impairments)
+        return FaultSet(common.shape, nodes, arcs, common.outages, *rates, seed, spared, *noise)
 
     @property
     def shape(self) -> Topology:

@@ -34,6 +34,22 @@ class Outage(NamedTuple):
     end: int
 
 
+class Impairment(NamedTuple):
+    """An arc that looks alive, but loses or delays what is due from round `start` until round `end`."""
+
+    address: int
+    port: int
+    start: int
+    end: int
+    loss: float
+    delay: int  # for every message, besides any that all links have
+
+
+def either(chance: Any, other: Any) -> Any:
+    """That at least one of two independent causes strikes; for numbers or arrays."""
+    return chance + other * (1 - chance)
+
+
 @dataclass(frozen=True)
 class Conditions:
     """How links behave, and how soon and how far processors see faults."""
@@ -81,6 +97,7 @@ class FaultSet:
     seed: int = 0
     spared: tuple[int, ...] = ()  # at most two processors, on which no percentage fault falls
     conditions: Conditions = field(default_factory=Conditions)
+    impairments: tuple[Impairment, ...] = ()  # the same in all trials of a batch, and on all ranks
 
     @cached_property
     def node_hash(self) -> tuple[int, int]:
@@ -89,6 +106,16 @@ class FaultSet:
     @cached_property
     def link_hash(self) -> tuple[int, int]:
         return stream(self.seed, Purpose.LINK_FAULT), threshold(self.link_rate)
+
+    @property
+    def worst_loss(self) -> float:
+        """The highest rate at which any link may lose messages."""
+        return float(either(self.conditions.loss, max((each.loss for each in self.impairments), default=0)))
+
+    @property
+    def worst_delay(self) -> int:
+        """The most rounds by which any link may delay a message, unless a schedule says otherwise."""
+        return self.conditions.delay + max((each.delay for each in self.impairments), default=0)
 
     def is_healthy(self, address: int) -> bool:
         if address in self.nodes:
@@ -196,7 +223,7 @@ class FaultSet:
         nodes = {outage.address for outage in outages if outage.port == NO_PORT}
         arcs = {(outage.address, outage.port) for outage in outages if outage.port != NO_PORT}
         # `replace` would take most of the time of a search among schedules.
-        rest = self.node_rate, self.link_rate, self.seed, self.spared, self.conditions
+        rest = self.node_rate, self.link_rate, self.seed, self.spared, self.conditions, self.impairments
         return FaultSet(self.shape, self.nodes | nodes, self.arcs | arcs, (), *rest)
 
     def seen_from(self, block: Collection[int]) -> "FaultSet":
@@ -231,4 +258,5 @@ class FaultSet:
             frozenset(a for a in near if self.arc_is_dead(*a)),
             outages,
             conditions=self.conditions,
+            impairments=self.impairments,
         )

@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+MOST_LATE = 10_000  # rounds
+
 
 class Effect(IntEnum):
     """In the order in which they strike within a round."""

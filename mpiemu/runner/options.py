@@ -10,10 +10,11 @@ from mpiemu.engine.timing.wormhole import WormholeOptions
 from mpiemu.errors import InputError
 from mpiemu.formats.numerals import parse_share
 from mpiemu.formats.options import FAULTS, LIMITS, MOST, WORKLOAD, Options, argument, flag, option
-from mpiemu.formats.schedule_text import MOST_LATE, parse_schedule
+from mpiemu.formats.schedule_text import parse_schedule
 from mpiemu.model import Protocol
 from mpiemu.model.loading import load_class
 from mpiemu.network.faults import Conditions
+from mpiemu.network.schedule import MOST_LATE
 from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
 from mpiemu.runner.shared_options import NetworkOptions, read_once
@@ -57,8 +58,16 @@ class DetectionOptions(Options):
 
 
 class NoiseOptions(DetectionOptions):
-    loss: float | str = option(0, "P%", "Each link crossing is lost at this rate.", FAULTS)
-    delay: int = option(0, "D", "Each takes 0 to D rounds more.", FAULTS, within=(0, MOST_LATE))
+    loss: float | str = option(
+        0, "P%", "Each link crossing is lost at this rate. For one link: --faults A--B:loss=5%.", FAULTS
+    )
+    delay: int = option(
+        0,
+        "D",
+        "Each takes 0 to D rounds more. For one link, always D: --faults A--B:delay=D.",
+        FAULTS,
+        within=(0, MOST_LATE),
+    )
     reorder: bool = flag("Shuffle each processor's arrivals; else the lowest sender goes first.", FAULTS)
     schedule: str | Iterable[str] = option(
         (),

@@ -108,7 +108,7 @@ def make_plan(
         batch = min(batch, _PLANNED_AT_ONCE)
     may_pile_up = min(workload.packets_to_come, _room_for_packets(program, workload) // 8)
     held = max(1 << 22, 8 * batch * max(at_once + may_pile_up, shape.size * shape.degree if dense else 0))
-    limits = _limits(options, program, workload, held)
+    limits = _limits(options, program, workload, faults.listed, held)
     if is_search:  # its batches can be far larger than a run's
         rounds = limits.rounds + (shape.size**2 if options.round_limit is None else 0)
         limits = replace(limits, rounds=rounds, messages=_MESSAGES_OF_A_SEARCH)
@@ -143,7 +143,8 @@ def share_plan(world: World, options: EmulationOptions, planned: Plan | None) ->
 def faults_after(listed: FaultSet, round_: int) -> str:
     """The names of those that begin later, for a sentence, or nothing if there are none."""
     outages = tuple(outage for outage in listed.outages if outage.start > round_)
-    names = list(format_faults(FaultSet(listed.shape, outages=outages)))
+    impairments = tuple(each for each in listed.impairments if each.start > round_)
+    names = list(format_faults(FaultSet(listed.shape, outages=outages, impairments=impairments)))
     return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 1 else "".join(names)
 
 
@@ -201,12 +202,14 @@ def _room_for_packets(program: Program, workload: Workload[Any, Any]) -> int:
     return int(min(memory_limit().bytes, MOST * each) / each)
 
 
-def _limits(options: EmulationOptions, program: Program, workload: Workload[Any, Any], held: int) -> Limits:
+def _limits(
+    options: EmulationOptions, program: Program, workload: Workload[Any, Any], listed: FaultSet, held: int
+) -> Limits:
     def chosen(*limits: int | None) -> int:
         return min(next(limit for limit in limits if limit is not None), MOST)
 
     usual = max(1000, 16 * program.shape.diameter_estimate)
     hops = chosen(options.hop_limit, program.protocol.hop_limit, usual)
-    held_up = hops * options.delay + sum(entry.late for entry in options.conditions(program.shape).schedule)
+    held_up = hops * listed.worst_delay + sum(entry.late for entry in listed.conditions.schedule)
     rounds = chosen(options.round_limit, 100_000 + workload.rounds + hops + held_up)
     return Limits(hops, rounds, chosen(options.message_limit, held), options.message_limit is None)

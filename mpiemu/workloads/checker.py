@@ -66,7 +66,7 @@ class _DepartureWatch(BusWatch):
 def _bus_watch(machine: Machine) -> BusWatch | None:
     if not isinstance(shape := machine.program.shape, Hyperbus):
         return None
-    may_be_late = machine.processors.conditions.delay or machine.share.faults.schedules()
+    may_be_late = machine.share.faults[0].worst_delay or machine.share.faults.schedules()
     return _DepartureWatch(shape) if may_be_late else _ArrivalWatch(shape)
 
 

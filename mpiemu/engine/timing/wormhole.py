@@ -22,6 +22,7 @@ from mpiemu.engine.timing.flits import BOUND, CHANNEL, CLASS, LEFT, LINK, LINK_S
 from mpiemu.engine.timing.link import LinkTiming
 from mpiemu.engine.timing.timing import Timing
 from mpiemu.errors import InputError
+from mpiemu.formats.fault_text import refuse_impairments
 from mpiemu.formats.options import LOAD, Options, option, whole_number
 from mpiemu.mpi.world import World
 from mpiemu.network.faults import FaultSet
@@ -198,6 +199,7 @@ class WormholeTiming(LinkTiming):
                 "Wormhole timing cannot cut a packet in two, or let it pass another. Leave out @ times,"
                 " --loss, --delay, --reorder and --schedule."
             )
+        refuse_impairments(listed, "Wormhole timing cannot lose or delay flits", "Use --timing link.")
         ports, classes = program.shape.size * program.shape.degree, program.protocol.channel_classes
         channels = whole_number("--channels", options.channels or classes, 1, _MOST_CHANNELS)
         length = options.packet_length or usual_packet_length

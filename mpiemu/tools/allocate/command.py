@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from mpiemu.errors import InputError, choice
-from mpiemu.formats.fault_text import list_faults
+from mpiemu.formats.fault_text import list_faults, refuse_impairments
 from mpiemu.formats.options import MOST, WORKLOAD, command, flag, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi.world import Progress, World
@@ -85,6 +85,7 @@ class _Allocation:
 
     def _check(self) -> None:
         options, listed, drawn = self.options, self.faults.listed, self.faults.node_faults
+        refuse_impairments(listed, "allocate knows dead processors only", "Leave it out.")
         if listed.outages:
             raise InputError("allocate cuts the cube once, so its faults must last. Remove the @ times.")
         if listed.arcs or self.faults.link_faults:

@@ -68,6 +68,8 @@ def _notes(faults: FaultSet) -> Iterator[str]:
         )
     if faults.outages:
         yield "Faults that come and go are taken as they are in round 0."
+    if faults.impairments:
+        yield "Lossy and slow links count as alive."
 
 
 def _remains(faults: FaultSet) -> tuple[int | None, list[int] | None, int | None]:

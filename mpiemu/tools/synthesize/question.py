@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpiemu.errors import InputError
+from mpiemu.formats.fault_text import refuse_impairments
 from mpiemu.network.fault_draw import room_for_faults
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Flags, Ints, Topology
@@ -65,6 +66,7 @@ class Question:
         shape = options.load_topology()
         _check_network(shape)
         listed = options.listed_faults(shape)
+        refuse_impairments(listed, "A rule is for dead processors and links")
         if listed.outages:
             raise InputError("A rule is for faults that last. Leave out the @ and its rounds in --faults.")
         dest = None if options.dest is None else _destination(options.dest, listed)

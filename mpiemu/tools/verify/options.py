@@ -7,8 +7,8 @@ from mpiemu.engine.timing.wormhole import ChannelOptions
 from mpiemu.errors import InputError
 from mpiemu.formats.numerals import parse_share
 from mpiemu.formats.options import FAULTS, FILES, MOST, flag, option, whole_number
-from mpiemu.formats.schedule_text import MOST_LATE
 from mpiemu.formats.text_files import FilePath
+from mpiemu.network.schedule import MOST_LATE
 from mpiemu.runner.options import DetectionOptions, LimitOptions, ProtocolOptions
 from mpiemu.runner.outputs import COLOR_HELP
 from mpiemu.runner.shared_options import NetworkOptions, RankOptions

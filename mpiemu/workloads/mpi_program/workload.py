@@ -46,7 +46,8 @@ class ProgramWorkload(Workload[LaunchOptions, ProgramFindings]):
         self.launch, self.size = options.launch, len(options.launch.hosting.hosts)
         # A router's own `effort` is for its worst case, and would have the smallest program wait for numba.
         self.hops = self.size * _GUESSED_HOPS * max(2, self.shape.degree // 2) / program.protocol.effort
-        self.rounds = max((outage.start for outage in listed.outages), default=0)  # it may run that long
+        starts = [each.start for each in listed.outages] + [each.start for each in listed.impairments]
+        self.rounds = max(starts, default=0)  # it may run that long
 
     @classmethod
     def usual_timing(cls, options: LaunchOptions, program: Program) -> str:
