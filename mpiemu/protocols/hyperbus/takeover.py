@@ -47,7 +47,8 @@ class Takeover(StandIns):
             )
         if not network.has_plain_faults:
             raise InputError(
-                "takeover needs buses that neither lose nor delay. Leave out --loss and --delay."
+                "takeover needs buses that neither lose nor delay. Leave out --loss and --delay,"
+                " and lossy or slow links in --faults."
             )
         self.dimension = plan_dimension(network)
         self.inputs = network.random_inputs(self.shape.size)

@@ -138,7 +138,8 @@ class Rail(Emulator):
             )
         if network.loss or network.delay:
             raise InputError(
-                "rail's timetables need links that neither lose nor delay. Leave out --loss and --delay."
+                "rail's timetables need links that neither lose nor delay. Leave out --loss and --delay,"
+                " and lossy or slow links in --faults."
             )
         if not network.has_one_round_hops and self.technique not in ("auto", "set"):
             raise InputError(

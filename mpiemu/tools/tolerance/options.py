@@ -4,6 +4,7 @@ import re
 from itertools import product
 
 from mpiemu.errors import InputError, choice
+from mpiemu.formats.fault_text import refuse_impairments
 from mpiemu.formats.options import FILES, flag, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.network.fattree import FatTree
@@ -53,6 +54,7 @@ class ToleranceOptions(RankOptions, NetworkOptions):
         has_listed = bool(listed.nodes or listed.arcs) or self.faults_file is not None
         is_one_case = has_listed or isinstance(self.faults, str | list)  # an empty list is a case too
         is_sampled, on_gpu = self.samples is not None, self.device == "cuda"
+        refuse_impairments(listed, "tolerance judges what is dead")
         if listed.outages:
             raise InputError("tolerance judges faults that last. Leave out the @ times.")
         if self.hosts is not None and not self.rank:

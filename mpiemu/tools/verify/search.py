@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mpiemu.engine.totals import Additive, Totals, first, joined
 from mpiemu.errors import InputError, ProtocolError
-from mpiemu.formats.fault_text import format_faults
+from mpiemu.formats.fault_text import format_faults, refuse_impairments
 from mpiemu.mpi.world import Progress, World
 from mpiemu.network.hashing import trial_seed
 from mpiemu.report.verdict import Doubt
@@ -100,7 +100,10 @@ class Search:
         if options.restarts and "promise" in takes and not program.protocol.repeats_after_restart:
             one = one if ONCE_EVER in one.requirements() else replace(one, promise=_and_once(one.promise))
         self.run_options = one
-        self.plan = make_plan(one, program, one.fault_model(program.shape), is_search=True)
+        faults = one.fault_model(program.shape)
+        fix = "Let it try every link, with --losses K or --delay D, or use run."
+        refuse_impairments(faults.listed, "verify chooses the lost and late messages itself", fix)
+        self.plan = make_plan(one, program, faults, is_search=True)
         if self.outputs:
             self.outputs.check(self.plan)
         if options.deadlock and not self.plan.workload.has_sources:
@@ -115,7 +118,6 @@ class Search:
                 f"Under {self.plan.timing.name} timing, a packet is spread over several links, and cannot be"
                 " disturbed as one message. Use --timing link."
             )
-        faults = self.plan.faults
         most = int(options.node_faults), int(options.link_faults)
         self.space = FaultSpace(faults.listed, *most, faults.fault_shape, self._fixed_ends())
         self.cycles = CycleSearch(self.plan, Reading(program), options.channels) if options.deadlock else None
