@@ -10,7 +10,7 @@ from mpiemu.engine.observer import Observer
 from mpiemu.engine.reasons import DELIVERED, name_code
 from mpiemu.engine.rows import Rows
 from mpiemu.engine.structs import Struct, python_step
-from mpiemu.network.topology import Topology
+from mpiemu.network.topology import Ints, Topology
 
 _MOST_LOGGED = 1 << 12
 _MOST_AT_ONCE = 1 << 18  # so that what observers make of them stays small
@@ -47,18 +47,20 @@ class Endings(Struct):
             self._pass_on(self.log.rows())
             self.log.clear()
 
-    def lose(self, rows: Rows, reason: str, now: int) -> None:
+    def lose(self, rows: Rows, reason: str, now: int, way_out: Ints | int = 0) -> None:
         """Messages that the engine ends where they are."""
         if len(rows):
             envelope = {name: rows[name] for name in ("at", "replica", "hops", "source", "dest", "index")}
-            self._pass_on(Rows.blank(ENDING, len(rows), **envelope, round=now, reason=name_code(reason)))
+            how = {"round": now, "reason": name_code(reason), "way_out": way_out}
+            self._pass_on(Rows.blank(ENDING, len(rows), **envelope, **how))
 
     def lose_at_senders(self, rows: Rows, reason: str, now: int) -> None:
         """Take back the hop of messages that will not arrive."""
         if len(rows):
-            rows["at"][:] = self.shape.neighbor(rows.ints("at"), rows.ints("port"))
+            at, port = rows.ints("at"), rows.ints("port")
+            rows["at"][:] = self.shape.neighbor(at, port)
             rows["hops"][:] -= 1
-            self.lose(rows, reason, now)
+            self.lose(rows, reason, now, self.shape.arrival_port(at, port) + 1)
 
     def _pass_on(self, endings: Rows) -> None:
         for first in range(0, len(endings), _MOST_AT_ONCE):

@@ -72,7 +72,8 @@ class Rounds(Struct):
         self.dispatch = backend.dispatch(mail, rules, neighbors if world.size > 1 else None)
         self.links, self.timers = timing.links(timing, world, backend, mail), Timers(mail)
         self.injector, self.meter, self.links.neighbors = injector, observers.meter, neighbors
-        injector.mail, injector.links = self.meter.mail, self.meter.links = mail, self.links
+        injector.mail, injector.links = mail, self.links
+        self.meter.attach(mail, self.links)
         self.endings = Endings(mail.endings, processors.shape, observers.of_endings)
         self.noise = noise
         self.mishaps = lockstep.mishaps = Mishaps(

@@ -61,8 +61,12 @@ class Rows:
         # Several times quicker than a view of all columns, and small rounds do little else.
         item, offset = self.layout.columns[column]
         words = self.words
-        if len(words) and not item.shape:
-            return np.ndarray(len(words), item, words, offset, words.strides[:1])
+        if not item.shape:
+            return (
+                np.ndarray(len(words), item, words, offset, words.strides[:1])
+                if len(words)
+                else np.empty(0, item)
+            )
         return words.view(self.layout.dtype)[:, 0][column]
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from operator import add, or_
 from typing import Any, Self, TypeVar
 
+from mpiemu.engine.link_counts import LinkCounts, added
 from mpiemu.engine.reasons import ENGINE_REASONS, name_code
 from mpiemu.network.faults import Outage
 from mpiemu.network.hashing import WORD
@@ -69,6 +70,7 @@ class Totals(Additive):
     metrics: dict[str, Metric] = joined(by_key, dict)
     followed: frozenset[Disturbance] = joined(or_, frozenset)  # a schedule's entries that met their messages
     outages: tuple[Outage, ...] = ()  # that stand for the ranks that died, in a live run
+    links: LinkCounts | None = joined(added, type(None))  # if they were asked for
 
     # What it took. Unlike the rest, this depends on the ranks and the backend.
     seconds: float = 0.0  # from the first round to the last check

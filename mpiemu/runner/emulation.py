@@ -23,6 +23,7 @@ from mpiemu.runner.plan import Plan
 from mpiemu.runner.states import plain_states
 from mpiemu.workloads.checker import judges_for
 from mpiemu.workloads.findings import Findings
+from mpiemu.workloads.link_meter import LinkCounter
 from mpiemu.workloads.timeline import TimelineLog
 from mpiemu.workloads.trials import Trial, Trials
 
@@ -126,6 +127,9 @@ class Emulator:
         checker = workload.checker(machine, trials)
         injector, length = checker.injector(), self.plan.timeline_length
         log = TimelineLog(machine.processors, length) if length else None
+        links = None
+        if self.plan.counts_links:
+            links = LinkCounter(machine.processors, workload.measured_rounds, checker.meter)
 
         def after_round(phase: Phase, now: int) -> None:
             if phase is program.main:
@@ -142,7 +146,7 @@ class Emulator:
             is_main = phase is program.main
             if recorder:
                 recorder.begin_phase(phase)
-            judging = (checker, *checker.observers, self.observer, log) if is_main else ()
+            judging = (checker, *checker.observers, self.observer, log, links) if is_main else ()
             observers = Observers(*judging, recorder)
             machine.run(phase, injector if is_main else None, observers, partial(after_round, phase))
             if recorder:
@@ -155,6 +159,7 @@ class Emulator:
         own = checker.finish()
         own.totals = replace(
             machine.totals,
+            links=links and links.counts(),
             mpi_bytes=machine.totals.mpi_bytes + world.bytes_sent - sent,
             waiting=machine.totals.waiting + world.seconds_waited - waited,
             notes=machine.totals.notes.union(

@@ -13,6 +13,7 @@ from mpiemu.runner.failures import with_replays
 from mpiemu.runner.many_trials import deal_trials
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import Outputs
+from mpiemu.runner.per_link import LINK_KEYS
 from mpiemu.runner.plan import Plan, plan_run, share_plan
 from mpiemu.runner.result import summarize
 from mpiemu.runner.storage.checkpoint import Checkpoint
@@ -36,7 +37,7 @@ def execute(
     plan = share_plan(world, options, planned)
     with (
         store.opened(world) if store else nullcontext(Checkpoint()) as checkpoint,
-        outputs.recorder(world, plan) if outputs else nullcontext() as recorder,
+        outputs.recorder(world, plan) if outputs and outputs.is_recorded else nullcontext() as recorder,
     ):
         emulator = Emulator(plan, world, progress, recorder, always_compiles)
         preparation = plan.workload.prepare(emulator, plan.events * plan.trials)
@@ -46,9 +47,10 @@ def execute(
             return None
         findings.totals += preparation
         result = conclude(options, plan, findings, world.size, perf_counter() - start, checkpoint)
-        if store:
+        shown = outputs.tabulate(result, plan, findings) if outputs else result
+        if store:  # after the table, as it gives up the work that was kept
             save(store, result, plan, findings)
-        return outputs.finish(recorder, result, plan.shape) if outputs and recorder else result
+        return outputs.finish(recorder, shown, plan.shape) if outputs and recorder else shown
 
 
 def plan_for(
@@ -75,6 +77,7 @@ def conclude(
     states = {name(at): each for at, each in sorted(findings.states.items())} if plan.keeps_states else None
     schedule = format_schedule(plan.shape, plan.faults.listed.conditions.schedule)
     result = result.with_keys(trial=options.trial, states=states, schedule=schedule or None)
+    result = result.with_keys(**dict.fromkeys(LINK_KEYS))
     result = with_replays(result, options, plan, findings).with_keys(resumed=checkpoint.resumed)
     return replace(result, notes=[*result.notes, *checkpoint.notes("trials")])
 

@@ -1,4 +1,4 @@
-"""`--replay`, `--draw` and `--trace`: checking them before the run, and writing their files.
+"""`--replay`, `--draw`, `--trace` and `--per-link`: checking them before the run, and writing their files.
 
 The writers load only when used, so that other runs start no later.
 """
@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING
 
 from mpiemu.errors import InputError, MpiemuError, ProtocolError
 from mpiemu.formats.drafts import check_writable
-from mpiemu.formats.options import FILES, Options, option
+from mpiemu.formats.options import FILES, Options, flag, option
 from mpiemu.formats.text_files import FilePath
 from mpiemu.mpi.world import OtherRankFailed, World
 from mpiemu.network.custom.completion import Completed
 from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
+from mpiemu.runner import per_link
 from mpiemu.runner.plan import Plan
+from mpiemu.workloads.findings import Findings
 from mpiemu.workloads.result import RunResult
 
 if TYPE_CHECKING:
@@ -55,9 +57,14 @@ class OutputOptions(Options):
     trace_processor: Names = option(
         None, "A", "Trace only what this processor handles and sends.", FILES, read=_listed, repeats=True
     )
+    per_link: bool = flag(
+        "Write each link's load and losses to links.csv, here or in --out. --draw then shades the links.",
+        FILES,
+    )
 
 
 class Outputs(OutputOptions):
+    out: FilePath | None = None  # the result folder, in a command that has one
     edit_caption: Callable[["Caption"], "Caption"] | None = None
     may_be_cut: bool = False  # show the first rounds of a run with too many packets, and do not refuse it
 
@@ -69,12 +76,23 @@ class Outputs(OutputOptions):
             raise InputError("--trace-packet and --trace-processor filter a trace. Add --trace FILE.")
         if outputs.color is not None and outputs.replay is None and outputs.draw is None:
             raise InputError("--color colours a picture or a replay. Add --draw FILE or --replay FILE.html.")
+        if outputs.per_link:
+            per_link.refuse_as_input(outputs.table, vars(options).values())
         return outputs if outputs.count else None
 
     @property
     def count(self) -> int:
-        """Of the files, and so of the notes that `finish` adds."""
-        return sum(path is not None for path in (self.replay, self.draw, self.trace))
+        """Of the files, and so of the notes that `tabulate` and `finish` add."""
+        return sum(path is not None for path in (self.replay, self.draw, self.trace)) + bool(self.per_link)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether a file needs every round. The links are counted within the round loop."""
+        return (self.replay, self.draw, self.trace) != (None, None, None)
+
+    @property
+    def table(self) -> Path:
+        return Path(self.out or ".").expanduser() / per_link.FILE_NAME
 
     def check(self, plan: Plan) -> Plan:
         """The plan with its colouring, unless that or a file has to be refused."""
@@ -82,13 +100,13 @@ class Outputs(OutputOptions):
         return plan.showing(color=self.color)
 
     def check_files(self, shape: Topology) -> None:
-        for flag, path, suffixes in (
+        for name, path, suffixes in (
             ("--replay", self.replay, (".html", ".htm")),
             ("--draw", self.draw, (".png", ".svg", ".pdf")),
             ("--trace", self.trace, _JSON_LINES + _PERFETTO),
         ):
             if path is not None:
-                check_path(flag, Path(path), suffixes)
+                check_path(name, Path(path), suffixes)
         if self.replay is not None:
             _check_size("--replay", shape, MOST_PROCESSORS)
         if self.draw is not None:  # a general layout takes the square of the size
@@ -97,7 +115,10 @@ class Outputs(OutputOptions):
 
     def fitted(self, plan: Plan) -> Plan:
         """The plan for a recorded run. One that is known to be too large is refused."""
-        if plan.trials > 1:
+        if self.per_link:
+            per_link.check_table(self.table, plan.shape)
+            plan = replace(plan, counts_links=True)
+        if plan.trials > 1 and self.is_recorded:
             raise InputError(
                 "--replay, --draw and --trace show a single case. Leave out --trials, or add --trial N."
             )
@@ -138,10 +159,15 @@ class Outputs(OutputOptions):
             for sink in sinks:
                 sink.close()
 
+    def tabulate(self, result: RunResult, plan: Plan, findings: Findings) -> RunResult:
+        return per_link.with_links(result, plan, findings, self.table) if self.per_link else result
+
     def finish(self, recorder: "Recorder", result: RunResult, shape: Topology) -> RunResult:
         """Complete the files, and say in the result's notes where they are."""
         from mpiemu.runner.caption import caption_of
 
+        for sink in recorder.sinks if self.per_link else ():
+            sink.take_loads(result.links)
         caption = caption_of(result, shape)
         caption = self.edit_caption(caption) if self.edit_caption else caption
         return replace(result, notes=[*result.notes, *(sink.finish(caption) for sink in recorder.sinks)])

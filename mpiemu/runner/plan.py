@@ -45,6 +45,7 @@ class Plan:
     events: float  # about how many handler calls one trial takes
     batch: int  # trials that run side by side
     keeps_states: bool = False  # for --states
+    counts_links: bool = False  # for --per-link
     color: str | None = None
     timeline_length: int = 0  # events of each trial that are kept for the adversary, which runs on one rank
     notes: tuple[str, ...] = ()  # on the topology's file, and on the protocol's own input

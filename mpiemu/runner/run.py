@@ -35,7 +35,11 @@ def run(options: RunOptions) -> RunResult:
     options.check_live()
     outputs, count = Outputs.of(options), options.rank_count(options)
     emulated = options.pick(EmulationOptions.complete())
-    store = None if options.out is None else RunStore(options.out, emulated, options.per_packet, options.live)
+    store = (
+        None
+        if options.out is None
+        else RunStore(options.out, emulated, options.per_packet, options.live, options.per_link)
+    )
     if options.live:
         from mpiemu.runner.live.run import LiveRun  # other runs need not load it
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from mpiemu.model.settings import format_setting
+from mpiemu.report.links import link_lines
 from mpiemu.report.result import (
     Line,
     Renderable,
@@ -164,7 +165,10 @@ class RunResult(Result):
 
     def _sheet(self) -> Renderable:
         title = f"{self.title_line()} ({counted(self.processors, 'processor')})"
-        return sheet(title, [*self._case(), None, *self._outcome(), *self._cost(), None, *self._judgement()])
+        return sheet(
+            title,
+            [*self._case(), None, *self._outcome(), *self._cost(), *self._links(), None, *self._judgement()],
+        )
 
     def title_line(self) -> str:
         return f"{self.protocol} on {self.topology}"
@@ -214,6 +218,10 @@ class RunResult(Result):
             yield "Set-up", "; ".join(setup)
         if self.setup.input_bits:
             yield "Input", describe_input(self.setup.input_bits, self.setup.input_depends_on_faults)
+
+    def _links(self) -> Iterator[Line]:
+        if (rows := self._key("links")) is not None:
+            yield from link_lines(rows, has_busiest=bool(vars(self).get("busiest_links")))
 
     def outcome_line(self) -> str:
         return f"{counted(self.rounds, 'round')}, {counted(self.messages, 'message')}"

@@ -18,7 +18,7 @@ from mpiemu.model import Case, Overlay, Protocol
 from mpiemu.model.drawn_case import each_case
 from mpiemu.model.misuse import running
 from mpiemu.mpi.world import Progress, World
-from mpiemu.network.faults import FaultSet
+from mpiemu.network.faults import NEVER, FaultSet
 from mpiemu.workloads.findings import Findings, Violation
 from mpiemu.workloads.result import RunResult
 from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
@@ -74,6 +74,7 @@ class Workload(ABC, Generic[SomeOptions, SomeFindings]):
     packets_to_come = 0  # that it draws later, as others leave; in a saturated network they pile up instead
     hops: float  # in one trial
     rounds = 0  # that a trial may need, besides the usual limit
+    measured_rounds = range(NEVER)  # in which the links' load is counted
 
     def __init__(
         self, options: SomeOptions, program: Program, timing: Timing, listed: FaultSet, is_single: bool

@@ -106,7 +106,7 @@ class Kernel:
                 while True:  # this processor's turn
                     digest += hash_event(inbox + i * size, context.inbox_pool, salt)
                     salt += GOLDEN
-                    scratch.next = scratch.start
+                    scratch.next, context.way_out = scratch.start, 0
                     for j in range(len(lists)):
                         span = span_at(inbox + i * size + lists[j, 0])
                         span.start, span.room = context.inbox_pool + span.start * WORD_BYTES, span.length
@@ -123,6 +123,7 @@ class Kernel:
                     event = envelope_at(inbox + i * size)
                     if i == events or event.at != address or event.replica != replica:
                         break
+                context.way_out = 0
                 on_round_end(protocol, node)
             context.digest = digest + digest_endings(
                 endings.start + earlier, endings.next, pool.start, context

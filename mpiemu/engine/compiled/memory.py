@@ -33,7 +33,7 @@ def _words(names: str) -> list[tuple[str, str]]:
 BUFFER = np.dtype(_words("start next end"))
 CONTEXT = np.dtype(
     [
-        *_words("address replica slot status state advice draws"),  # the processor whose turn it is
+        *_words("address replica slot status state advice draws way_out"),  # the processor whose turn it is
         *_words(
             "round hop_limit inbox inbox_pool events slots random_keys digest_keys queued digest"
         ),  # the round
@@ -109,7 +109,7 @@ def fits(value: Any, field: Any) -> bool:
 
 context_at, _buffer_at, name_at, span_at = map(record_at, (CONTEXT, BUFFER, NAME, SPAN))
 envelope_at = record_at(Layout([], ENVELOPE).dtype)
-ending_at = record_at(np.dtype([*ENDING_HEAD, *SPAN.descr]))
+ending_at = record_at(np.dtype([*ENDING_HEAD, *SPAN.descr[:-1], ("way_out", SPAN["room"])]))
 ENDING_SIZE = ENDING.dtype.itemsize
 read_int, write_int = accessors(types.int64)
 read_int32, write_int32 = accessors(types.int32)

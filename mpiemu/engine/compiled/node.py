@@ -52,18 +52,26 @@ def _status(node: Any, port: int) -> int:
 
 
 @inlined
+def _ask(node: Any, port: int) -> int:
+    """A handler that drops its message next, having found the port down, drops it on that link."""
+    status = _status(node, port)
+    context_at(engine_of(node)).way_out = whole(port) + 1 if status else 0
+    return status
+
+
+@inlined
 def is_up(node: Any, port: int) -> bool:
-    return _status(node, port) == PortStatus.UP.value
+    return _ask(node, port) == PortStatus.UP.value
 
 
 @inlined
 def neighbor_is_dead(node: Any, port: int) -> bool:
-    return _status(node, port) == PortStatus.NEIGHBOR_DEAD.value
+    return _ask(node, port) == PortStatus.NEIGHBOR_DEAD.value
 
 
 @inlined
 def link_is_dead(node: Any, port: int) -> bool:
-    return _status(node, port) == PortStatus.LINK_DEAD.value
+    return _ask(node, port) == PortStatus.LINK_DEAD.value
 
 
 @inlined
@@ -146,7 +154,7 @@ def _end(engine: int, message: int, reason: int) -> Any:
     ending.dest = envelope.dest
     ending.index = envelope.index
     ending.round, ending.reason = context.round, reason
-    ending.start = ending.length = ending.room = 0
+    ending.start = ending.length = ending.way_out = 0
     return ending
 
 
@@ -192,7 +200,8 @@ def add_members(
         engine, down = engine_of(node), _status(node, port)
         context, here, hops = context_at(engine), node.address, message.hops
         if down != PortStatus.UP.value or hops >= context.hop_limit:
-            _end(engine, address_of(message), _DOWN_CODES[down] if down else _HOP_LIMIT_CODE)
+            ending = _end(engine, address_of(message), _DOWN_CODES[down] if down else _HOP_LIMIT_CODE)
+            ending.way_out = whole(port) + 1 if down else 0
             return
         there, arrival = node.shape.neighbor(here, whole(port)), node.shape.arrival_port(here, whole(port))
         copy = copy_out(engine, Buffer.SENT.value, address_of(message))
@@ -217,7 +226,9 @@ def add_members(
 
     @inlined
     def drop(node: Any, message: Any, reason: str) -> None:
-        _end(engine_of(node), address_of(message), entry_of(engine_of(node), reason).code)
+        engine = engine_of(node)
+        ending = _end(engine, address_of(message), entry_of(engine, reason).code)
+        ending.way_out = context_at(engine).way_out
 
     @inlined
     def set_timer(node: Any, rounds: int, message: Any = None) -> None:

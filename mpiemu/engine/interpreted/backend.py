@@ -96,6 +96,7 @@ class PythonBackend(Backend):
                 ) = turn
                 node._draws = 0
                 for message in islice(messages, events):
+                    node._way_out = 0
                     if (kind := message._port) >= _PACKET:
                         on_message(node, message)
                     elif kind == Event.TIMER:
@@ -106,6 +107,7 @@ class PythonBackend(Backend):
                     else:
                         handlers.on_port_change(node, message._index)
                 if has_round_end:
+                    node._way_out = 0
                     handlers.on_round_end(node)
         except (Exception, SystemExit) as error:
             raise self.failure(error, node._address, round_.phase, round_.number) from None

@@ -18,7 +18,7 @@ from mpiemu.model.misuse import MAX_DELAY, MAX_NAME_LENGTH, MAX_NAMES, Mistake, 
 from mpiemu.network.faults import PortStatus
 from mpiemu.network.hashing import below, draw
 
-_pack_ending = struct.Struct("=ihH4iiIqi4x").pack
+_pack_ending = struct.Struct("=ihH4iiIqii").pack
 _ABSENT = int(PortStatus.ABSENT)
 
 
@@ -33,6 +33,7 @@ class PythonNode:
     __slots__ = (
         *("_shape", "_ports", "_codec", "_round", "_hop_limit", "_room", "_metrics"),
         *("_address", "_replica", "_status", "_state", "_advice", "_queued", "_random_key", "_draws"),
+        "_way_out",
         *("_radius", "_look", "_sent", "_tickets", "_timers", "_due", "_endings", "_pool"),
     )
     _address: int
@@ -43,6 +44,7 @@ class PythonNode:
     _queued: list[int] | None
     _random_key: int
     _draws: int
+    _way_out: int  # as an ending has it: the last port that this handler call has asked about, if it is down
 
     address = property(attrgetter("_address"))
     round = property(attrgetter("_round"))
@@ -65,6 +67,7 @@ class PythonNode:
         self._pool = bytearray()
         self._tickets = array("q")  # so that a priority beyond 64 bits fails in the handler that gave it
         self._due: list[int] = []
+        self._way_out = 0
 
     @property
     def ports(self) -> Sequence[int]:
@@ -81,13 +84,14 @@ class PythonNode:
         return int(self._shape.distance(whole(a), whole(b)))
 
     def is_up(self, port: int) -> bool:
-        return not self._status_of(port)
+        self._way_out = (status := self._status_of(port)) and whole(port) + 1
+        return not status
 
     def neighbor_is_dead(self, port: int) -> bool:
-        return self._status_of(port) == PortStatus.NEIGHBOR_DEAD
+        return not self.is_up(port) and self._status[port] == PortStatus.NEIGHBOR_DEAD
 
     def link_is_dead(self, port: int) -> bool:
-        return self._status_of(port) == PortStatus.LINK_DEAD
+        return not self.is_up(port) and self._status[port] == PortStatus.LINK_DEAD
 
     def status(self, address: int) -> bool:
         far = self.distance(self._address, address)
@@ -96,7 +100,8 @@ class PythonNode:
         self.record(VIEW_RADIUS, far)
         if far > 1:
             return bool(self._look(self._replica, int(address)))
-        return not any(self.neighbor(port) == address and self.neighbor_is_dead(port) for port in self.ports)
+        dead = (port for port in self.ports if self._status[port] == PortStatus.NEIGHBOR_DEAD)
+        return not any(self.neighbor(port) == address for port in dead)
 
     def queue_length(self, port: int) -> int:
         self._status_of(port)
@@ -109,7 +114,7 @@ class PythonNode:
 
     def send(self, port: int, message: Any, priority: int = 0) -> None:
         if status := self._status_of(port):
-            return self._end(message, name_code(DOWN_REASONS[status]))
+            return self._end(message, name_code(DOWN_REASONS[status]), way_out=whole(port) + 1)
         try:
             record = message._encode(self._pool, self._address, port, self._replica)
         except Exception:
@@ -128,7 +133,7 @@ class PythonNode:
 
     def drop(self, message: Any, reason: str) -> None:
         self._metric(reason)
-        self._end(message, name_code(reason))
+        self._end(message, name_code(reason), way_out=self._way_out)
 
     def set_timer(self, rounds: int, message: Any = None) -> None:
         if not 1 <= whole(rounds) <= MAX_DELAY:
@@ -183,7 +188,7 @@ class PythonNode:
             self._metrics[name] = Metric()
         return self._metrics[name]
 
-    def _end(self, message: Any, reason: int, path: Sequence[int] | None = None) -> None:
+    def _end(self, message: Any, reason: int, path: Sequence[int] | None = None, way_out: int = 0) -> None:
         if type(message) is not self._codec.type:
             raise self._codec.misfit(message)
         start = length = 0
@@ -193,7 +198,7 @@ class PythonNode:
         self._endings += _pack_ending(
             *(self._address, path is not None, self._replica),
             *(message._hops, message._source, message._dest, message._index),
-            *(self._round, reason, start, length),
+            *(self._round, reason, start, length, way_out),
         )
 
 

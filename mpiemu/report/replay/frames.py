@@ -17,6 +17,7 @@ from mpiemu.model.fields import Field, Kind
 from mpiemu.model.misuse import running
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.topology import Ints, Topology
+from mpiemu.report.links import LinkRow
 
 MAIN = "run"  # the name of the protocol's own phase
 PORTS, QUEUES = -1, -2  # in a Change, in place of the number of a State field
@@ -92,6 +93,9 @@ class Sink:
 
     def take_final(self, values: Mapping[int, str]) -> None:
         """After an attempt with a colouring: that field on each healthy processor."""
+
+    def take_loads(self, links: Sequence[LinkRow]) -> None:
+        """With --per-link, before `finish`."""
 
     def finish(self, caption: Caption) -> str:
         """Complete the file, and return a sentence about it."""

@@ -38,8 +38,9 @@ def play(
     taken = _end_at_the_dead(endings, leaving, injector, dead) if dead else []
     events = _by_round(phase.message, [taken, *(each.events for each in records)])
     ended = _by_round(ENDING, [each.endings for each in records])
-    mail = observers.meter.mail = Mail(phase.message, machine.processors)
-    links = observers.meter.links = Links(machine.timing, machine.world, machine.backend, mail)
+    mail = Mail(phase.message, machine.processors)
+    links = Links(machine.timing, machine.world, machine.backend, mail)
+    observers.meter.attach(mail, links)
     for round_ in sorted({*events, *leaving, *ended}):
         if round_ in events:
             mail.inbox.hold(events[round_])

@@ -17,6 +17,7 @@ from mpiemu.runner.live.result import with_deaths, with_faults
 from mpiemu.runner.live.session import Session, StartAgain
 from mpiemu.runner.options import EmulationOptions
 from mpiemu.runner.outputs import Outputs
+from mpiemu.runner.per_link import LINK_KEYS
 from mpiemu.runner.plan import Plan
 from mpiemu.runner.shared_options import RankOptions
 from mpiemu.runner.storage.checkpoint import Checkpoint
@@ -47,6 +48,7 @@ class LiveRun:
             options, min(ranks, options.load_topology().size), self.store, self.outputs, self.keeps_states
         )
         require_live(plan, ranks)
+        plan = replace(plan, counts_links=False)  # the files show the replay
         # One processor never repays compiling, and the ranks could not go back to Python together.
         return replace(plan, backend="python") if plan.backend == "auto" else plan
 
@@ -91,7 +93,10 @@ class LiveRun:
             with self.store.opened(World()):
                 save(self.store, result, plan, findings)
         if self.outputs:
-            files = execute(replay, World(), outputs=self.outputs).notes[-self.outputs.count :]
+            shown = execute(replay, World(), outputs=self.outputs)
+            files = shown.notes[-self.outputs.count :]
+            if self.outputs.per_link:
+                result = result.with_keys(**{key: getattr(shown, key) for key in LINK_KEYS})
             note = "The files show the replay, and so also what the dead did while they lived."
             result = replace(result, notes=[*result.notes, *files, *[note] * bool(session.forgotten)])
         return result

@@ -31,7 +31,7 @@ _COLUMNS = """protocol topology faults faults-file node-faults link-faults fault
 
 
 class CommandStore:
-    has_packets = False
+    has_packets = has_links = False
 
     def __init__(
         self,
@@ -107,6 +107,7 @@ class CommandStore:
         return {
             "the command": f"{self.command} {hashlib.sha256(ids.encode()).hexdigest()}",
             "the choice of --per-packet": str(self.has_packets),
+            "the choice of --per-link": str(self.has_links),
             **experiment.hashes,
             **{f"a value that {options[name]} reads": each for name, each in self._value_hashes.items()},
             "mpiemu": f"{versions()['mpiemu']} {_hash_of_mpiemu()}",

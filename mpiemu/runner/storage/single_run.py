@@ -12,10 +12,17 @@ from mpiemu.workloads.result import RunResult
 
 
 class RunStore(CommandStore):
-    def __init__(self, out: FilePath, options: EmulationOptions, has_packets: bool, is_live: bool) -> None:
+    def __init__(
+        self,
+        out: FilePath,
+        options: EmulationOptions,
+        has_packets: bool,
+        is_live: bool,
+        has_links: bool = False,
+    ) -> None:
         """A live run is another point than the same run without --live."""
         super().__init__(out, "run", options, grid=[{"live": True} if is_live else {}])
-        self.has_packets = has_packets
+        self.has_packets, self.has_links = has_packets, has_links
 
     def save(self, result: RunResult, packets: Iterator[Sequence[Any]], states: States | None) -> None:
         """The states have a file of their own, or the table would get columns for each processor."""
