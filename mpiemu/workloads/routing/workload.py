@@ -68,6 +68,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         self.is_dense, self.packets = self.traffic.is_from_everyone, self.traffic.expected(self.shape)
         in_all = self.packets
         if self.load:  # only those near the present round are held
+            self.measured_rounds = range(self.load.warmup, self.load.warmup + self.load.measure)
             sources, in_all = in_all, int(in_all * self.load.packets_per_round * self.load.until) + 1
             self.packets = min(
                 in_all, sources * ceil(2 * (packets_ahead(sources) + self.load.packets_per_round))
