@@ -101,4 +101,4 @@ ENDING_HEAD = (ENVELOPE[0], ("has_path", "i2"), *ENVELOPE[2:], ("round", "i4"), 
 ENDING = Layout([PATH], ENDING_HEAD)
 # One more than the port by which it was to leave, or else 0. It lies in the room of the path, which an ending
 # does not use and the digest does not cover.
-ENDING.columns["way_out"] = SPAN["room"], ENDING.offsets[column_of(PATH)] + (SPAN.fields or {})["room"][1]
+ENDING.columns["way_out"] = np.dtype("i4"), ENDING.offsets[column_of(PATH)] + SPAN.itemsize - 4

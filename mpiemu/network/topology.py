@@ -319,6 +319,13 @@ def quoted(name: str) -> str:
     return f"'{name}'" if '"' in name else f'"{name}"'
 
 
+def all_arcs(shape: Topology) -> tuple[Ints, Ints]:
+    """The sender and the port of each."""
+    address, port = np.divmod(np.arange(shape.size * shape.degree), shape.degree)
+    exists = shape.has_port(address, port)
+    return address[exists], port[exists]
+
+
 def chunks(addresses: range) -> Iterator[Ints]:
     """A range as small arrays, to save memory. The first are tiny, as many scans end early."""
     start, size = addresses.start, 64

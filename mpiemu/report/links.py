@@ -13,8 +13,7 @@ from mpiemu.engine.link_counts import Fate, LinkCounts
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
 from mpiemu.network.graph import Graph
-from mpiemu.network.topology import Flags, Ints, Topology
-from mpiemu.report.replay.geometry import all_arcs
+from mpiemu.network.topology import Flags, Ints, Topology, all_arcs
 from mpiemu.report.result import Line, counted
 
 LinkRow = dict[str, Any]

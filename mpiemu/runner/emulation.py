@@ -159,7 +159,7 @@ class Emulator:
         own = checker.finish()
         own.totals = replace(
             machine.totals,
-            links=links and links.counts(),
+            links=links.counts() if links else None,
             mpi_bytes=machine.totals.mpi_bytes + world.bytes_sent - sent,
             waiting=machine.totals.waiting + world.seconds_waited - waited,
             notes=machine.totals.notes.union(

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,10 +24,9 @@ _ELSEWHERE = "Move it away, or run in another folder."
 
 def refuse_as_input(path: Path, given: Iterable[Any]) -> None:
     """The name is an obvious one for a network's own file, too."""
-    for value in given:
-        with suppress(OSError, ValueError):
-            if isinstance(value, str | os.PathLike) and path.samefile(os.path.expanduser(value)):
-                raise InputError(f"--per-link would write over {path}, which this run reads. {_ELSEWHERE}")
+    names = (os.path.expanduser(value) for value in given if isinstance(value, str | os.PathLike))
+    if os.path.isfile(path) and any(map(path.samefile, filter(os.path.isfile, names))):
+        raise InputError(f"--per-link would write over {path}, which this run reads. {_ELSEWHERE}")
 
 
 def check_table(path: Path, shape: Topology) -> None:

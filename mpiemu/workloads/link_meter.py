@@ -97,7 +97,7 @@ class LinkCounter(Observer):
         return LinkCounts.of(np.append(keys, lost_keys), np.append(carried[used], lost), rounds)
 
     def _keys(self, sender: Ints, port: Ints, fate: Ints | int) -> Ints:
-        return (sender * self.shape.degree + port) * len(Fate) + fate
+        return np.asarray((sender * self.shape.degree + port) * len(Fate) + fate, np.int64)
 
 
 def busiest_links(counts: Counter[tuple[int, int]], shape: Topology) -> list[tuple[str, str, int]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mpiemu.network.topology import Ints, Topology
+from mpiemu.network.topology import Topology, all_arcs
 
 Points = NDArray[np.float64]
 LinkEnds = list[tuple[int, int, int, int]]  # a processor, its port, the neighbour and the neighbour's port
@@ -29,6 +29,7 @@ class Link(NamedTuple):
     points: Points  # from a to b
     is_faint: bool = False  # it runs between clusters or planes, and would hide them
     wraps: bool = False  # of its four points, the middle two are not joined
+    is_in_a_rack: bool = False  # most of its way is shared with the other hosts' cables
 
     def pieces(self) -> list[Points]:
         return [self.points[:2], self.points[2:]] if self.wraps else [self.points]
@@ -55,7 +56,7 @@ class Drawing:
     def __post_init__(self) -> None:
         self.names = [self.shape.format_address(address) for address in range(self.shape.size)]
         room = int(_WIDEST_TEXT / (LETTER_WIDTH * _LEAST_FONT))
-        self.labels = [_abridged(name, room) for name in self.names]
+        self.labels = [_abridged(name, room) for name in _telling(self.names, room)]
         letters = max(2, *map(len, self.labels))
         self.font = min(_FONT, _WIDEST_TEXT / (LETTER_WIDTH * letters))
         self.node_width = letters * LETTER_WIDTH * self.font + 0.18
@@ -68,16 +69,19 @@ class Drawing:
         return Box(left - 0.7, top - 0.5, right + 0.7, bottom + 0.5, "")
 
 
+def _telling(names: list[str], room: int) -> list[str]:
+    """Of a long name such as "oak12 HCA-1", the first word will do if no other starts with it."""
+    firsts = [name.partition(" ")[0] for name in names]
+    uses = Counter(firsts)
+    return [
+        first if len(name) > room and uses[first] == 1 else name
+        for name, first in zip(names, firsts, strict=True)
+    ]
+
+
 def _abridged(name: str, room: int) -> str:
     """Hosts' names mostly differ at the end."""
     return name if len(name) <= room else f"{name[:3]}…{name[4 - room :]}"
-
-
-def all_arcs(shape: Topology) -> tuple[Ints, Ints]:
-    """The sender and the port of each."""
-    address, port = np.divmod(np.arange(shape.size * shape.degree), shape.degree)
-    exists = shape.has_port(address, port)
-    return address[exists], port[exists]
 
 
 def link_ends(shape: Topology) -> LinkEnds:

@@ -79,7 +79,8 @@ def _in_tiers(shape: Topology, tier: Ints, neighbors: list[list[int]], ends: Lin
     links = clear_links(shape, places, [end for end in ends if not hangs(end[0], end[2])])
     for a, a_port, b, b_port in (end for end in ends if hangs(end[0], end[2])):
         (x, y), rail = places[a], places[a, 0] - _RACK_OFFSET
-        links.append(Link(a, a_port, b, b_port, np.array([(x, y), (rail, y), (rail, 0.45), places[b]])))
+        points = np.array([(x, y), (rail, y), (rail, 0.45), places[b]])
+        links.append(Link(a, a_port, b, b_port, points, is_in_a_rack=True))
     return Drawing(shape, places, links)
 
 

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpiemu.network.faults import FaultSet
+from mpiemu.network.faults import Arc, FaultSet
 from mpiemu.report.replay.geometry import NODE_HEIGHT, Drawing, Link, Points
 from mpiemu.report.replay.palette import Palette
 
 # Okabe and Ito's colours, as on the page.
-INK, _WIRE, BLUE, RED, GREEN, AMBER = "#1c2433", "#b9c2d0", "#0072B2", "#D55E00", "#009E73", "#E69F00"
-OUTLINE = "#8793a6"
+INK, WIRE, BLUE, RED, GREEN, AMBER = "#1c2433", "#b9c2d0", "#0072B2", "#D55E00", "#009E73", "#E69F00"
+OUTLINE, PURPLE = "#8793a6", "#CC79A7"
 _LEAST_FONT = 3.5  # in points; smaller print is only a smudge
+_MOST_LABELLED = 16
+_ARROWS = "→↘↓↙←↖↑↗"  # y runs down
 
 
 class Role(NamedTuple):
@@ -47,10 +49,11 @@ class Painter:
 
     def wires(self) -> None:
         links = self.drawing.links
-        self.strokes([link for link in links if link.is_faint], _WIRE, 0.014, alpha=0.55)
-        self.strokes([link for link in links if not link.is_faint], _WIRE, 0.025)
+        self.strokes([link for link in links if link.is_faint], WIRE, 0.014, alpha=0.55)
+        self.strokes([link for link in links if not link.is_faint], WIRE, 0.025)
 
-    def dead_links(self) -> None:
+    def dead_links(self, has_casing: bool = False) -> None:
+        """A white casing sets them off from shaded links."""
         for faults, colour, label in (
             (self.faults.at_any_time(), AMBER, "link dead in some rounds"),
             (self.faults, RED, "dead link"),
@@ -60,11 +63,37 @@ class Painter:
                 dead = {arc for arc in dead if not self.faults.arc_is_dead(*arc)}
             one_way = sorted(arc for arc in dead if faults.reverse(*arc) not in dead)
             both_ways = sorted(arc for arc in dead - {*one_way} if arc < faults.reverse(*arc))
+            if has_casing:
+                self.strokes([self.arcs[arc] for arc in (*both_ways, *one_way)], "white", 0.06)
             self.strokes([self.arcs[arc] for arc in both_ways], colour, 0.045, label, linestyle=(0, (2, 1.5)))
             one_way_links = [self.arcs[arc] for arc in one_way]
             self.strokes(one_way_links, colour, 0.04, f"{label}, one way", linestyle=(0, (0.8, 1.4)))
             for link in one_way_links:
                 self.arrow(link, colour)
+
+    def impaired_links(self) -> None:
+        """A band under each, so that its traffic shows too. A few are labelled with their worst."""
+        worst: dict[Arc, tuple[float, int]] = {}
+        for each in self.faults.impairments:
+            loss, delay = worst.get(arc := each[:2], (0, 0))
+            worst[arc] = max(loss, each.loss), max(delay, each.delay)
+        backs = {arc: self.faults.reverse(*arc) for arc in worst}
+        shown = [arc for arc, back in backs.items() if worst.get(back) != worst[arc] or arc < back]
+        for effect, colour, width, label in ((1, PURPLE, 0.32, "slow link"), (0, RED, 0.24, "lossy link")):
+            links = [self.arcs[arc] for arc in shown if worst[arc][effect]]
+            self.strokes(links, colour, width, label, alpha=0.4, zorder=1)
+        for arc in shown if len(shown) <= _MOST_LABELLED else ():
+            (loss, delay), link = worst[arc], self.arcs[arc]
+            words = [f"{loss * 100:.3g}%"] * bool(loss) + [f"+{delay}"] * bool(delay)
+            is_one_way = worst.get(backs[arc]) != worst[arc]
+            (x, y), (across, down) = _point_on(
+                link.pieces()[0], 0.4 if is_one_way and backs[arc] in worst else 0.5
+            )
+            words += [_ARROWS[round(np.arctan2(down, across) * 4 / np.pi) % 8]] * is_one_way
+            box = {"facecolor": "white", "edgecolor": RED if loss else PURPLE, "linewidth": 0.6}
+            self._text(
+                x, y, " ".join(words), max(0.13, 6 / self.unit), bbox=box | {"boxstyle": "round,pad=0.2"}
+            )
 
     def nodes(
         self, roles: Sequence[Role], palette: Palette | None = None, values: Mapping[int, str] | None = None
@@ -97,20 +126,23 @@ class Painter:
             self._rectangle(x - across, y - down, x + across, y + down, corner, zorder=5, **style)
             self._text(x, y, drawing.labels[address], drawing.font, color=ink)
 
-    def strokes(self, links: list[Link], colour: str, width: Any, label: str = "", **style: Any) -> None:
+    def strokes(self, links: list[Link], colour: Any, width: Any, label: str = "", **style: Any) -> None:
+        """With one colour and one width, or arrays that have them for each link."""
         from matplotlib.collections import LineCollection
         from matplotlib.lines import Line2D
 
         if not links:
             return
-        widths = np.repeat(np.broadcast_to(width, len(links)), [1 + link.wraps for link in links])
+        counts = [1 + link.wraps for link in links]
+        widths = np.repeat(np.broadcast_to(width, len(links)), counts)
+        colours = colour if isinstance(colour, str) else np.repeat(colour, counts, axis=0)
         pieces = [piece for link in links for piece in link.pieces()]
-        lines = LineCollection(pieces, colors=colour, linewidths=widths * self.unit, **style)
+        lines = LineCollection(pieces, colors=colours, linewidths=widths * self.unit, **style)
         self.axes.add_collection(lines, autolim=False)
         if label:
             self.legend.setdefault(label, Line2D([], [], color=colour, linewidth=2, **style))
 
-    def arrow(self, link: Link, colour: str, size: float = 0.1) -> None:
+    def arrow(self, link: Link, colour: Any, size: float = 0.1) -> None:
         tip, heading = _point_on(link.pieces()[0], 0.9 if link.wraps else 0.7 if self.drawing.buses else 0.6)
         side = np.array([-heading[1], heading[0]])
         corners = np.array([heading, side - 1.2 * heading, -side - 1.2 * heading]) * size + tip

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from textwrap import fill, wrap
 from typing import Any
@@ -15,15 +15,16 @@ from mpiemu.network.faults import Arc
 from mpiemu.network.schedule import Effect, having
 from mpiemu.network.topology import Topology
 from mpiemu.report.charts import FIGURE_STYLE, save_figure
+from mpiemu.report.links import LinkRow
 from mpiemu.report.replay.frames import MAIN, Attempt, Caption, Frame, Sink, senders
 from mpiemu.report.replay.geometry import Drawing
 from mpiemu.report.replay.layouts import draw_network
-from mpiemu.report.replay.painter import AMBER, BLUE, GREEN, INK, OUTLINE, RED, Painter, Role
+from mpiemu.report.replay.loads import LoadShading
+from mpiemu.report.replay.painter import AMBER, BLUE, GREEN, INK, OUTLINE, PURPLE, RED, Painter, Role
 from mpiemu.report.replay.palette import SCALE, Palette
 
 _LINES = ("#CC79A7", "#56B4E9", "#009E73", "#E69F00")
 _MOST_INCHES, _INCHES_PER_UNIT = 16, 0.75
-_PURPLE = "#CC79A7"
 _MOST_BOLD, _MOST_ARROWS = 30, 300
 
 
@@ -31,6 +32,7 @@ class Picture(Sink):
     def __init__(self, path: Path, shape: Topology) -> None:
         super().__init__(path, shape)
         self.crossings, self.reached, self.losers = Counter[Arc](), set[int](), set[int]()
+        self.links: Sequence[LinkRow] = ()
 
     def begin(self, attempt: Attempt) -> None:
         self.attempt = attempt
@@ -48,6 +50,9 @@ class Picture(Sink):
 
     def take_final(self, values: Mapping[int, str]) -> None:
         self.values = values
+
+    def take_loads(self, links: Sequence[LinkRow]) -> None:
+        self.links = links
 
     def finish(self, caption: Caption) -> str:
         from matplotlib import rc_context
@@ -75,9 +80,14 @@ class _RunPainter(Painter):
         self.boxes()
         self.wires()
         self._virtual_lines()
-        self._traffic()
+        self.impaired_links()
+        if self.seen.links:
+            self._loads()
+        else:
+            self._traffic()
+        self._deadlock()
         self._disturbed_messages()
-        self.dead_links()
+        self.dead_links(has_casing=bool(self.seen.links))
         self.nodes(self._roles(), self.palette, self.seen.values)
         facts = dict(self.caption.facts)
         outcome = fill(facts.get("Broken") or facts["Outcome"], 80, max_lines=3)
@@ -117,6 +127,11 @@ class _RunPainter(Painter):
                 label = ("virtual columns", "virtual rows")[dimension] if count == 2 else "virtual lines"
                 self.strokes(line, _LINES[dimension % len(_LINES)], 0.2, label, alpha=0.5)
 
+    def _loads(self) -> None:
+        shading = LoadShading(self, self.seen.links)
+        shading.paint_links()
+        shading.paint_bar(self.figure, 1.9 if self.palette else 0.15)
+
     def _traffic(self) -> None:
         crossings = self.seen.crossings - Counter(self._scheduled(Effect.LOSS))
         arcs, most = sorted(crossings), max(crossings.values(), default=1)
@@ -131,6 +146,8 @@ class _RunPainter(Painter):
         is_directed = self.caption.source is not None and len(arcs) <= _MOST_ARROWS
         for arc in arcs if is_directed else ():
             self.arrow(self.arcs[arc], BLUE)
+
+    def _deadlock(self) -> None:
         cycle = [self.arcs[a, self.drawing.shape.ports_between(a, b)[0]] for a, b in self.caption.cycle]
         self.strokes(cycle, AMBER, 0.11, "deadlock cycle")
         for link in cycle:
@@ -144,7 +161,7 @@ class _RunPainter(Painter):
 
     def _disturbed_messages(self) -> None:
         for effect, colour, label in (
-            (Effect.DELAY, _PURPLE, "late message"),
+            (Effect.DELAY, PURPLE, "late message"),
             (Effect.LOSS, RED, "lost message"),
         ):
             links = [self.arcs[arc] for arc in sorted({*self._scheduled(effect)})]
@@ -155,9 +172,10 @@ class _RunPainter(Painter):
     def _roles(self) -> list[Role]:
         overlay = self.seen.attempt.overlay
         losers = set() if self.palette else self.seen.losers  # a red edge round a colour would look dead
+        is_crowd = self.seen.links and self.caption.source is None  # all in green, it would hide the load
         return [
             Role("source", "#cfe6f5", BLUE, {self.caption.source}),
-            Role("delivered here", "#d2f0e6", GREEN, self.seen.reached),
+            Role("delivered here", "#d2f0e6", GREEN, () if is_crowd else self.seen.reached),
             Role("destination, not reached", "white", GREEN, {self.caption.dest}),
             Role("lost a message", "white", RED, losers),
             Role("host", "#e6ebf5", INK, set(overlay.hosts if overlay else ())),

@@ -15,9 +15,9 @@ from mpiemu.engine.rows import Rows
 from mpiemu.formats.drafts import explaining_failure, overwriting
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import NEVER, NO_PORT, FaultSet
-from mpiemu.network.topology import Ints, Topology
+from mpiemu.network.topology import Ints, Topology, all_arcs
 from mpiemu.report.replay.frames import Attempt, Caption, Frame, Sink, as_text, field_values, senders
-from mpiemu.report.replay.geometry import NODE_HEIGHT, Drawing, all_arcs
+from mpiemu.report.replay.geometry import NODE_HEIGHT, Drawing
 from mpiemu.report.replay.layouts import draw_network
 from mpiemu.report.replay.palette import SCALE, Palette
 
@@ -46,6 +46,7 @@ class Page(Sink):
         self.attempts.append(
             {
                 "faults": _outages(attempt.faults),
+                "impairments": _impairments(attempt.faults),
                 "radius": attempt.faults.conditions.radius,
                 "detectAfter": attempt.faults.conditions.detect_after,
                 "subarray": subarray,
@@ -180,6 +181,15 @@ def _outages(faults: FaultSet) -> list[tuple[int, int, int, int | None]]:
         *((dead, NO_PORT, 0, None) for dead in faults.dead_nodes()),
         *((sender, its_port, 0, None) for sender, its_port in arcs),
         *((int(a), int(p), start, None if end == NEVER else end) for a, p, start, end in faults.outages),
+    ]
+
+
+def _impairments(faults: FaultSet) -> list[tuple[int, int, int, int | None, float, int]]:
+    """Likewise with the loss and the delay. A job that has started again counts its rounds from there."""
+    first = faults.conditions.first_round
+    return [
+        (int(address), int(port), start - first, None if end == NEVER else end - first, loss, delay)
+        for address, port, start, end, loss, delay in faults.impairments
     ]
 
 

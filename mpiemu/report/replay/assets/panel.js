@@ -190,7 +190,7 @@ function legendOf(story, wires) {
   const cut = new Set(faults.filter(([, port]) => port !== NO_PORT).map(([at, port]) => story.arc(at, port)));
   const isTwoWay = (arc) => cut.has(story.arc(wires.get(arc).to, wires.get(arc).backPort));
   const anyEnding = (test) => story.frames.some((frame) => frame.endings.some(([, reason]) => test(reason)));
-  const { subarray } = story.attempts[0], dimensions = subarray?.lines.length && subarray.sides.length;
+  const { subarray, impairments } = story.attempts[0], dimensions = subarray?.lines.length && subarray.sides.length;
   const entries = [
     ["message", "message", true],
     ["source", story.source === null ? "at work" : "source, or at work", true],
@@ -200,6 +200,8 @@ function legendOf(story, wires) {
     ["dead", "dead", faults.some(([, port]) => port === NO_PORT)],
     ["cut", "dead link", [...cut].some(isTwoWay)],
     ["one-way", "dead one way", ![...cut].every(isTwoWay)],
+    ["lossy", "lossy link", impairments.some(([, , , , loss]) => loss)],
+    ["slow", "slow link", impairments.some(([, , , , , delay]) => delay)],
     ["host", "host", subarray],
     ["line0", dimensions === 2 ? "virtual column" : "virtual lines, by dimension", dimensions],
     ["line1", "virtual row", dimensions === 2],

@@ -74,6 +74,7 @@ class Stage {
     }
     this.start(this.below);
     this.paintGroups();
+    this.paintImpairedLinks();
     this.paintLinks();
     this.paintTrails();
     this.paintDeadLinks();
@@ -111,6 +112,14 @@ class Stage {
       this.box(left, top, right - left, bottom - top, 0.22);
       this.finish("shade");
       this.write(label, left + 0.2, top + 0.27, Math.min(0.26, this.width(0.15, 9)), "muted", "left");
+    }
+  }
+
+  // A band under each. Where both directions are impaired, it is darker.
+  paintImpairedLinks() {
+    for (const [arc, { loss, delay }] of this.story.impairedAt(this.view.frame)) {
+      if (delay) this.stroke([this.wires.get(arc)], "pink", this.width(0.28, 8), { alpha: 0.3 });
+      if (loss) this.stroke([this.wires.get(arc)], "red", this.width(0.18, 5), { alpha: 0.25 });
     }
   }
 

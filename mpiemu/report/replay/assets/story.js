@@ -68,6 +68,18 @@ class Story {
     return { nodes, arcs };
   }
 
+  // The worst loss and delay of each lossy or slow arc, for the messages that leave in a frame.
+  impairedAt(number) {
+    const due = this.frames[number].faultClock + 1, worst = new Map();
+    if (this.phaseOf(number).name !== "run") return worst;
+    for (const [address, port, start, end, loss, delay] of this.attemptOf(number).impairments) {
+      if (start > due || (end !== null && due >= end)) continue;
+      const arc = this.arc(address, port), other = worst.get(arc) ?? { loss, delay };
+      worst.set(arc, { loss: Math.max(loss, other.loss), delay: Math.max(delay, other.delay) });
+    }
+    return worst;
+  }
+
   arc(address, port) {
     return address * this.drawing.degree + port;
   }
