@@ -11,7 +11,14 @@ from functools import partial
 from itertools import islice
 
 from mpiemu.errors import InputError
-from mpiemu.formats.impairment_text import FORMS, format_effects, joined_effects, parse_effects, split_effects
+from mpiemu.formats.impairment_text import (
+    FORMS,
+    format_effects,
+    has_effects,
+    joined_effects,
+    parse_effects,
+    split_effects,
+)
 from mpiemu.formats.numerals import parse_share
 from mpiemu.formats.tables import DESTINATION, SOURCE, Column, is_prose, read_rows
 from mpiemu.formats.text_files import FilePath, content_lines, read_text, split_items, unquote
@@ -69,7 +76,7 @@ def _parse_typed(shape: Topology, line: str) -> list[Fault]:
 
 def _read_file(shape: Topology, path: FilePath) -> Iterator[Fault]:
     def is_heading(line: str) -> bool:
-        if is_title := is_prose(line, shape):
+        if is_title := is_prose(line, shape) and not has_effects(line):
             _refuse_columns(path, line)
         return is_title
 

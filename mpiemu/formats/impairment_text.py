@@ -19,7 +19,7 @@ _TYPED = re.compile(
 )
 # With the near misses, which deserve a better answer than that there is no such processor.
 _EFFECTS = re.compile(
-    r"(?::[a-z_]{1,20}=[^:]*+){1,4}$|:(?:loss|lost|lossy|delay|slow)(?:@.*)?$", re.IGNORECASE
+    r"(?::[a-z_]{1,20}=[^:]*+){1,4}$|:(?:loss|lost|lossy|delay|slow)(?:@.*)?$|:[0-9.]+%$", re.IGNORECASE
 )
 _ROUNDS = re.compile(r"@[0-9.]+$")
 _DIGITS = 14  # of a rate, so that it is printed as it was typed
@@ -47,6 +47,10 @@ def joined_effects(shape: Topology, line: str) -> str:
         return f":{name}={number}{decimals and '.'}{decimals}{percent.strip()}"
 
     return _TYPED.sub(joined, " ".join(without_comment(line).split())) if "=" in line else line
+
+
+def has_effects(text: str) -> bool:
+    return any(match["name"] for match in _TYPED.finditer(text.replace('"', "")))
 
 
 def split_effects(item: str) -> tuple[str, str]:

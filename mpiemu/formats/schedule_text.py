@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from mpiemu.errors import InputError
 from mpiemu.formats.fault_text import format_link, parse_fault, split_faults
+from mpiemu.formats.impairment_text import has_effects
 from mpiemu.formats.text_files import unquote
 from mpiemu.network.faults import NEVER, NO_PORT, Outage
 from mpiemu.network.schedule import MOST_LATE, Disturbance, Effect, Schedule
@@ -38,6 +39,10 @@ def parse_schedule(shape: Topology, listed: str | Iterable[str]) -> Schedule:
 
 def _parse_entry(shape: Topology, item: str) -> Iterator[Disturbance]:
     if not (match := _ENTRY.fullmatch(item) or _ENTRY.fullmatch(unquote(item))):
+        if has_effects(item):
+            raise InputError(
+                f"{item[:60]} is about all messages of a link, so it belongs in --faults. {_FORMS}"
+            )
         raise InputError(f"Cannot read {item[:60]!r} in the schedule. {_FORMS}")
     for where in parse_fault(shape, match["where"]):
         if where.end != NEVER:

@@ -76,6 +76,7 @@ def test_a_name_that_looks_like_an_effect_stays_a_name():
         ("00--01:delay=1.5", "whole number of rounds"),
         ("00--01:delay=10001", "from 0 to 10,000"),
         ("00--01:loss=1%:loss=2%", "Cannot read"),
+        ("00--01:5%", "A--B:loss=5%"),
         ("00--01:slow", "A--B:delay=2"),
         ("00--01:speed=3", "A--B:delay=2"),
         ("00->01@5:late=2", "belongs in --schedule"),
@@ -98,6 +99,9 @@ def test_files_from_spreadsheets(tmp_path):
     path.write_text("link,delay\n00--01,10\n")  # which would be a dead link and a dead processor
     with pytest.raises(InputError, match="in a column"):
         parse_faults(CUBE, file=path)
+    path.write_text("node-a--node-b:loss=5\nnode-a\n")  # whose first line is no title
+    with pytest.raises(InputError, match="line 1: A link's loss"):
+        parse_faults(load_topology(nx.Graph([("node-a", "node-b")])), file=path)
 
 
 def test_mutated_lists_are_read_or_refused():
@@ -212,6 +216,11 @@ def test_trials_side_by_side_are_those_alone():
 def test_commands_that_cannot_have_one_name_it(command, arguments, options):
     with pytest.raises(InputError, match="00--01:delay=2 is a lossy or slow link"):
         command(*arguments, "hypercube:2", faults="00--01:delay=2", **options)
+
+
+def test_a_schedule_sends_them_to_the_faults():
+    with pytest.raises(InputError, match="belongs in --faults"):
+        run("ecube", "hypercube:1", schedule="0->1@5:delay=2")
 
 
 def test_info_takes_them_for_alive():
