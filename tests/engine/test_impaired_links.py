@@ -240,3 +240,26 @@ def test_pictures_and_pages_show_them(tmp_path):
     run("flood", "hypercube:2", faults="00--01:loss=5% 10->11@2..4:delay=3", **files)
     assert all(f"<!-- {words} -->" in files["draw"].read_text() for words in ("5%", "+3 →", "slow link"))
     assert "[2,1,2,4,0.0,3]" in files["replay"].read_text()
+
+
+class Restarter(mpiemu.Protocol):
+    """Processor 0 sends one message on its first port, in each attempt."""
+
+    def restart(self):
+        return {}
+
+    def on_start(self, node):
+        if node.address == 0:
+            node.send(0, node.new_message())
+            node.set_timer(20)
+
+    def on_timer(self, node, message):
+        pass
+
+    def on_message(self, node, message):
+        node.count("arrivals")
+
+
+def test_the_rounds_go_on_when_a_job_starts_again():
+    assert run(Restarter, "hypercube:2", faults="11@5 00--10@6..7:loss=100%").lost["loss"] == 1
+    assert "loss" not in run(Restarter, "hypercube:2", faults="11@5 00--10@2..6:loss=100%").lost
