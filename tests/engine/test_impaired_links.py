@@ -235,6 +235,7 @@ def test_exec_picks_a_router_that_retries(tmp_path):
     assert (result.protocol, result.output, result.slowdown > 1) == ("reliable-routing", ["4\n"] * 4, True)
 
 
+@pytest.mark.slow
 def test_pictures_and_pages_show_them(tmp_path):
     files = {"draw": tmp_path / "a.svg", "replay": tmp_path / "a.html"}
     run("flood", "hypercube:2", faults="00--01:loss=5% 10->11@2..4:delay=3", **files)

@@ -179,6 +179,7 @@ def test_a_table_that_is_too_large_is_refused():
         run("ecube", "hypercube:30")
 
 
+@pytest.mark.slow
 def test_the_picture_shades_each_link_by_its_busier_direction():
     Path("pairs.csv").write_text("(0),(1),4\n(1),(0),1\n(2),(1),2\n")
     run("dimension-order", "mesh:4", traffic="pairs.csv", draw="a.svg")
