@@ -31,7 +31,8 @@ class FaultOptions(Options):
     faults: str | Iterable[str | int] = option(
         (),
         "TEXT",
-        "A is a processor, A--B a link, A->B one direction. A@5..9 is dead from round 5 and back in 9.",
+        "A is a processor, A--B a link, A->B one direction. A@5..9 is dead from round 5 and back in 9."
+        " A--B:loss=5% is a lossy link, and A--B:delay=3 a slow one.",
         FAULTS,
         read=read_once,
         repeats=True,
