@@ -10,6 +10,8 @@ _DECIMAL = re.compile(r"\+?(?:[0-9]{1,20}(?:[.,][0-9]{0,30})?|[.,][0-9]{1,30})(?
 
 def parse_whole(cell: str, what: str, least: int, most: int) -> int:
     """A spreadsheet may have written 20 as 20,0 or 2E+01."""
+    if len(cell) <= 20 and cell.isascii() and cell.isdigit() and least <= int(cell) <= most:
+        return int(cell)  # as nearly all are, and several times sooner
     if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", cell):
         raise InputError(f"The {what} {cell} may have decimals or thousands. Write it with digits alone.")
     value: int | Fraction | None = None
@@ -20,10 +22,15 @@ def parse_whole(cell: str, what: str, least: int, most: int) -> int:
     return int(value)
 
 
-def parse_share(text: str) -> float | None:
-    """0.05 from that, from 0,05 or from 5 %. None for anything but a number from 0 to 1."""
+def parse_decimal(text: str) -> float | None:
+    """0.05 from that, from 0,05 or from 5 %. None for anything but a number from 0 up."""
     number = text.strip().removesuffix("%").rstrip()
     if not _DECIMAL.fullmatch(number):
         return None
-    share = float(number.replace(",", ".")) / (100 if "%" in text else 1)
-    return share if share <= 1 else None
+    return float(number.replace(",", ".")) / (100 if "%" in text else 1)
+
+
+def parse_share(text: str) -> float | None:
+    """None for anything but a number from 0 to 1."""
+    share = parse_decimal(text)
+    return share if share is not None and share <= 1 else None

@@ -19,7 +19,7 @@ from mpiemu.network.topology import Topology
 from mpiemu.protocols import BUILT_IN
 from mpiemu.runner.shared_options import NetworkOptions, read_once
 from mpiemu.workloads.catalog import WORKLOADS, workload_of
-from mpiemu.workloads.routing.workload import RoutingOptions
+from mpiemu.workloads.routing.options import RoutingOptions
 from mpiemu.workloads.workload import Workload
 
 

@@ -13,7 +13,7 @@ from mpiemu.runner.shared_options import NetworkOptions, RankOptions
 from mpiemu.tools.audit.cases import choose_cases, choose_trouble
 from mpiemu.tools.audit.inquiry import Inquiry
 from mpiemu.tools.audit.result import AuditResult
-from mpiemu.workloads.routing.workload import TrafficOptions
+from mpiemu.workloads.routing.options import TrafficOptions
 
 
 class AuditOptions(RankOptions, TrafficOptions, NoiseOptions, NetworkOptions, ProtocolOptions):

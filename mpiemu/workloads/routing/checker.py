@@ -15,6 +15,7 @@ from mpiemu.engine.machine import Machine
 from mpiemu.engine.observer import Observer
 from mpiemu.engine.reasons import DEADLOCK, DELIVERED, UNSENT, name_code
 from mpiemu.engine.rows import Rows
+from mpiemu.engine.timed_injector import TimedInjector
 from mpiemu.engine.timing.timing import Links
 from mpiemu.network.connectivity import is_connected
 from mpiemu.network.fault_table import FaultTable
@@ -27,7 +28,8 @@ from mpiemu.workloads.routing.findings import HitCounter, RoutingFindings
 from mpiemu.workloads.routing.ledger import MISDELIVERED, Ledger
 from mpiemu.workloads.routing.paths import HopLog, flawed_paths
 from mpiemu.workloads.routing.stretch import StretchCounter
-from mpiemu.workloads.routing.traffic import Packets, Pair, Traffic
+from mpiemu.workloads.routing.timetable import Timetable
+from mpiemu.workloads.routing.traffic import Packets, Pair, Traffic, repairs
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Workload
 
@@ -64,10 +66,11 @@ class RoutingChecker(Checker[RoutingFindings]):
         super().__init__(workload, machine, trials)
         self.block, sent = self.judges.block(self.world.rank), Packets(*np.zeros((4, 0), np.int64))
         self.judges_own_block = self.judges is machine.placement
+        self.is_timed, births = isinstance(traffic, Timetable), np.zeros(0, np.int64)
         if trials:
             self.oracle = FaultTable(self.trials.faults.at(0))
-            sent = traffic.packets(self.trials, self.oracle, self.block) if traffic else sent
-        self.ledger = Ledger(sent, self.block, len(trials), machine.backend)
+            sent, births = traffic.born(self.trials, self.oracle, self.block) if traffic else (sent, births)
+        self.ledger = Ledger(sent, births, self.block, len(trials), machine.backend)
         self.held: dict[int, list[Rows]] = defaultdict(list)  # endings, by the rank that judges their source
         self.unusual: list[Rows] = []  # those that have been traded, and need a closer look
         self.success, self.ceiling = HitCounter(len(trials)), HitCounter(len(trials))
@@ -83,8 +86,20 @@ class RoutingChecker(Checker[RoutingFindings]):
         return self.ledger.sent
 
     def injector(self) -> Injector:
+        if self.is_timed:
+            *own, births = self._at_sources(self.sent, self.ledger.births)
+            return TimedInjector(self._as_events(Packets(*own)), births, self.machine.processors)
         packets = self._as_events(self.sent)
         return Injector(packets if self.judges_own_block else self.hand_out(packets), self.machine.processors)
+
+    def _at_sources(self, packets: Packets, *more: Any) -> list[Any]:
+        """Of the columns that the judges have, the rows for this rank's processors."""
+        columns = [*packets, *more]
+        if self.judges_own_block:
+            return columns
+        owners = self.machine.placement.owner(packets.source)
+        ranks = range(self.world.size if self.trials else 0)
+        return self.world.scatter([[column[owners == rank] for column in columns] for rank in ranks])
 
     def _as_events(self, packets: Packets) -> Rows:
         columns = {"at": packets.source, "kind": Event.PACKET, **packets._asdict()}
@@ -207,7 +222,8 @@ class RoutingChecker(Checker[RoutingFindings]):
     def _time(self, batch: slice, delivered: Flags, unsent: Flags, stuck: Flags) -> Flags | None:
         """Tally latencies. Returns the packets that count towards success, or None for all."""
         if self.workload.timing.has_queues:
-            self.findings.latencies += occurrences(self.ledger.fates["round"][batch][delivered])
+            latencies = self.ledger.fates["round"][batch] - self.ledger.births[batch]
+            self.findings.latencies += occurrences(latencies[delivered])
         return None
 
     def _tally(self, columns: Columns, reason: Any) -> None:
@@ -241,11 +257,7 @@ class RoutingChecker(Checker[RoutingFindings]):
 
     @cached_property
     def _repairs(self) -> Ints:
-        """The rounds in which something comes back that was dead at the start."""
-        sets = self.trials.faults if self.trials.faults.has_outages else ()
-        return np.array(
-            sorted({each.end for faults in sets for each in faults.outages if not each.start}), np.int64
-        )
+        return repairs(self.trials.faults)
 
     @cached_property
     def _is_promised(self) -> Flags:
@@ -254,7 +266,8 @@ class RoutingChecker(Checker[RoutingFindings]):
     def _hold_to_promise(self, columns: Columns, is_covered: Flags, first: int) -> None:
         if not (self.promise.exists and self._is_promised.any()):
             return
-        promised = is_covered & self.oracle.is_healthy(columns["case"], columns["dest"])
+        # A timetable has left out those with a dead end, and keeps those whose end has come back.
+        promised = is_covered & (self.is_timed or self.oracle.is_healthy(columns["case"], columns["dest"]))
         if not self._is_promised.all():
             promised &= self._is_promised[columns["case"]]
         if count := int(np.count_nonzero(promised)):

@@ -32,10 +32,15 @@ _AHEAD, _INDEX_BITS = 24, 31
 class Ledger:
     """Of packets that are all known from the start, each source's numbered from 0."""
 
-    def __init__(self, sent: Packets, block: Block, replicas: int, backend: Backend) -> None:
-        self.sent, self.block, self.replicas, self.backend = sent, block, replicas, backend
+    def __init__(self, sent: Packets, births: Ints, block: Block, replicas: int, backend: Backend) -> None:
+        self.sent, self.births, self.block, self.replicas, self.backend = (
+            sent,
+            births,
+            block,
+            replicas,
+            backend,
+        )
         self.fates, self._codes = _open_fates(len(sent.index)), np.zeros(0, np.int64)
-        self.births: Ints = np.broadcast_to(np.int64(0), len(sent.index))
         firsts = np.flatnonzero(sent.index == 0)
         self._index(self._key(sent.replica[firsts], sent.source[firsts]), firsts)
 

@@ -12,7 +12,7 @@ from mpiemu.workloads.routing.findings import RoutingFindings
 
 @dataclass(frozen=True)
 class Load:
-    packets_per_round: float  # of each processor
+    packets_per_round: float  # of each processor, or of the busiest
     warmup: int
     measure: int
 

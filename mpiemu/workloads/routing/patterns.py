@@ -1,9 +1,8 @@
-"""Traffic as users name it: a pattern, or a file of pairs."""
+"""Traffic as users name it: a pattern, or a file."""
 
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,17 @@ from typing import Any
 import numpy as np
 
 from mpiemu.errors import InputError, suggest
-from mpiemu.formats.numerals import parse_whole
-from mpiemu.formats.tables import DESTINATION, SOURCE, Column, Table, is_prose
 from mpiemu.formats.text_files import FilePath
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.hashing import below, draw
 from mpiemu.network.hyperx import HyperX
 from mpiemu.network.mesh import Mesh
 from mpiemu.network.topology import Ints, Topology
-from mpiemu.workloads.routing.traffic import MAX_PACKETS, AllPairs, Listed, Pattern, Traffic, traffic_keys
+from mpiemu.workloads.routing.traffic import AllPairs, Pattern, Traffic, traffic_keys
+from mpiemu.workloads.routing.traffic_file import load_pairs
 from mpiemu.workloads.trials import Trial
 
 _HOT_ONE_IN = 10
-_COUNT = Column(
-    "count", r"((packet|message)[ _]?)?count|(n|num|number)?[ _]?(packets|messages)|n|number", "1"
-)
-_ADVICE = "Write a source, a destination and, if not 1, a count on each line, or name them in a header."
 
 
 class Uniform(Pattern):
@@ -201,12 +195,3 @@ def _shuffle(keys: Any, numbers: Ints, half: int, steps: range) -> Ints:
     for step in steps:
         sides[step % 2] ^= draw(draw(keys, step), sides[1 - step % 2]) & mask
     return np.asarray(sides[0] << half | sides[1]).view(np.int64)
-
-
-def load_pairs(path: FilePath, each: int, shape: Topology) -> Listed:
-    def parse(source: str, dest: str, count: str) -> tuple[int, int, int]:
-        return shape.address(source), shape.address(dest), parse_whole(count, "count", 0, MAX_PACKETS)
-
-    table = Table((SOURCE, DESTINATION, _COUNT), parse, partial(is_prose, shape=shape), _ADVICE)
-    rows = np.array(table.read(path), np.int64)
-    return Listed(each, rows[np.argsort(rows[:, 0], kind="stable")])

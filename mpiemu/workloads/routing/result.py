@@ -81,7 +81,8 @@ class RoutingResult(RunResult):
     def _outcome(self) -> Iterator[Line]:
         yield from self._route(self.walk) if self.walk else self._traffic()
         if self.offered is not None:
-            load = f"{self.accepted:.3f} accepted of {self.offered:.3f} offered"
+            form = ".2g" if 0 < self.offered < 0.01 else ".3f"  # a few flows in a large network
+            load = f"{self.accepted:{form}} accepted of {self.offered:{form}} offered"
             load += ", in flits per processor and round"
             yield "Load", styled(f"{load}: saturated", "yellow") if self.saturated else load
         if self.busiest_links:

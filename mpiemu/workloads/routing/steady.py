@@ -12,11 +12,13 @@ from mpiemu.engine.rows import Rows
 from mpiemu.engine.steady_injector import SteadyInjector, Stock
 from mpiemu.network.topology import Flags, Ints
 from mpiemu.workloads.link_meter import LinkMeter
-from mpiemu.workloads.routing.births import Births
+from mpiemu.workloads.routing.births import Births, PatternBirths
 from mpiemu.workloads.routing.checker import RoutingChecker
 from mpiemu.workloads.routing.findings import RoutingFindings
+from mpiemu.workloads.routing.flow_births import FlowBirths
 from mpiemu.workloads.routing.ledger import RollingLedger
 from mpiemu.workloads.routing.load import Load
+from mpiemu.workloads.routing.timetable import Timetable
 from mpiemu.workloads.routing.traffic import Packets, Pattern
 from mpiemu.workloads.trials import Trial
 from mpiemu.workloads.workload import Workload
@@ -26,28 +28,34 @@ class SteadyChecker(RoutingChecker):
     """Whenever the injector wants more packets, it first judges those whose fate can no longer change."""
 
     ledger: RollingLedger
+    births: Births  # on a rank that judges
 
     def __init__(
         self,
         workload: Workload[Any, RoutingFindings],
         machine: Machine,
         trials: Sequence[Trial],
-        pattern: Pattern,
+        traffic: Pattern | Timetable,
         load: Load,
     ) -> None:
         super().__init__(workload, machine, trials, None)
         self.load, self.intake = load, workload.timing.intake(self.shape)
-        self.ledger = RollingLedger(self.ledger.sent, self.block, len(trials), machine.backend)
+        self.ledger = RollingLedger(self.sent, self.ledger.births, self.block, len(trials), machine.backend)
         window = load.warmup, load.warmup + load.measure
         self.meter = self.links = LinkMeter(machine.processors, *window) if workload.is_single else None
         if trials:
-            self.births = Births(load, pattern, self.trials, self.oracle, self.block, self.intake)
-            self.findings.senders = len(self.births.keys)
-            self.progress = 0, round(self.findings.senders * load.packets_per_round * load.until)
+            given = self.trials, self.oracle, self.block, self.intake
+            self.births = (
+                PatternBirths(load, traffic, *given)
+                if isinstance(traffic, Pattern)
+                else FlowBirths(load, traffic, *given)
+            )
+            self.findings.senders, self.progress = self.births.endpoints, (0, self.births.expected)
 
     def injector(self) -> Injector:
-        everything = (self.progress[1] + self.load.until * self.findings.senders) * self.machine.is_live
-        first = self._stock(0, np.zeros(self.findings.senders, np.int64), everything)
+        senders = len(self.births.keys) if self.trials else 0
+        everything = (self.progress[1] + self.load.until) * senders * self.machine.is_live
+        first = self._stock(0, np.zeros(senders, np.int64), everything)
         return SteadyInjector(self.world, self.machine.processors, self, first, self.load.until, self.intake)
 
     def supply(self, now: int, heads: Rows, under_way: UnderWay) -> Stock:
@@ -87,18 +95,16 @@ class SteadyChecker(RoutingChecker):
     def _stock(self, now: int, entered: Ints, under_way: int = 0) -> Stock:
         """Draw further packets, and hand each rank those of its sources that have yet to enter."""
         # A restock costs what the ledger costs. So stretches grow with the packets that pile up.
-        least, shares = self.world.largest(under_way // max(1, len(entered))), list[Any]()
+        least = self.world.largest(under_way // max(1, len(entered)))
+        waiting, is_complete = np.zeros(0, np.int64), np.zeros(0, bool)
         if self.trials:
-            self.ledger = ledger = self.ledger.extended(self.births.more(now, entered, least))
-            sender = self._sender_of(ledger.sent)
-            waiting = np.flatnonzero(ledger.sent.index >= entered[sender])
-            columns = *ledger.sent, ledger.births, self.births.is_complete[sender]
-            owners = self.machine.placement.owner(ledger.sent.source[waiting])
-            ranks = [self.world.rank] if self.judges_own_block else range(self.world.size)
-            shares = [
-                [column[chosen] for column in columns] for chosen in (waiting[owners == r] for r in ranks)
-            ]
-        *packets, births, is_complete = shares[0] if self.judges_own_block else self.world.scatter(shares)
+            self.ledger = self.ledger.extended(self.births.more(now, entered, least))
+            sender = self._sender_of(self.sent)
+            waiting = np.flatnonzero(self.sent.index >= entered[sender])
+            is_complete = self.births.is_complete[sender[waiting]]
+        *packets, births, is_complete = self._at_sources(
+            self.sent.take(waiting), self.ledger.births[waiting], is_complete
+        )
         return Stock(self._as_events(Packets(*packets)), births, is_complete)
 
     def _at_judges(self, rows: Rows | None) -> Packets | None:

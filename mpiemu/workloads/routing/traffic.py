@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpiemu.engine.arrays import places_in_groups
 from mpiemu.engine.block import Block
 from mpiemu.engine.rows import Rows
+from mpiemu.network.fault_batch import FaultBatch
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.hashing import Purpose, streams
 from mpiemu.network.topology import Ints, Topology, chunks
 from mpiemu.workloads.trials import Trial, Trials
 
 MAX_PACKETS = (1 << 31) - 1  # from one processor
+MAX_RATE = 1000  # flits a round, likewise
+LAST_START = 2_000_000_000  # which leaves rounds to arrive in, below the 2^31 that are counted
 
 
 class Packets(NamedTuple):
@@ -28,6 +32,12 @@ class Packets(NamedTuple):
     @classmethod
     def of(cls, rows: Rows) -> "Packets":
         return cls(*map(rows.ints, cls._fields))
+
+    @classmethod
+    def numbered(cls, replica: Ints, source: Ints, dest: Ints) -> "Packets":
+        is_first = np.ones(len(replica), bool)
+        is_first[1:] = (replica[1:] != replica[:-1]) | (source[1:] != source[:-1])
+        return cls(replica, source, dest, places_in_groups(is_first))
 
     @classmethod
     def joined(cls, parts: Sequence["Packets"]) -> "Packets":
@@ -51,11 +61,12 @@ class Traffic(ABC):
         """The replica, source and destination of the packets that start in a block, by replica and source."""
 
     def packets(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> Packets:
-        replica, source, dest = self.pairs(trials, oracle, block)
-        starts = np.ones(len(replica), bool)
-        starts[1:] = (replica[1:] != replica[:-1]) | (source[1:] != source[:-1])
-        serial = np.arange(len(replica))
-        return Packets(replica, source, dest, serial - np.maximum.accumulate(serial * starts))
+        return Packets.numbered(*self.pairs(trials, oracle, block))
+
+    def born(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Packets, Ints]:
+        """The packets, each with the round of its birth."""
+        packets = self.packets(trials, oracle, block)
+        return packets, np.broadcast_to(np.int64(0), len(packets.index))
 
     def _repeated(self, *columns: Ints) -> tuple[Ints, Ints, Ints]:
         replica, source, dest = (
@@ -118,13 +129,14 @@ class Listed(Traffic):
     """The pairs of a file. Those with a dead end are left out."""
 
     rows: Any = None  # source, destination and count, by source
+    notes: tuple[str, ...] = ()  # on how the file was read
     is_from_everyone = False
 
     def expected(self, shape: Topology) -> int:
-        return self.each * int(self.rows[:, 2].sum())
+        return self.each * int(self.rows[:, 2].sum(dtype=np.int64))
 
     def pairs(self, trials: Sequence[Trial], oracle: FaultTable, block: Block) -> tuple[Ints, Ints, Ints]:
-        rows = self.rows[block.holds(self.rows[:, 0])]
+        rows = self.rows[block.holds(self.rows[:, 0])].astype(np.int64)
         replica = np.repeat(np.arange(len(trials)), len(rows))
         source, dest, count = np.tile(rows.T, len(trials))
         count *= oracle.is_healthy(replica, source) & oracle.is_healthy(replica, dest)
@@ -141,6 +153,12 @@ def senders(oracle: FaultTable, block: Block) -> tuple[Ints, Ints]:
         if sum(oracle.is_healthy(lone, everyone).sum() for everyone in chunks(oracle.shape.endpoints)) == 1:
             replica, source = replica[replica != lone], source[replica != lone]
     return replica, source
+
+
+def repairs(faults: FaultBatch) -> Ints:
+    """The rounds in which something comes back that was dead at the start."""
+    sets = faults if faults.has_outages else ()
+    return np.array(sorted({each.end for one in sets for each in one.outages if not each.start}), np.int64)
 
 
 def traffic_keys(trials: Sequence[Trial]) -> Any:

@@ -1,4 +1,4 @@
-"""Routing as a workload: its options, its traffic, its size and its cases."""
+"""Routing as a workload: its size, its trials, its result and its cases."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
@@ -9,11 +9,10 @@ import numpy as np
 
 from mpiemu.engine.machine import Machine
 from mpiemu.engine.program import Program
+from mpiemu.engine.reasons import UNSENT, name_code
 from mpiemu.engine.timing.link import LinkTiming
 from mpiemu.engine.timing.timing import Timing
 from mpiemu.errors import InputError
-from mpiemu.formats.options import LOAD, WORKLOAD, option
-from mpiemu.formats.text_files import FilePath
 from mpiemu.model import Routing
 from mpiemu.network.fault_draw import draw_addresses
 from mpiemu.network.faults import FaultSet
@@ -21,7 +20,7 @@ from mpiemu.network.graph import Graph
 from mpiemu.network.hashing import Purpose, Words, below, draw, stream, streams, trial_seed
 from mpiemu.network.topology import Ints
 from mpiemu.report.rates import Rate, TrialSums
-from mpiemu.workloads.delivery import DeliveryOptions, SourceOptions
+from mpiemu.report.result import counted
 from mpiemu.workloads.findings import Violation
 from mpiemu.workloads.result import RunResult, by_name
 from mpiemu.workloads.routing.births import packets_ahead
@@ -29,28 +28,16 @@ from mpiemu.workloads.routing.checker import RoutingChecker
 from mpiemu.workloads.routing.findings import RoutingFindings
 from mpiemu.workloads.routing.load import Load
 from mpiemu.workloads.routing.lost_pairs import group_pairs
-from mpiemu.workloads.routing.patterns import load_traffic
+from mpiemu.workloads.routing.options import RoutingOptions
 from mpiemu.workloads.routing.result import Latency, RoutingResult
 from mpiemu.workloads.routing.steady import SteadyChecker
-from mpiemu.workloads.routing.traffic import MAX_PACKETS, Pair, Pattern, Traffic
+from mpiemu.workloads.routing.timetable import Timetable
+from mpiemu.workloads.routing.traffic import Listed, Pair, Pattern
 from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Workload
 
 _BYTES_TO_CHECK_A_PACKET = 100
-
-
-class TrafficOptions(SourceOptions):
-    dest: int | str | None = option(None, "B", "The destination.", WORKLOAD)
-    traffic: FilePath | None = option(
-        None, "PATTERN|FILE", "A pattern (see mpiemu list), or a file of pairs.", WORKLOAD
-    )
-    packets: int | None = option(None, "N", "Packets per processor.", WORKLOAD, within=(1, MAX_PACKETS))
-
-
-class RoutingOptions(DeliveryOptions, TrafficOptions):
-    rate: float | None = option(None, "R", "Steady traffic, in flits per processor and round.", LOAD)
-    warmup: int | None = option(None, "N", "Rounds before measuring; 500.", LOAD, within=(0, 1 << 28))
-    measure: int | None = option(None, "N", "Rounds of measuring; 1000.", LOAD, within=(1, 1 << 28))
+_CALLS_OF_A_ROUND = 10  # handler calls that take Python as long as a round with few events does
 
 
 class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
@@ -63,24 +50,28 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         super().__init__(options, program, timing, listed, is_single)
         self.source, self.requirements = options.source_address(listed), options.requirements()
         self.dest = EVERYONE if options.dest is None else self.shape.address(options.dest)
-        self.traffic = self._traffic()
-        self.load = self._load()
+        self.traffic, self.load = options.demand(self.shape, timing.packet_length)
         self.is_dense, self.packets = self.traffic.is_from_everyone, self.traffic.expected(self.shape)
-        in_all = self.packets
-        if self.load:  # only those near the present round are held
+        in_all, until, busy_rounds = self.packets, 0, 0
+        if isinstance(self.traffic, Timetable):
+            until = int(self.traffic.last_birth)
+            # A sparse run calls Python in every round, which a long timetable would feel.
+            self.is_dense, busy_rounds = in_all >= self.shape.size, min(in_all, until)
+        if self.load:
+            self.is_dense, until = True, self.load.until
+            in_all, self.packets = self._steady_packets(self.load)
             self.measured_rounds = range(self.load.warmup, self.load.warmup + self.load.measure)
-            sources, in_all = in_all, int(in_all * self.load.packets_per_round * self.load.until) + 1
-            self.packets = min(
-                in_all, sources * ceil(2 * (packets_ahead(sources) + self.load.packets_per_round))
-            )
         self.names_lost_pairs = is_single and isinstance(self.shape, Graph) and not self.load
         self.packets_to_come = in_all - self.packets
-        self.hops = in_all * (self.shape.diameter_estimate / 2 + 1)
-        self.rounds = in_all * (1 + timing.packet_length) + (self.load.until if self.load else 0)
+        hops = self.shape.diameter_estimate / 2 + 1
+        self.hops = in_all * hops + busy_rounds * _CALLS_OF_A_ROUND
+        self.rounds = in_all * (1 + timing.packet_length) + until
 
     @classmethod
     def usual_timing(cls, options: RoutingOptions, program: Program) -> str:
-        return program.protocol.timing if options.rate is None else LinkTiming.name
+        traffic = options.named_traffic(program.shape)
+        has_rates = options.rate is not None or (isinstance(traffic, Timetable) and traffic.has_rates)
+        return LinkTiming.name if has_rates else program.protocol.timing
 
     def memory(self) -> float:
         return self.packets * _BYTES_TO_CHECK_A_PACKET
@@ -102,7 +93,7 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         return faults.trials(numbers, sources, dests)
 
     def checker(self, machine: Machine, trials: Sequence[Trial]) -> RoutingChecker:
-        if self.load and isinstance(self.traffic, Pattern):
+        if self.load and isinstance(self.traffic, Pattern | Timetable):
             return SteadyChecker(self, machine, trials, self.traffic, self.load)
         return RoutingChecker(self, machine, trials, self.traffic)
 
@@ -142,6 +133,18 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
             yield "The destination is dead, so no promise applies."
         if self.is_single and findings.sent > 1 and (faults.node_faults or faults.link_faults):
             yield "With one trial, the interval does not cover the choice of faults. Add --trials N."
+        if isinstance(self.traffic, Listed):
+            yield from self._notes_on_file(self.traffic, findings)
+
+    def _notes_on_file(self, traffic: Listed, findings: RoutingFindings) -> Iterator[str]:
+        yield from traffic.notes
+        if self.is_single and not self.load and (left_out := traffic.expected(self.shape) - findings.sent):
+            yield f"Left out, with an end that is dead from the start: {counted(left_out, 'packet')}."
+        if isinstance(traffic, Timetable):
+            if findings.totals.was_cut_short and findings.undelivered[name_code(UNSENT)]:
+                yield "Packets that start after the round limit are unsent. --round-limit changes it."
+            if traffic.flows and self.timing.has_queues:
+                yield from islice(traffic.flows.overloads(self.shape), 1)
 
     def keep_packets(self) -> None:
         self.keeps_packets = True
@@ -182,34 +185,16 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         source_name, dest_name = (None if end == EVERYONE else self.shape.format_address(end) for end in ends)
         return {"source": source_name, "dest": dest_name}
 
-    def _traffic(self) -> Traffic:
-        given = self.options
-        has_ends = given.source is not None or given.dest is not None
-        if has_ends and given.traffic is not None:
-            raise InputError(
-                "--traffic draws its own sources and destinations. Leave out either it, or --from and --to."
-            )
-        if has_ends or (given.traffic is None and given.packets is None and given.rate is None):
-            return Pair(given.packets or 1)
-        return load_traffic(
-            "uniform" if given.traffic is None else given.traffic, given.packets or 1, self.shape
-        )
-
-    def _load(self) -> Load | None:
-        rate, warmup, measure = self.options.rate, self.options.warmup, self.options.measure
-        if rate is None:
-            if (warmup, measure) != (None, None):
-                raise InputError("--warmup and --measure belong to steady traffic. Add --rate R.")
-            return None
-        if not isinstance(self.traffic, Pattern) or self.options.packets is not None:
-            raise InputError(
-                "--rate needs a pattern other than all-pairs. Leave out --from, --to and --packets."
-            )
-        if not isinstance(rate, int | float) or not 0 < rate <= 1000:
-            raise InputError(
-                f"--rate cannot be {rate!r}. Give flits per processor and round, above 0, such as 0.2."
-            )
-        return Load(rate / self.timing.packet_length, 500 if warmup is None else warmup, measure or 1000)
+    def _steady_packets(self, load: Load) -> tuple[int, int]:
+        """About how many there are, and how many of them are held: only those near the present round."""
+        sources, fixed = self.traffic.expected(self.shape), 0
+        per_round = sources * load.packets_per_round
+        if isinstance(self.traffic, Timetable) and (flows := self.traffic.flows):
+            sources, fixed = len(flows.by_source()[0]), sources
+            per_round = float(flows.rate.sum()) / self.timing.packet_length
+        drawn = int(per_round * load.until) + 1
+        held = min(drawn, sources * ceil(2 * (packets_ahead(sources) + load.packets_per_round)))
+        return fixed + drawn, fixed + held
 
     def _rate(self, sums: TrialSums) -> Rate | None:
         return Rate.of(sums.hits, sums.size) if self.is_single else Rate.over_trials(sums)
