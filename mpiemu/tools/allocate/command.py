@@ -76,7 +76,8 @@ class _Allocation:
                 f"allocate hands out subcubes, and {cube.name} is no hypercube. Use hypercube:n."
             )
         self.options, self.cube, self.faults = options, cube, options.fault_model(cube)
-        self.tasks = [] if options.tasks is None else read_tasks(options.tasks, cube.dimensions)
+        self.notes: list[str] = []
+        self.tasks = [] if options.tasks is None else read_tasks(options.tasks, cube.dimensions, self.notes)
         self.queues = (options.trials or 1) if self.tasks or options.workload else 0
         # The chance of survival is worked out for a count of uniform faults, and no others.
         is_uniform = self.faults.fault_shape == "uniform" and not self.faults.listed.nodes
@@ -161,6 +162,7 @@ class _Allocation:
             **_mean(schedules, "waiting"),
             **_mean(schedules, "utilisation"),
             gray_code=_gray_code(pools[0], cube) if options.strategy == "exclusion" else None,
+            notes=self.notes,
         )
 
 

@@ -1,10 +1,20 @@
 """The result of `allocate`."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from mpiemu.report.rates import Rate
-from mpiemu.report.result import Line, Renderable, Result, counted, describe_faults, sheet, shortened
+from mpiemu.report.result import (
+    Line,
+    Renderable,
+    Result,
+    counted,
+    describe_faults,
+    note_lines,
+    sheet,
+    shortened,
+)
 
 _MOST_PIECES_SHOWN = 12
 _MOST_RELAYS_SHOWN = 8
@@ -67,6 +77,11 @@ class AllocateResult(Result):
     utilisation: float | None
     utilisation_error: float | None
     gray_code: GrayCode | None = None  # of the first trial, for ftgc under exclusion
+    notes: list[str] = field(default_factory=list)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first release pickled no notes."""
+        vars(self).update({"notes": []} | state)
 
     def __rich__(self) -> Renderable:
         first = " (first trial)" if self.trials > 1 and self.faults != [] else ""
@@ -76,6 +91,7 @@ class AllocateResult(Result):
             lines += [None, _survival_line(self.survival)]
         if self.trials:
             lines += [None, *self._schedule_lines()]
+        lines += note_lines(self.notes)
         title = f"{self.topology}, {self.strategy}"
         return sheet(f"{title}, strict" if self.strict else title, lines)
 

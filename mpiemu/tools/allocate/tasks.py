@@ -41,13 +41,18 @@ def draw_tasks(distribution: str, n: int, seed: int) -> list[Task]:
     return tasks
 
 
-def read_tasks(path: FilePath, n: int) -> list[Task]:
+def read_tasks(path: FilePath, n: int, notes: list[str] | None = None) -> list[Task]:
+    """What was passed over in the file is added to `notes`."""
+
     def parse(dimension: str, duration: str) -> Task:
         return Task(
             parse_whole(dimension, "dimension", 0, n), parse_whole(duration, "duration", 1, MAX_DURATION)
         )
 
-    return Table(_COLUMNS, parse, _is_title, _ADVICE).read(path)
+    tasks = [*(sheet := Table(_COLUMNS, parse, _is_title, _ADVICE).open(path))]
+    if notes is not None:
+        notes += sheet.notes("the task file")
+    return tasks
 
 
 def _is_title(line: str) -> bool:
