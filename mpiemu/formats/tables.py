@@ -187,10 +187,13 @@ class Table(Generic[Row]):
         if unknown and (below is None or (is_spaced and len(cells) != len(row))):
             return None  # a sentence, such as "Traffic from rack to rack"
         missing = [i for i, column in enumerate(self.columns) if not found[i] and column.default is None]
-        may_guess = len(missing) == 1 or (known and not is_spaced)  # as in "u,v,time"
+        has_extras = any(column.knows(cells[place]) for place in known for column in self.extras)
+        may_guess = len(missing) == 1 or (has_extras and not is_spaced)  # as in "u,v,time"
         if may_guess and len(missing) == len(unknown) and all(cells[i][0].isalpha() for i in unknown):
             while missing:
                 found[missing.pop()] = [unknown.pop()]
+        if missing and has_extras and not unknown and 1 < len(known) == len(row):
+            raise InputError(f"The header names no {self.columns[missing[0]].name}. {self.advice}")
         if missing:
             return None
         for usual_place, (column, places) in enumerate(zip(self.all_columns, found, strict=True)):

@@ -68,12 +68,11 @@ class Ends:
             else [*map(shape.format_address, range(min(2, count)))]
         )
         has_bits = bool(re.fullmatch("00+", names[0])) and not isinstance(shape, Graph)
-        if len(also_names) or (not has_bits and any(map(_NUMBER.fullmatch, names))):
+        if not has_bits and (len(also_names) or any(map(_NUMBER.fullmatch, names))):
             return "Its nodes have numbers for names, so a number is read as a name."
-        if len(named):
-            return (
-                f"Numbers cannot stand beside names such as {shape.format_address(named[0])}. Use one kind."
-            )
+        if len(named) or len(also_names):
+            name = shape.format_address(int(named[0])) if len(named) else also_names[0]
+            return f"Numbers cannot stand beside names such as {name}. Use one kind."
         if has_bits and highest > 1 and not any(str(number).strip("01") for number in numbers.tolist()):
             return "Numbers are read as decimal only in a file in which one has a digit above 1."
         if highest > count or (highest == count and lowest == 0):
