@@ -24,7 +24,7 @@ from mpiemu.network.graph import Graph
 from mpiemu.network.topology import Topology
 
 MAX_HEADING_LINES = 100
-_WIDEST_PLAIN_ROW = 50
+_WIDEST_HEADER, _WIDEST_PLAIN_ROW = 1 << 14, 50  # cells; a spreadsheet has no more than the former
 
 _HEADING_WORD = re.compile(
     r"\b(faults?|dead|nodes?|links?|switch(es)?|names?|traffic|source|src|from)\b", re.IGNORECASE
@@ -177,6 +177,8 @@ class Table(Generic[Row]):
     def _header(self, number: int, line: str, below: str | None) -> _Layout | None:
         """With nothing `below` to compare it with, a header may hold only names that we know."""
         cells, row, is_spaced = _cells_if_any(line), _cells_if_any(below or ""), separator_of(line) is None
+        if len(cells) > _WIDEST_HEADER:
+            return None
         cells = self._with_whole_names(cells, len(row)) if is_spaced else cells
         found = list[list[int]]()
         for column in self.all_columns:
@@ -188,7 +190,7 @@ class Table(Generic[Row]):
             return None  # a sentence, such as "Traffic from rack to rack"
         missing = [i for i, column in enumerate(self.columns) if not found[i] and column.default is None]
         has_extras = any(column.knows(cells[place]) for place in known for column in self.extras)
-        may_guess = len(missing) == 1 or (has_extras and not is_spaced)  # as in "u,v,time"
+        may_guess = not is_spaced if has_extras else len(missing) == 1  # "u,v,time", not "Load from Oslo"
         if may_guess and len(missing) == len(unknown) and all(cells[i][0].isalpha() for i in unknown):
             while missing:
                 found[missing.pop()] = [unknown.pop()]

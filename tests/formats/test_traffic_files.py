@@ -68,6 +68,7 @@ def test_headings_of_a_size_and_a_start(header, read):
         ("from;to;Injection rate\n1;2;0,25\n1;3;5%\n1;4;0", [(1, 2, None, 0, 0.25), (1, 3, None, 0, 0.05)]),
         ("from,to,rate (flits/cycle),count\n1,2,.5,7\n1,3,,", [(1, 2, 7, 0, 0.5), (1, 3, 1, 0, 0)]),
         ("Traffic per round\n1 2 3", [(1, 2, 3, 0, 0)]),
+        ("Load from Oslo\n1 2 3", [(1, 2, 3, 0, 0)]),
     ],
 )
 def test_particular_files(text, rows, read):

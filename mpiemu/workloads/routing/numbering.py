@@ -35,10 +35,10 @@ class Ends:
         if is_name.all():
             distinct = np.array([self.shape.parse_address(str(number)) for number in numbers], np.int64)
         elif doubt := self._doubt(distinct, ends[~is_number], distinct[is_name]):
-            is_beyond = distinct >= len(self.shape.endpoints)
-            blamed = distinct[is_beyond & ~is_name] if (is_beyond & ~is_name).any() else distinct[~is_name]
+            unknown, count = distinct[~is_name], len(self.shape.endpoints)
+            blamed = unknown[unknown >= count] if unknown[-1] >= count else unknown
             first = int(np.isin(ends, ~blamed).argmax())
-            raise sheet.complaint(first // 2, f"{self._refusal(~int(ends.flat[first]))} {doubt}".strip())
+            raise sheet.complaint(first // 2, f"{self._refusal(~int(ends.flat[first]))} {doubt}")
         else:
             self._example = numbers[-1]
         addresses[is_number] = distinct[which]
@@ -62,12 +62,9 @@ class Ends:
     def _doubt(self, numbers: Ints, named: Ints, also_names: Ints) -> str | None:
         """Why these numbers, in order, cannot safely be taken to count the endpoints."""
         shape, count, lowest, highest = self.shape, len(self.shape.endpoints), numbers[0], numbers[-1]
-        names = (
-            shape.names[:count]
-            if isinstance(shape, Graph)
-            else [*map(shape.format_address, range(min(2, count)))]
-        )
-        has_bits = bool(re.fullmatch("00+", names[0])) and not isinstance(shape, Graph)
+        is_file = isinstance(shape, Graph)  # whose names follow no rule, so that a few do not tell of all
+        names = [*map(shape.format_address, range(count if is_file else min(2, count)))]
+        has_bits = not is_file and bool(re.fullmatch("00+", names[0]))
         if not has_bits and (len(also_names) or any(map(_NUMBER.fullmatch, names))):
             return "Its nodes have numbers for names, so a number is read as a name."
         if len(named) or len(also_names):
@@ -94,10 +91,9 @@ class Ends:
 
 
 def _numbers_in(names: list[str]) -> list[tuple[int, ...]]:
-    """Those that tell the names apart, as in node1 and node2. None if the names differ in anything else."""
+    """Those that tell the names apart, as in node1 and node2. Empty if the names differ in anything else."""
     if len({re.sub("[0-9]+", "0", name) for name in names}) > 1:
         return []
     columns = zip(*(re.findall("[0-9]+", name) for name in names), strict=True)
-    return [
-        *zip(*([int(each[-18:]) for each in column] for column in columns if len({*column}) > 1), strict=True)
-    ]
+    varying = ([int(digits[-18:]) for digits in column] for column in columns if len({*column}) > 1)
+    return [*zip(*varying, strict=True)]

@@ -82,7 +82,7 @@ _ADVICE = (
 )
 _ROW = np.dtype([("ends", "i8", 2), ("count", "i4"), ("start", "i4"), ("rate", "f8")])
 _NO_COUNT = -1
-_LIKE_BYTES = 64  # sizes that are all at least this
+_LIKE_BYTES = 64  # a size from which the file may mean those
 
 
 def load_pairs(path: FilePath, each: int, shape: Topology) -> Listed:
@@ -96,11 +96,8 @@ def load_pairs(path: FilePath, each: int, shape: Topology) -> Listed:
     )
     rows = np.fromiter(sheet := table.open(path), _ROW)
     rows["ends"] = ends.settle(rows["ends"], sheet)
-    if (
-        is_unclear := ~np.isnan(rows["rate"])
-        & (rows["count"] >= 0)
-        & ((rows["count"] == 0) != (rows["rate"] == 0))
-    ).any():
+    has_both = (rows["count"] != _NO_COUNT) & ~np.isnan(rows["rate"])
+    if (is_unclear := has_both & ((rows["count"] == 0) != (rows["rate"] == 0))).any():
         raise sheet.complaint(
             int(is_unclear.argmax()),
             "Beside each other, a count or a rate of 0 may mean nothing or no limit."
@@ -132,7 +129,7 @@ def _traffic(rows: Any, each: int, notes: tuple[str, ...]) -> Listed:
 
 def _notes_on_sizes(rows: Any, sheet: Sheet[Any]) -> Iterator[str]:
     heading = sheet.heading(_COUNT)
-    if heading.lower().endswith("size") and rows["count"].min() >= _LIKE_BYTES:
+    if heading.lower().endswith("size") and rows["count"].max() >= _LIKE_BYTES:
         yield f"The column {heading!r} is read as packets. If it holds bytes, divide by a packet's size."
 
 

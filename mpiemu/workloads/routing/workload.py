@@ -37,7 +37,7 @@ from mpiemu.workloads.trials import EVERYONE, FaultModel, Trial, Trials
 from mpiemu.workloads.workload import Workload
 
 _BYTES_TO_CHECK_A_PACKET = 100
-_CALLS_OF_A_ROUND = 10  # handler calls that take Python as long as a round with few events does
+_CALLS_OF_A_ROUND = 30  # handler calls that take Python as long as a round with few events does
 
 
 class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
@@ -52,18 +52,17 @@ class RoutingWorkload(Workload[RoutingOptions, RoutingFindings]):
         self.dest = EVERYONE if options.dest is None else self.shape.address(options.dest)
         self.traffic, self.load = options.demand(self.shape, timing.packet_length)
         self.is_dense, self.packets = self.traffic.is_from_everyone, self.traffic.expected(self.shape)
-        in_all, until, busy_rounds = self.packets, 0, 0
+        in_all, hops, until, busy_rounds = self.packets, self.shape.diameter_estimate / 2 + 1, 0, 0.0
         if isinstance(self.traffic, Timetable):
             until = int(self.traffic.last_birth)
             # A sparse run calls Python in every round, which a long timetable would feel.
-            self.is_dense, busy_rounds = in_all >= self.shape.size, min(in_all, until)
+            self.is_dense, busy_rounds = in_all >= self.shape.size, min(in_all * hops, until)
         if self.load:
             self.is_dense, until = True, self.load.until
             in_all, self.packets = self._steady_packets(self.load)
             self.measured_rounds = range(self.load.warmup, self.load.warmup + self.load.measure)
         self.names_lost_pairs = is_single and isinstance(self.shape, Graph) and not self.load
         self.packets_to_come = in_all - self.packets
-        hops = self.shape.diameter_estimate / 2 + 1
         self.hops = in_all * hops + busy_rounds * _CALLS_OF_A_ROUND
         self.rounds = in_all * (1 + timing.packet_length) + until
 
