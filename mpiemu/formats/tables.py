@@ -125,9 +125,6 @@ class Table(Generic[Row]):
     def _defaults(self) -> list[str | None]:
         return [column.default for column in self.all_columns]
 
-    def read(self, path: FilePath) -> list[Row]:
-        return [*self.open(path)]
-
     def open(self, path: FilePath) -> "Sheet[Row]":
         text = read_text(path)
         try:

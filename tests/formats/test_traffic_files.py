@@ -202,6 +202,7 @@ def test_the_quick_path_splits_as_the_slow_one(separator):
     assert matched > 50
 
 
+@pytest.mark.slow
 def test_a_damaged_file_gives_traffic_or_our_own_error(tmp_path):
     shape, path = load_topology("mesh:3x3"), tmp_path / "traffic"
     for text in mutations("src,dst,size,start,rate,tag\n0,8,3,5,0.5,a\n4,2,,0,0.1,b\n7,1,2,9,,c\n", 250):

@@ -162,6 +162,7 @@ MIXED = (
 )
 
 
+@pytest.mark.slow
 def test_the_length_of_a_stretch_changes_nothing(saved, monkeypatch):
     options = {"traffic": saved(*MIXED), "faults": "101@0..30 010@40..60", "trials": 2, **STEADY}
     at_once = mpiemu.run("ecube", "hypercube:3", **options)
