@@ -180,13 +180,13 @@ class Table(Generic[Row]):
         found = list[list[int]]()
         for column in self.all_columns:
             found.append(column.places(cells, [places[0] for places in found if places]))
-        known = {place for places in found for place in places}
-        known |= {i for column in self.all_columns for i, cell in enumerate(cells) if column.is_misfit(cell)}
+        misfits = {i for each in self.all_columns for i, cell in enumerate(cells) if each.is_misfit(cell)}
+        known = misfits.union(*found)
         unknown = [i for i, cell in enumerate(cells) if cell and i not in known]
         if unknown and (below is None or (is_spaced and len(cells) != len(row))):
             return None  # a sentence, such as "Traffic from rack to rack"
         missing = [i for i, column in enumerate(self.columns) if not found[i] and column.default is None]
-        has_extras = any(column.knows(cells[place]) for place in known for column in self.extras)
+        has_extras = bool(misfits) or any(found[len(self.columns) :])
         may_guess = not is_spaced if has_extras else len(missing) == 1  # "u,v,time", not "Load from Oslo"
         if may_guess and len(missing) == len(unknown) and all(cells[i][0].isalpha() for i in unknown):
             while missing:

@@ -63,6 +63,7 @@ def test_headings_of_a_size_and_a_start(header, read):
     ("text", "rows"),
     [
         ("start,end\n1,2", [(1, 2, 1, 0, 0)]),
+        ("stop start\n1 2", [(2, 1, 1, 0, 0)]),
         ("end,start,count\n1,2,3", [(2, 1, 3, 0, 0)]),
         ("from,to,start\n1,2,9\n1,3,\n1,4,5.0", [(1, 3, 1, 0, 0), (1, 4, 1, 5, 0), (1, 2, 1, 9, 0)]),
         ("from;to;Injection rate\n1;2;0,25\n1;3;5%\n1;4;0", [(1, 2, None, 0, 0.25), (1, 3, None, 0, 0.05)]),
@@ -89,6 +90,7 @@ def test_particular_files(text, rows, read):
         ("from,to,time,start\n1,2,3,4", "Two columns may be the start"),
         ("id,from,to,size_bytes\n0,1,2,4096", "Sizes are in packets: divide"),
         ("time,from,to,size (KB)\n0,1,2,4", "Sizes are in packets"),
+        ("left,right,bytes\n1,2,4096", "Sizes are in packets"),
         ("time,from,to,msg_size\n0,1,2,4", "Sizes are in packets"),
         ("from,to,size\n1,2,4KB", "packets, not bytes"),
         ("from,to,rate (Gb/s)\n1,2,10", "Rates are in flits a round"),
