@@ -18,6 +18,7 @@ from mpiemu.formats.text_files import (
     read_text,
     separator_of,
     split_cells,
+    usual_separator,
     without_comment,
 )
 from mpiemu.network.graph import Graph
@@ -225,6 +226,7 @@ class Sheet(Generic[Row]):
     def __init__(self, table: Table[Row], path: FilePath, text: str, layout: _Layout) -> None:
         self.table, self.path, self._text, self._layout = table, path, text, layout
         self._line = 0  # that is being read
+        self._separator = usual_separator(line for _, line in self._lines())
         self._title: Line = 0, ""  # the last one that was skipped
         self._first: list[str] = []  # the cells of the first row
         self._plain: re.Pattern[str] | None = None  # for rows that look like it
@@ -277,7 +279,7 @@ class Sheet(Generic[Row]):
         if self._plain and (match := self._plain.fullmatch(line)):
             cells = [cell.strip('"') for cell in match.groups()] if '"' in line else [*match.groups()]
         else:
-            cells = _cells(line, self._layout)
+            cells = _cells(line, self._layout, self._separator)
         if cells == self._layout.header:  # again, as in files that were joined
             return None
         row = self.table.row(cells, self._layout)
@@ -295,11 +297,11 @@ def plain_row(separator: str | None, width: int) -> re.Pattern[str] | None:
     return re.compile(" *+" + between.join([rf'("[\w.*+(),-]*+"|\([0-9,]++\)|{word})'] * width) + " *+")
 
 
-def _cells(line: str, layout: _Layout) -> list[str]:
+def _cells(line: str, layout: _Layout, usual: str | None) -> list[str]:
     """Below a header, a # that would cut the row short is part of a cell, as in "job #3"."""
-    cells = split_cells(without_comment(line))
+    cells = split_cells(without_comment(line), usual)
     if "#" in line and len(cells) < len(layout.header):
-        return split_cells(re.sub(r"\s#\s.*", "", line))
+        return split_cells(re.sub(r"\s#\s.*", "", line), usual)
     return cells
 
 

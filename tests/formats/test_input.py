@@ -227,3 +227,8 @@ def test_a_huge_file_is_not_read(kind, tmp_path):
 def test_an_endless_file_is_refused():
     with pytest.raises(InputError, match="over the limit of 100 MB"):
         load_topology("/dev/zero")
+
+
+def test_another_separator_inside_a_cell_of_traffic_is_text(tmp_path):
+    (path := tmp_path / "flows.csv").write_text("from,to,count,job\n00,01,2,a\tb\n00,11,1,c; d\n01,11,1,e\n")
+    assert mpiemu.run("ecube", "hypercube:2", traffic=path).delivered == 4
