@@ -20,6 +20,12 @@ TWO_LEAVES = [("leaf1", "spine1"), ("leaf2", "spine1")]
         "id source target\n1 10 20\n2 20 30\n3 30 10\n",
         "# id source target\n1 10 20\n2 20 30\n3 30 10\n",
         "Length (m);Device A;Device B\n5;10;20\n5;20;30\n2,5;30;10\n",
+        ",0,1\n0,10,20\n1,20,30\n2,30,10\n",
+        "|   | 0 | 1 |\n|--:|--:|--:|\n| 0 | 10 | 20 |\n| 1 | 20 | 30 |\n| 2 | 30 | 10 |\n",
+        '"","V1","V2"\n"1",10,20\n"2",20,30\n"3",30,10\n',
+        "Link #,From,To\n1,10,20\n2,20,30\n3,30,10\n",
+        "id,neighbor\n10,20\n20,30\n30,10\n",
+        "# a ring, source, target\n10,20,1\n20,30,1\n30,10,1\n",
         "weight,u,v\n1,10,20\n1,20,30\n1,30,10\n",
         ",source,target\n0,10,20\n1,20,30\n2,30,10\n",
         '"from" "to"\n"1" 10 20\n"2" 20 30\n"3" 30 10\n',
@@ -57,6 +63,12 @@ def test_a_triangle_as_people_keep_it(text, load):
             7,
         ),
         ("leaf1 swp7 spine1 swp1\nleaf2 swp8 spine1 swp2\nspine1 swp1 leaf1 swp7", 7),
+        ("Device A,Port #,Device B,Port #\nleaf1,7,spine1,1\nleaf2,8,spine1,2", 7),
+        ("source,target\nleaf1:swp7,spine1:swp1\nleaf2:swp8,spine1:swp2", 7),
+        ("leaf1,Et7,spine1,Ethernet1\nleaf2,Et8,spine1,Ethernet2\nspine1,Et1,leaf1,Ethernet7", 7),
+        ("leaf1,spine1,swp7,swp1\nleaf2,spine1,swp8,swp2", None),
+        ("Switch,Port,Peer\nleaf1,7,spine1\nleaf2,8,spine1", None),
+        ("end1,end2\nleaf1,spine1\nleaf2,spine1", None),
         ("leaf1:7 spine1:1\nleaf2:8 spine1:2", 7),
         ("leaf1,Ethernet1/7,spine1,Ethernet1/1\nleaf2,Ethernet1/8,spine1,Ethernet1/2", None),
         ("side_a_device,side_a_name,side_b_device,side_b_name\nleaf1,e7,spine1,e1\nleaf2,e8,spine1,e2", None),
@@ -71,6 +83,7 @@ def test_cable_lists(text, ports, load):
 def test_a_cable_list_has_speeds_and_parallel_cables(load):
     shape = load("from,from port,to,to port,speed\na,1,b,1,100G\na,2,b,2,25 GB/s\na,3,b,3,400\nb,3,a,3,400")
     assert [cable.speed for cable in shape.cables] == [100, 200, 400]
+    assert load("from,port,to,port,Speed (Mbps)\na,1,b,1,25000").cables[0].speed == 25
     assert not any("parallel" in note for note in shape.notes)
 
 
@@ -86,6 +99,9 @@ def test_a_cable_list_has_speeds_and_parallel_cables(load):
         ("Topology: star\nhub elm", [("hub", "elm")]),
         ("My lab network\nhub spoke weight\nhub elm 5\nhub oak 6", [("hub", "elm"), ("hub", "oak")]),
         ("user,item,rating\n1,7,5\n2,7,3", [("1", "7"), ("2", "7")]),
+        ("00:1b:01 00:1b:02\n00:1b:02 00:1b:03", [("00:1b:01", "00:1b:02"), ("00:1b:02", "00:1b:03")]),
+        ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}", [("(0, 0)", "(0, 1)"), ("(0, 1)", "(1, 1)")]),
+        ("n1,sw1,link\nn2,sw2,link", [("n1", "sw1"), ("n2", "sw2")]),
         ("from_host,to_host\nelm,oak", [("elm", "oak")]),
         ("elm 1\noak 1\nfir 1\nfir 2", [("elm", "1"), ("oak", "1"), ("fir", "1"), ("fir", "2")]),
         ("rack:1 rack:2\nrack:2 rack:3", [("rack:1", "rack:2"), ("rack:2", "rack:3")]),
@@ -104,10 +120,12 @@ def test_edge_lists_that_resemble_something_else(text, expected, load):
     ("text", "note"),
     [
         ("a b#c\nb c", "On line 1, # cuts a name short"),
-        ("0 1\n1 0\n1 2\n2 3", "Of 3 links, 1 .* both directions"),
+        ("0 1\n1 0\n1 2\n2 3", "both directions .*: 1 of 3"),
         ("link,end1,end2,km\n1,a,b,5", "ignored: link, km"),
-        ("a 1 b 1\na 1 c 1", "Port '1' of a has two cables, on lines 1 and 2"),
+        ("a 1 b 1\na 1 c 1\nb 2 c 2", "Port '1' of a has two cables, on lines 1 and 2"),
         ("a 1 b 1\na 2 c 1", "--format edges"),
+        ("6 3\n0 1\n1 2\n2 3", "If line 1 counts"),
+        ("from,port,to,port,speed\na,1,b,1,HDR", "such as 'HDR', are ignored"),
         ("3 2\n1 2\n2 3", "If line 1 counts"),
     ],
 )
@@ -131,6 +149,19 @@ def test_what_may_be_meant_otherwise_gets_a_note(text, note, load):
         ("0 1 3\n1 0 2\n2 1 3\n3 0 2", "adjacency list"),
         ("0: 1 2\n1: 0\n2: 0", "adjacency list"),
         ("4 4\n2 4\n1 3\n2 4\n1 3", "METIS"),
+        ("4 6\n1 2 3\n0 2 3\n0 1 3\n0 1 2", "METIS"),
+        ("4 4 001\n2 1 4 2\n1 1 3 5\n2 5 4 1\n1 2 3 1", "METIS"),
+        ("2 1\n0 5 5\n1 7 9\n0 1 4", "Inet"),
+        ("1 Oslo\n2 Bern\n#\n1 2", "Trivial Graph Format"),
+        ("% bip unweighted\n1 1\n1 2", "bipartite"),
+        ("A,+CA1 B,+CA2 2.5", "Rocketfuel"),
+        ("\tGPU0\tGPU1\nGPU0\t X \tNV12\nGPU1\tNV12\t X", "nvidia-smi"),
+        ("10.0.0.1,1,10.0.0.9,1\n10.0.0.2,1,10.0.0.9,2", "--format cables"),
+        ("a\tpp\tb\nb\tpp\tc", "later ones name nodes too"),
+        ("link 0 1\nlink 1 2", "later ones name nodes too"),
+        ("leaf1,spine1,spine2\nleaf2,spine1,spine2", "later ones name nodes too"),
+        ("id,name\nn1,Oslo\nn2,Bern", "does not say which two columns"),
+        ("2 -1 0 -1\n-1 2 -1 0\n0 -1 2 -1\n-1 0 -1 2", "--format matrix"),
         ("c a path\np edge 3 2\ne 1 2\ne 2 3", "DIMACS"),
         ("[(0, 1), (1, 2)]", "syntax of a program"),
         ("graph TD\n A --> B", "Mermaid"),

@@ -39,6 +39,10 @@ WRITERS = {
     "json matrix": lambda graph: json.dumps(nx.to_numpy_array(graph).tolist()),
     "matrix with names": with_names,
     "numbered columns": lambda graph: re.sub("(?m)^.*?,", "", with_names(graph)),
+    "numbered rows": lambda graph: with_names(graph).partition("\n")[2],
+    "with its size": lambda graph: f"{len(graph)} {len(graph)}\n" + str(WRITERS["savetxt"](graph), "ascii"),
+    "booleans": lambda graph: with_names(graph).replace("0.0", "False").replace("1.0", "True"),
+    "markdown": lambda graph: with_names(graph).replace(",", "|").replace("\n", "\n|---|---|\n", 1),
     "gzip": lambda graph: gzip.compress(with_names(graph).encode("utf-16")),
 }
 
@@ -71,6 +75,7 @@ PATH = [("a", "b"), ("b", "c")]
         '{"nodes": [{"id": 2, "label": "a"}, {"id": 0, "name": "b"}, {"id": 1, "label": "c"}], '
         '"links": [[2, 0], [0, 1]]}',
         '// a path\n{"nodes": ["a", "b", "c"], "links": [["a", "b"], ["b", "c"]]}',
+        "/* igraph */ graph G // a path\n{ 0 [name=a; color=red]; 0 -- {b,} b -- c }",
         "// a path\ngraph {\n graph [rankdir=LR]\n a -- b -- c }",
         'strict Graph "G" { a -- "b"; a -- b; subgraph cluster_x { b -- c } a -- c [style=invis] }',
         'digraph { 1 [label="a"]; node [label="\\N"]; 1 -> b -> c; c -> b }',
@@ -94,6 +99,11 @@ def test_dot_subgraphs_ports_and_defaults(load):
     assert counts(shape) == (6, 2, 8)
     assert links(shape)[:4] == [("h:1", "s"), ("b", "c"), ("a", "b"), ("a", "c")]
     assert (shape.cables[0].a_port, shape.cables[0].b_port, shape.cables[0].speed) == (3, 4, 100)
+
+
+def test_dot_tells_cables_apart_by_their_ports(load):
+    assert load("digraph { a:p1 -> b:p1; b:p2 -> a:p2; b:p1 -> a:p1 }").links == 2
+    assert notes(load("graph { a -- b -- a }"), "both directions")
 
 
 def test_pajek_vertices_need_no_line_and_no_label_of_their_own(load):
@@ -153,7 +163,6 @@ def test_a_group_with_an_edge_stays(load):
         ('{"nodes": ' + "[" * 100_000, "nested too deeply"),
         ("graph {\na -- b\n} c", "line 3: The DOT is broken"),
         ("graph { a } graph { b }", "2 graphs"),
-        ("graph { a [name=b] }", "Rename it"),
         ("graph " + "{" * 30, "nested more than 6"),
         ("graph { " + " " * 1_000_000, "may have 1 MB"),
         ("*Vertices 2\n*Edges\n1 3", "line 3: '3' is no vertex"),

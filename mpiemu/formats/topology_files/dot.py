@@ -8,22 +8,29 @@ from typing import Any
 from mpiemu.errors import InputError
 from mpiemu.formats.text_files import MEGABYTE
 from mpiemu.formats.topology_files.builder import GraphBuilder, check_link_count, check_size
-from mpiemu.formats.topology_files.hardware import port_number
-from mpiemu.formats.topology_files.records import Record, fill
+from mpiemu.formats.topology_files.records import Record, fill, note_on_both_ways
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
+_COMMENT = r"//.*|/\*[\s\S]*?(?:\*/|\Z)"
+_GAP = r"(?:\s|//.*+|/\*[^*]*+\*/)*+"
 SIGNATURE = re.compile(
-    rf"^[ \t]*(?:strict\s+)?(?:di)?graph\b\s*+(?:{_STRING}|[\w.]+)?\s*+\{{(?![}}'])",
+    rf"(?:^|\*/)[ \t]*+(?:strict\s+)?(?:di)?graph\b{_GAP}(?:{_STRING}|[\w.]+)?{_GAP}\{{(?![}}'])",
     re.MULTILINE | re.IGNORECASE,
 )
 # pydot takes a millisecond for an edge, and twice as long for each pair of braces round it.
 MAX_BYTES, MAX_NESTING = MEGABYTE, 6
 
-_BRACE = re.compile(rf"{_STRING}?|//.*|/\*[\s\S]*?(?:\*/|\Z)|([{{}}])")
+_BRACE = re.compile(rf"{_STRING}?|{_COMMENT}|([{{}}])")
+# What Graphviz takes and pydot does not: keys that pydot uses itself, ; after a value, and , between nodes.
+_SPELLING = re.compile(
+    rf"(?P<value>=\s*+(?:{_STRING}|[\w.-]++)\s*+);(?=[^\[\]{{}}\n]*+\])|(?P<key>\b(?:name|src|dst|obj_dict|self)(?=\s*=))"
+    rf"|(?P<nodes>\{{(?:{_STRING}|[\w.\s,])*+\}})|{_STRING}?|{_COMMENT}"
+)
 _NODE_ID = re.compile(rf"({_STRING}|<.*>|[^:]*)(?::({_STRING}|[^:]*))?", re.DOTALL)
+_COMPASS = {"n", "ne", "e", "se", "s", "sw", "w", "nw", "c", "_"}  # sides of the drawn node
 
 _Attributes = dict[str, str]
-_End = tuple[str, int | None]  # a node, and its port
+_End = tuple[str, str]  # a node, and its port
 
 
 def read(text: str, builder: GraphBuilder) -> None:
@@ -36,6 +43,8 @@ def read(text: str, builder: GraphBuilder) -> None:
     if top["strict"]:
         edges = list({edge.ids if edge.directed else frozenset(edge.ids): edge for edge in edges}.values())
     fill(builder, (Record(0, (name,), attributes) for name, attributes in graph.nodes.items()), edges)
+    plain = (edge.ids for edge in edges if not edge.directed and "source_port" not in edge.attributes)
+    builder.notes += note_on_both_ways(plain)
 
 
 def _parse(text: str, builder: GraphBuilder) -> Any:
@@ -47,18 +56,22 @@ def _parse(text: str, builder: GraphBuilder) -> Any:
     if max(depths, default=0) > MAX_NESTING:
         raise InputError(f"Braces are nested more than {MAX_NESTING} deep. Flatten the subgraphs.")
     try:
-        graphs = GraphParser.parser.parse_string(text, parse_all=True)
+        graphs = GraphParser.parser.parse_string(_SPELLING.sub(_respelt, text), parse_all=True)
     except ParseBaseException as error:
         builder.line = error.lineno
         raise InputError(
             f"The DOT is broken at or after column {error.column}. Put names with signs in double quotes,"
             " or let Graphviz write the file again: dot -Tcanon."
         ) from None
-    except TypeError:  # pydot hands attributes to its constructors as keywords
-        raise InputError("An attribute called name, src or dst cannot be read. Rename it.") from None
     if len(graphs) > 1:
         raise InputError(f"The file holds {len(graphs)} graphs. Put each in a file of its own.")
     return graphs[0].obj_dict
+
+
+def _respelt(match: re.Match[str]) -> str:
+    if match["nodes"]:
+        return re.sub(f"({_STRING})|,", lambda part: part[1] or " ", match[0])
+    return f'"{match[0]}"' if match["key"] else match["value"] + "," if match["value"] else match[0]
 
 
 class _Graph:
@@ -69,6 +82,7 @@ class _Graph:
         self.nodes: dict[str, _Attributes] = {}
         self.edges: list[Record] = []
         self._members: dict[str, dict[str, None]] = {}  # of each subgraph with a name
+        self._cables: set[frozenset[_End]] = set()
         self._last_head: tuple[object, list[_End]] = None, []
 
     def take(self, graph: Mapping[str, Any], inherited: Mapping[str, _Attributes]) -> list[str]:
@@ -98,10 +112,16 @@ class _Graph:
     ) -> list[str]:
         tails, heads = (self._ends(point, defaults) for point in points)
         check_link_count(len(self.edges) + len(tails) * len(heads))
-        for (tail, tail_port), (head, head_port) in product(tails, heads):
-            ports = {"source_port": tail_port, "target_port": head_port}
-            known = {key: str(port) for key, port in ports.items() if port is not None}
-            self.edges.append(Record(0, (tail, head), attributes | known, self.is_directed))
+        for tail, head in product(tails, heads):
+            is_cable = bool(
+                tail[1] and head[1]
+            )  # which its two ports tell from any other, in either direction
+            if not is_cable or frozenset((tail, head)) not in self._cables:
+                ports = {"source_port": tail[1], "target_port": head[1]}
+                known = attributes | {key: port for key, port in ports.items() if port}
+                self.edges.append(Record(0, (tail[0], head[0]), known, self.is_directed and not is_cable))
+            if is_cable:
+                self._cables.add(frozenset((tail, head)))
         return [name for name, _ in tails + heads]
 
     def _ends(self, point: Any, defaults: Mapping[str, _Attributes]) -> list[_End]:
@@ -109,13 +129,13 @@ class _Graph:
         if isinstance(point, str):
             return [self._mention(point, defaults)]
         if point is not self._last_head[0]:
-            self._last_head = point, [(name, None) for name in self.take(point, defaults)]
+            self._last_head = point, [(name, "") for name in self.take(point, defaults)]
         return self._last_head[1]
 
     def _mention(self, node_id: str, defaults: Mapping[str, _Attributes]) -> _End:
         name, port = map(_unquoted, _NODE_ID.findall(node_id)[0])
         self.nodes.setdefault(name, dict(defaults["node"]))
-        return name, port_number(port)
+        return name, "" if port in _COMPASS else port
 
 
 def _attributes(given: Mapping[str, str | None]) -> _Attributes:

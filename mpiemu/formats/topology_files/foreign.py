@@ -9,6 +9,7 @@ from mpiemu.formats.text_files import content_lines
 _HEAD, _LINES = 100_000, 200  # how much is looked at
 _EXPORT = "Export the network as GraphML or as an edge list."
 _IN_CODE = "Describe the network in Python (file.py:Name), or list its links."
+_LIST = "List the links, two names on a line."
 _CONVERT = "Convert it to GraphML with {}."
 _FABRIC = "Give the output of ibnetdiscover."
 
@@ -40,24 +41,30 @@ _KNOWN = (
     (r"\S+ +(?:max[_-])?slots=\d", "an MPI hostfile, which lists no links", _EXPORT),
     (r"p (?:edges?|col|sp|max|min) +\d+ +\d", "in DIMACS format", 'Keep the lines "e 1 2", without the e.'),
     (r'[\[{ ]*"\w+" *: |<\?xml|<graphml', "JSON or XML below other text", "Remove what stands before it."),
+    (r"GPU0\s+X\s", "the table of nvidia-smi topo, which gives paths and no cables", _LIST),
+    (r"\S*P\d+ +-\S*> +\w+ +\S", "a topology file of ibdm", _FABRIC),
+    (r"Connections +\d+\s+\d+->\d", "traffic for htsim", _LIST),
+    (r"% bip\b", "a bipartite graph of KONECT, whose sides both count from 1", "Rename one side's nodes."),
+    (r"\d+ +[^\W\d].*\n#\n\d+ +\d", "in Trivial Graph Format", "Keep only the lines below the #."),
     (r"LEDA\.GRAPH", "in LEDA's format", _CONVERT.format("networkx.read_leda")),
     (r">>(?:graph|sparse)6<<", "in graph6 format", _CONVERT.format("networkx.read_graph6 or read_sparse6")),
     (r"(?i:dl)[ ,]+(?i:n) ?=|nodedef>|\(tlp ", "a file of UCINET, GUESS or Tulip", _CONVERT.format("Gephi")),
     (
         r"\?SNDlib native|Topology: \( \d+ Nodes",
         "a file of SNDlib or BRITE",
-        "List its links, two names a line.",
+        _LIST,
     ),
-    (r"(?:graph|flowchart) (?:T[DB]|LR|RL|BT);?$", "a Mermaid diagram", "List its links, two names a line."),
+    (r"(?:graph|flowchart) (?:T[DB]|LR|RL|BT);?$", "a Mermaid diagram", _LIST),
     (r"#!/|(?:def|class) \w+[(:]|from [\w.]+ import |import \w+ as ", "a program", _IN_CODE),
 )
 # Likewise, but most lines have to match. One such line may be a title or an odd name.
 _BY_MOST_LINES = (
-    (r"\d+ *:", "an adjacency list", "Write each link on a line of its own, like 0 1."),
+    (r"[^\s,]+,\+\S+ [^\s,]+,\+\S+ [\d.]+$", "a list of Rocketfuel", "Remove the commas from its names."),
+    (r"\d+ *:(?:\s|$)", "an adjacency list", "Write each link on a line of its own, like 0 1."),
     (r"""---$|- |[\w."' -]+:(?:\s|$)""", "YAML, but not Slurm's topology.yaml", _EXPORT),
     (r"\[[\w. \"-]+\]$|(?:export )?[\w.-]+ *=|//", "a file of settings", _EXPORT),
     (
-        r"[\[{][^\]}]*,|[\[\]{}],?$",
+        r"[\[{][^\]}]*,|\[+\d+ +\d|[\[\]{}],?$",
         "a list in the syntax of a program",
         "Remove the brackets: a link is a b.",
     ),

@@ -4,7 +4,8 @@ import re
 
 _PORT = re.compile(r"\D*([0-9]{1,9})(?:\.0)?\D*")
 _SPEED = re.compile(
-    r"(?P<number>[0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?P<prefix>[kKMGT]i?)?(?P<unit>(?:b|bit|B)(?:ps|/s)|bE?|E)?"
+    r"(?P<number>[0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?P<prefix>[kKmMgGtT]i?)?"
+    r"(?P<unit>(?:b|bit|B)(?:ps|/s)|bE?|E)?"
 )
 
 

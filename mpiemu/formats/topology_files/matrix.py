@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from mpiemu.errors import InputError
 from mpiemu.formats.text_files import content_lines, separator_of, split_cells, without_comment
 from mpiemu.formats.topology_files.builder import GraphBuilder, check_link_count, check_node_count
+from mpiemu.formats.topology_files.edge_list.rows import without_remarks
 from mpiemu.formats.topology_files.records import Record, fill
 
-MARKET_SIGNATURE = re.compile(r"\A\s*%%MatrixMarket")
+MARKET_SIGNATURE = re.compile(r"\A\s*%%?MatrixMarket")
 MAX_COLUMNS = 5_000
 
 _PLAIN = re.compile(r"[0-9.eE+\s;,|-]*+")
 _BRACKETED_ROW = re.compile(r"\[([^\[\]]*+)\]")
+_TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 _MOST_TITLES, _MOST_SURPLUS_ROWS = 10, 100
 _WIDEST_EDGE_LIST = 8  # that is taken for one although it has as many rows as columns
 
@@ -34,17 +36,18 @@ def recognises(text: str) -> bool:
     names, rows = _table(text)
     if len(rows) < 3 or (width := len(rows[0].entries)) < 3:
         return False
-    if len({row.name for row in rows[:3]} & set(names)) == 3:
-        return True
+    if len({row.name for row in rows[:3]} & set(names)) == 3:  # but pandas numbers a table of links, too
+        return _is_word(names[0]) or (len(rows) <= width and not np.isnan(rows[0].entries[:2]).all())
     if _is_of_bits(rows, width):
         return any(not np.array_equal(row.entries, rows[0].entries) for row in rows)
     if [len(row.entries) for row in rows] != [width] * width:
         return False
     square = np.array([row.entries for row in rows])
     has_no_loops = not square.diagonal().any()
-    if has_no_loops and (square == square.T).all():
+    is_symmetric = bool((square == square.T).all())
+    if has_no_loops and is_symmetric:
         return True
-    if has_no_loops or width > _WIDEST_EDGE_LIST:
+    if has_no_loops or (is_symmetric and width > 3) or width > _WIDEST_EDGE_LIST:
         raise InputError(
             "This is a square table of numbers. If it is an adjacency matrix, give --format matrix. If its"
             f" rows are {width} links, give --format edges."
@@ -142,7 +145,9 @@ def _table(text: str) -> tuple[list[str], list[_Row]]:
         raise InputError(
             f"This seems to be a matrix, which may have {MAX_COLUMNS:,} columns. List its links."
         )
-    second = top[-1][1]
+    if len(first) <= 3 < len(top[-1][1]) and first[0] == str(len(top[-1][1])):  # a line with its size
+        top = [top[-1], *islice(lines, 1)]
+    first, second = top[0][1], top[-1][1]
     has_corner = _is_word(first[0]) and first[1:2] == second[:1]
     if has_corner or (len(first) + 1 == len(second) and first[0] == second[0]):  # names that are numbers
         above, first, top = first, second, top[1:]
@@ -154,15 +159,28 @@ def _table(text: str) -> tuple[list[str], list[_Row]]:
         _Row(number, cells[0] if are_named else "", _entries(cells[are_named:]))
         for number, cells in chain(top, islice(lines, len(first) + _MOST_SURPLUS_ROWS))
     ]
-    if len(rows) == len(first) + 1 and first == [str(place) for place in range(len(first))]:
-        return [], rows[1:]  # pandas numbers the columns
-    return names if len(names) == len(first) - are_named else [], rows
+    width = len(first) - are_named
+    if len(rows) == width + 1 and _is_a_count(rows[0].entries):  # numbers above the columns alone
+        return first[are_named:], rows[1:]
+    if len(rows) == width - 1 and _is_a_count(
+        np.concatenate([row.entries[:1] for row in rows])
+    ):  # or beside the rows
+        return [], [_Row(row.line, f"{row.entries[0]:.0f}", row.entries[1:]) for row in rows]
+    return names if len(names) == width else [], rows
+
+
+def _is_a_count(numbers: NDArray[np.float64]) -> bool:
+    return len(numbers) > 2 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
 def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
     """Rows in brackets are how numpy prints a matrix, and how JSON holds one."""
     is_bracketed = re.match(r"\s*\[\s*\[", text)
-    lines = ((0, row[1]) for row in _BRACKETED_ROW.finditer(text)) if is_bracketed else content_lines(text)
+    lines = (
+        ((0, row[1]) for row in _BRACKETED_ROW.finditer(text))
+        if is_bracketed
+        else without_remarks(content_lines(text))
+    )
     return ((number, _cells(line.strip(" \t\n,;|")) or [""]) for number, line in lines)
 
 
@@ -184,7 +202,7 @@ def _number(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        return np.nan
+        return _TRUTH_VALUES.get(cell.lower(), np.nan)
 
 
 def _is_word(cell: str) -> bool:

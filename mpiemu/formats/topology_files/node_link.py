@@ -5,16 +5,15 @@ networkx's reader is not used: it makes new nodes of D3's links by position, and
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from mpiemu.errors import InputError
 from mpiemu.formats.text_files import MEGABYTE
 from mpiemu.formats.topology_files.builder import GraphBuilder, check_link_count, check_size
-from mpiemu.formats.topology_files.records import Record, as_text, fill
+from mpiemu.formats.topology_files.records import Record, as_text, fill, note_on_both_ways
 
 _REMARKS = re.compile(r"\A(?:\s*(?:#|//).*)*+")
-SIGNATURE = re.compile(_REMARKS.pattern + r"""\s*(?:\{\s*["}]|\[\s*[\[{"\]])""")
+SIGNATURE = re.compile(_REMARKS.pattern + r"""\s*(?:\{\s*["}]|\[\s*(?:[{"\]]|\[(?!\s*\d+ +\d)))""")
 MAX_BYTES = 250 * MEGABYTE
 
 _END_KEYS = (("source", "target"), ("from", "to"))
@@ -34,20 +33,25 @@ def read(text: str, builder: GraphBuilder) -> None:
     ids = [node.get("id", node.get("name", place)) for place, node in enumerate(nodes)]
     has_ids = all("id" in node for node in nodes)
     # In D3, a number is a position in the list of nodes, unless it is some node's own id.
-    by_position = not any(str(each).isdecimal() for each in ids) or not has_ids
+    pairs = [_ends(link, count) for count, link in enumerate(links, 1)]
+    are_positions = all(0 <= end < len(nodes) for pair in pairs for end in pair if type(end) is int)
+    by_position = are_positions and not (has_ids and any(str(each).isdecimal() for each in ids))
     names = list(map(_name, ids)) if has_ids or len(set(map(_name, ids))) == len(ids) else range(len(ids))
-
-    def edges() -> Iterator[Record]:
-        for count, link in enumerate(links, 1):
-            ends = tuple(
-                str(names[end]) if by_position and type(end) is int and 0 <= end < len(names) else _name(end)
-                for end in _ends(link, count)
-            )
-            attributes = as_text(link) if isinstance(link, dict) else {}
-            yield Record(0, ends, attributes, document.get("directed") is True)
-
-    records = (Record(0, (str(name),), as_text(node)) for name, node in zip(names, nodes, strict=True))
-    fill(builder, records, edges())
+    edges = [
+        Record(
+            0,
+            tuple(str(names[end]) if by_position and type(end) is int else _name(end) for end in pair),
+            as_text(link) if isinstance(link, dict) else {},
+            document.get("directed") is True,
+        )
+        for pair, link in zip(pairs, links, strict=True)
+    ]
+    fill(
+        builder,
+        (Record(0, (str(name),), as_text(node)) for name, node in zip(names, nodes, strict=True)),
+        edges,
+    )
+    builder.notes += note_on_both_ways(edge.ids for edge in edges if not edge.directed)
 
 
 def _parse(text: str, builder: GraphBuilder) -> dict[str, Any]:

@@ -13,7 +13,9 @@ _NUMBER = "[0-9]{1,18}"
 _COUNTS = re.compile(rf"({_NUMBER})\s+({_NUMBER})\s+({_NUMBER})")
 # SimAI has the GPUs of a server and the NVSwitches in between, and the GPUs' type behind.
 _SIMAI_COUNTS = re.compile(rf"({_NUMBER})\s+{_NUMBER}\s+({_NUMBER})\s+({_NUMBER})\s+({_NUMBER})\s+[A-Za-z].*")
-_LINK = re.compile(rf"({_NUMBER})\s+({_NUMBER})\s+([0-9.]+[A-Za-z/]+)\s+[0-9.]+[a-z]*\s+([0-9.eE+-]+)")
+_LINK = re.compile(
+    rf"({_NUMBER})\s+({_NUMBER})\s+([0-9.]+[A-Za-z/]+)\s+[0-9.][0-9.eE+-]*+[a-z]*\s+([0-9.eE+-]+)"
+)
 _TOP = 5  # lines, among which the first link stands
 
 

@@ -56,6 +56,14 @@ def without_answers(
         builder.notes.append("Directed edges are read as two-way links, and two opposite edges as one link.")
 
 
+def note_on_both_ways(ends: Iterable[tuple[str, ...]], fix: str = "") -> Iterator[str]:
+    """For formats in which people often list a link from each of its ends."""
+    arcs = {arc for arc in ends if arc[0] != arc[1]}
+    if twice := sum(arc[::-1] in arcs for arc in arcs) // 2:
+        share = f"{twice:,} of {len(arcs) - twice:,}"
+        yield f"Links that are listed in both directions are each read as two parallel links: {share}.{fix}"
+
+
 def without_groups(nodes: list[Record], edges: list[Record], builder: GraphBuilder) -> list[Record]:
     """A group is no node, unless an edge ends at it."""
     if not any(node.is_group for node in nodes):

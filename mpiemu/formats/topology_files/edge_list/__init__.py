@@ -7,11 +7,11 @@ from functools import partial
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.builder import MAX_LINKS, MAX_NODES, Format, GraphBuilder
 from mpiemu.formats.topology_files.edge_list import cables
-from mpiemu.formats.topology_files.edge_list.notes import note_on_both_ways, notes_on
+from mpiemu.formats.topology_files.edge_list.notes import notes_on
 from mpiemu.formats.topology_files.edge_list.table import EXPORT_MARK, Table
 from mpiemu.formats.topology_files.foreign import refuse_foreign
 from mpiemu.formats.topology_files.hardware import parse_speed, port_number
-from mpiemu.formats.topology_files.records import without_answers
+from mpiemu.formats.topology_files.records import note_on_both_ways, without_answers
 from mpiemu.network.graph import Cable, Device
 
 _DIRECTED = re.compile(r"\A(?:[#%].*\n)*?(?:# Directed graph|% asym)\b")  # as SNAP and KONECT say it
@@ -23,7 +23,9 @@ def read(text: str, builder: GraphBuilder, told: str = "") -> None:
         raise InputError(f"An edge list may have {MAX_LINKS + MAX_NODES:,} lines. Use a part of the network.")
     if not told:
         refuse_foreign(text)
-    links = cables.listed_once(Table(unicodedata.normalize("NFC", text), builder, told).links())
+    listed = Table(unicodedata.normalize("NFC", text), builder, told).links()
+    if repeated := len(listed) - len(links := cables.listed_once(listed)):
+        builder.notes.append(f"Rows that repeat a cable, with both of its ports, are ignored: {repeated:,}.")
     for builder.line in (link.line for link in links if "-" in link.ends):
         raise InputError("A dash is no node. Fill the cell, or remove the row.")
     names = list(dict.fromkeys(name for link in links for name in link.ends))
@@ -36,7 +38,8 @@ def read(text: str, builder: GraphBuilder, told: str = "") -> None:
     if told == "arcs" or (not told and _DIRECTED.match(text)):
         links = list(without_answers(links, lambda link: tuple(link.ends), builder))
     else:
-        builder.notes += note_on_both_ways(links)
+        arcs = (tuple(link.ends) for link in links if not link.ports)
+        builder.notes += note_on_both_ways(arcs, " With --format arcs, two opposite rows are one link.")
     for link in links:
         a, b = (builder.places[end] for end in link.ends)
         a_port, b_port = map(port_number, link.ports) if link.ports else (None, None)

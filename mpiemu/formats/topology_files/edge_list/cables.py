@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mpiemu.formats.topology_files.edge_list.rows import Row
+from mpiemu.formats.topology_files.edge_list.rows import NUMBER, Row
 
-_PORT_NAMES = "port|p|swp|eth?|ethernet|en[a-z]*|ib|mlx|[gxt]e|gi|te|fa|[a-z]+gig[a-z]*|gig[a-z]*"
-_PORT = re.compile(rf"(?:(?:{_PORT_NAMES})[ _-]?)?[0-9][0-9a-z/:._]*", re.IGNORECASE)
+_PORT_NAMES = "port|p|swp|e|eth?|[a-z]*ethernet|en[a-z]*|ib|mlx|hca|[gxt]e|gi|te|fa|hu|[a-z]*gig[a-z]*|mgmt"
+_PORT = re.compile(rf"(?:(?:{_PORT_NAMES})[ _-]?)?[0-9][0-9a-z/:._-]*", re.IGNORECASE)
 
 
 class Link(NamedTuple):
@@ -17,29 +17,53 @@ class Link(NamedTuple):
     speed: str = ""
 
 
-def without_header(rows: Sequence[Row]) -> list[Link] | None:
-    """If all rows read device, port, device, port, or else device:port, device:port."""
-    if not rows or not rows[0].cells:
-        return None
-    is_joined = ":" in rows[0].cells[0]
-    links = []
-    for row in rows:
-        cells = (
-            [part for cell in row.cells[:2] for part in cell.split(":", 1)] if is_joined else row.cells[:4]
-        )
-        if [bool(_PORT.fullmatch(cell)) for cell in cells] != [False, True, False, True]:
-            return None
-        links.append(Link(row.line, cells[::2], cells[1::2]))
-    # With two links on one, rack:1 is a node and no port.
-    return None if is_joined and (len(rows) == 1 or first_shared_port(links)) else links
+def from_four_cells(rows: Sequence[Row]) -> list[Link]:
+    """If all rows plainly read device, port, device, port."""
+    is_plain = all(list(map(_is_port, row.cells[:4])) == [False, True, False, True] for row in rows)
+    if not is_plain or not may_be_cables(rows):
+        return []
+    return [Link(row.line, row.cells[:4:2], row.cells[1:4:2]) for row in rows]
+
+
+def may_be_cables(rows: Sequence[Row]) -> bool:
+    """Whether the rows pair two names with two ports, of which hardly any is used twice."""
+    if not rows or any(len(row.cells) < 4 for row in rows):
+        return False
+    ends = [tuple(row.cells[start : start + 2]) for row in rows for start in (0, 2)]
+    near, far = ends[::2], ends[1::2]
+    return (
+        not any(NUMBER.fullmatch(device) for device, _ in ends)
+        and all(a[0] != b[0] for a, b in zip(near, far, strict=True))
+        and 2 * sum(_is_port(port) for _, port in near) >= len(rows)
+        and all(2 * len(set(side)) > len(rows) for side in (near, far))
+        and 2 * sum(bool(re.search("[0-9]", port)) for _, port in far) >= len(rows)
+    )
+
+
+def from_joined_cells(rows: Sequence[Row], is_told: bool) -> list[Link]:
+    """If all rows read device:port, device:port. With two links on one, rack:1 is a node and no port."""
+    if not all(len(row.cells) > 1 and ":" in row.cells[0] and ":" in row.cells[1] for row in rows):
+        return []
+    parts = ([part for cell in row.cells[:2] for part in cell.rsplit(":", 1)] for row in rows)
+    links = [Link(row.line, four[::2], four[1::2]) for row, four in zip(rows, parts, strict=True)]
+    if is_told:
+        return links
+    is_plain = all(link.ends[0] != link.ends[1] and all(map(_is_port, link.ports)) for link in links)
+    devices = [device for link in links for device in link.ends]
+    return links if is_plain and len(set(devices)) < len(devices) and not first_shared_port(links) else []
+
+
+def _is_port(cell: str) -> bool:
+    return bool(_PORT.fullmatch(cell))
 
 
 def listed_once(links: Sequence[Link]) -> list[Link]:
-    """A list of each device's neighbours has every cable twice."""
+    """A list of each device's neighbours has every cable twice, perhaps as Et1 and as Ethernet1."""
     once: dict[object, Link] = {}
     for link in links:
         is_known = len(link.ports) == 2 and all(link.ports)
-        once.setdefault(frozenset(zip(link.ends, link.ports, strict=True)) if is_known else link.line, link)
+        ports = (re.sub(r"(?<=[^\W\d])[^\W\d]+", "", port.lower()) for port in link.ports)
+        once.setdefault(frozenset(zip(link.ends, ports, strict=True)) if is_known else link.line, link)
     return list(once.values())
 
 

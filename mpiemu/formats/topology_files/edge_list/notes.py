@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from mpiemu.formats.topology_files.edge_list.cables import Link, first_shared_port
+from mpiemu.formats.topology_files.hardware import parse_speed
 
 
 def notes_on(links: Sequence[Link], names: Iterable[str]) -> Iterator[str]:
@@ -14,23 +15,11 @@ def notes_on(links: Sequence[Link], names: Iterable[str]) -> Iterator[str]:
         yield f"Line {links[0].line} links two nodes that no other line names. If it is a title, remove it."
     if shared := first_shared_port(links):
         yield f"{shared} Both are kept."
+    if odd := [link.speed for link in links if link.speed and not parse_speed(link.speed)]:
+        yield f"Speeds that are not like 100G or 25 Gb/s, such as {odd[0][:20]!r}, are ignored: {len(odd):,}."
     spellings: dict[str, str] = {}
     for name in names:
         plain = unicodedata.normalize("NFKC", name).lower().lstrip("0").rstrip(".")
         if (other := spellings.setdefault(plain, name)) != name:
             yield f"{other!r} and {name!r} are read as two nodes. If they are one, spell them alike."
             break
-
-
-def note_on_both_ways(links: Sequence[Link]) -> Iterator[str]:
-    arcs = {tuple(link.ends) for link in links if len(set(link.ends)) == 2 and not link.ports}
-    if twice := sum(arc[::-1] in arcs for arc in arcs):
-        which = (
-            "Every link is"
-            if twice == len(arcs)
-            else f"Of {len(arcs) - twice // 2:,} links, {twice // 2:,} are"
-        )
-        yield (
-            f"{which} listed in both directions, and read as two parallel links. With --format arcs, two"
-            " opposite rows are one link."
-        )

@@ -1,7 +1,7 @@
 """From a line of an edge list to its cells."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from mpiemu.errors import InputError
@@ -14,7 +14,7 @@ _PLAIN = re.compile(r"([\w.]+)(?: *+[\t,;] *+| +)([\w.]+)")
 _NETWORKX_DATA = re.compile(r"""\s\{(?:['"](?:[^{}]|\{[^{}]*+\})*+)?\}$""")
 _ARROW = re.compile(r"""("[^"]*"|'[^']*')|<-+>|--+>?|->""")
 _DASH = re.compile(r"(\S+) - (\S+)")
-_NO_ROW = re.compile(r"\s*(?:%(?:\s|%|\w*Market|$).*|[|+: ]*[-=]{3}[-=|+: ]*)")  # a remark, or a ruled line
+_NO_ROW = re.compile(r"\s*(?:%(?:\s|%|\w*Market|$).*|[|+: ]*[-=]{2}[-=|+: ]*)")  # a remark, or a ruled line
 _NUMBERED_NAME = re.compile(r"(?<![\w.-])([^\W\d][\w.-]*+)#(?=\d+\b)")  # such as hub#2
 _HASH = "\ue000"  # of private use; it stands for a # that starts no comment
 _RESTORED = str.maketrans({_HASH: "#", "\t": " ", "\xa0": " "})
@@ -28,8 +28,8 @@ class Row:
     has_words: bool = False  # after the two names, and between spaces: they may be columns, or not
 
 
-def without_remarks(lines: Iterable[Line]) -> list[Line]:
-    return [line for line in lines if not _NO_ROW.fullmatch(line[1])]
+def without_remarks(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if not _NO_ROW.fullmatch(line[1]))
 
 
 def cuts_a_word(line: str) -> bool:

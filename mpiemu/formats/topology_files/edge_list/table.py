@@ -26,7 +26,7 @@ class Table:
 
     def __init__(self, text: str, builder: GraphBuilder, told: str) -> None:
         self.builder, self.told, self.is_our_export = builder, told, text.startswith(EXPORT_MARK)
-        lines = without_remarks(content_lines(text))
+        lines = list(without_remarks(content_lines(text)))
         self.separator = usual_separator(line for _, line in lines)
         rows = [parse_row(*line, self.separator) for line in lines]
         self.header = None if self.is_our_export else find_header(text, lines, rows, self.separator)
@@ -40,12 +40,12 @@ class Table:
 
     def links(self) -> list[Link]:
         header = self.header
-        if not self.told:
-            refuse_other_tables(self.rows, header)
-        links = self._cables() if not (header and header.ends) else None
-        if links is None and header and header.ends and self._needs_columns(header):
+        if header and header.ends and self._needs_columns(header):
             links = [self._by_columns(line, header) for line in self.lines]
-        links = links or list(self._by_first_cells())
+        elif not (links := self._cables()):
+            if not self.told:
+                refuse_other_tables(self.rows, header)
+            links = list(self._by_first_cells())
         if header and header.unused:
             self.builder.notes.append(f"Columns that are ignored: {', '.join(header.unused)[:200]}.")
         for number in [number for number, line in self.lines if "#" in line and cuts_a_word(line)][:1]:
@@ -57,15 +57,16 @@ class Table:
         has_gaps = any(line.startswith(self.separator or "\n") for _, line in self.lines)
         return bool(header.ports) or list(header.ends) != [0, 1] or has_gaps
 
-    def _cables(self) -> list[Link] | None:
+    def _cables(self) -> list[Link]:
         """Where no header says which columns are ports."""
-        links = cables.without_header(self.rows) if self.told in ("", "cables") else None
-        if links and not self.told:
+        joined = cables.from_joined_cells(self.rows, bool(self.told)) if self.told in ("", "cables") else []
+        if self.told == "cables":
+            return joined or [self._by_columns(line, Header(0, [], (0, 2), (1, 3))) for line in self.lines]
+        links = joined or ([] if self.told or self.header else cables.from_four_cells(self.rows))
+        if links:
             self.builder.notes.append(
                 "Each row is read as a device and its port, twice. --format edges reads two names instead."
             )
-        if links is None and self.told == "cables":
-            return [self._by_columns(line, Header(0, [], (0, 2), (1, 3))) for line in self.lines]
         return links
 
     def _by_columns(self, line: Line, header: Header) -> Link:
@@ -80,7 +81,7 @@ class Table:
         if not all(ends := [cell(place) for place in header.ends]):
             raise InputError(ONE_END)
         ports = [cell(place) for place in header.ports]
-        return Link(line[0], ends, ports, cell(header.speed) if ports else "")
+        return Link(line[0], ends, ports, header.with_unit(cell(header.speed)))
 
     def _by_first_cells(self) -> Iterator[Link]:
         rows, width = self.rows, len(self.header.cells) if self.header else 0
@@ -118,9 +119,10 @@ class Table:
         if len(rows) < 3 or rows[0].cells[1:] != [str(len(rows) - 1)]:
             return False
         names = {name for row in rows[1:] for name in row.cells[:2]}
-        if rows[0].cells[0] != str(len(names)):
+        nodes, links = rows[0].cells
+        if len(nodes) > 9 or int(nodes) < len(names):
             return False
-        if names.issuperset(rows[0].cells) or rows[0].cells[1] in names:
+        if int(nodes) > len(names) or links in names:
             self.builder.notes.append(f"If line {rows[0].line} counts the nodes and links, remove it.")
             return False
         return True
