@@ -70,11 +70,8 @@ def differences(outputs, topology, size):
 
 
 # Many collectives take another course if the number of ranks is a power of two.
-@pytest.mark.parametrize(
-    ("size", "topologies"),
-    [(6, MACHINES), pytest.param(8, ["hypercube:4"], marks=pytest.mark.slow)],
-    ids=["6", "8"],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "topologies"), [(6, MACHINES), (8, ["hypercube:4"])], ids=["6", "8"])
 def test_every_script_prints_what_it_does_under_mpiexec(size, topologies):
     """One test for all machines, or else each of pytest's workers would launch mpiexec."""
     outputs = under_mpiexec(size)

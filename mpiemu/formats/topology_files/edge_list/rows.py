@@ -14,7 +14,7 @@ _PLAIN = re.compile(r"([\w.]+)(?: *+[\t,;] *+| +)([\w.]+)")
 _NETWORKX_DATA = re.compile(r"""\s\{(?:['"](?:[^{}]|\{[^{}]*+\})*+)?\}$""")
 _ARROW = re.compile(r"""("[^"]*"|'[^']*')|<-+>|--+>?|->""")
 _DASH = re.compile(r"(\S+) - (\S+)")
-_NO_ROW = re.compile(r"\s*+(?:%(?:\s|%|\w*Market|$).*|[|+: ]*+[-=]{2}[-=|+: ]*+)")  # a remark, or a ruled line
+_NO_ROW = re.compile(r"\s*+(?:%(?:\s|%|\w*Market|$).*|[|+: ]*+[-=]{2}[-=|+: ]*+)")  # a remark, or a rule
 _NUMBERED_NAME = re.compile(r"(?<![\w.-])([^\W\d][\w.-]*+)#(?=\d+\b)")  # such as hub#2
 _HASH = "\ue000"  # of private use; it stands for a # that starts no comment
 _RESTORED = str.maketrans({_HASH: "#", "\t": " ", "\xa0": " "})
