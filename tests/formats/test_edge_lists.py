@@ -102,6 +102,7 @@ def test_a_cable_list_has_speeds_and_parallel_cables(load):
         ("00:1b:01 00:1b:02\n00:1b:02 00:1b:03", [("00:1b:01", "00:1b:02"), ("00:1b:02", "00:1b:03")]),
         ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}", [("(0, 0)", "(0, 1)"), ("(0, 1)", "(1, 1)")]),
         ("n1,sw1,link\nn2,sw2,link", [("n1", "sw1"), ("n2", "sw2")]),
+        (",0 1\n0,2,5\n1,2,5", [("0", "1"), ("0", "2"), ("1", "2")]),
         ("from_host,to_host\nelm,oak", [("elm", "oak")]),
         ("elm 1\noak 1\nfir 1\nfir 2", [("elm", "1"), ("oak", "1"), ("fir", "1"), ("fir", "2")]),
         ("rack:1 rack:2\nrack:2 rack:3", [("rack:1", "rack:2"), ("rack:2", "rack:3")]),

@@ -162,9 +162,8 @@ def _table(text: str) -> tuple[list[str], list[_Row]]:
     width = len(first) - are_named
     if len(rows) == width + 1 and _is_a_count(rows[0].entries):  # numbers above the columns alone
         return first[are_named:], rows[1:]
-    if len(rows) == width - 1 and _is_a_count(
-        np.concatenate([row.entries[:1] for row in rows])
-    ):  # or beside the rows
+    first_column = np.concatenate([row.entries[:1] for row in rows] or [np.empty(0)])
+    if len(rows) == width - 1 and _is_a_count(first_column):  # or beside the rows alone
         return [], [_Row(row.line, f"{row.entries[0]:.0f}", row.entries[1:]) for row in rows]
     return names if len(names) == width else [], rows
 

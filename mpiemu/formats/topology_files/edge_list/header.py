@@ -13,6 +13,8 @@ from mpiemu.formats.topology_files.edge_list.rows import NUMBER, Row, columns
 
 MAX_HEADING_ROWS = 10
 
+_UNIT = re.compile(r"([kmgt])b(?:it)?(?:ps|/s)", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Header:
@@ -39,9 +41,7 @@ class Header:
 
     def with_unit(self, speed: str) -> str:
         """A bare number has the unit of its heading, as in "Speed (Mbps)"."""
-        unit = re.search(
-            r"(?i)([kmgt])b(?:it)?(?:ps|/s)", "" if self.speed is None else self.cells[self.speed]
-        )
+        unit = _UNIT.search("" if self.speed is None else self.cells[self.speed])
         return f"{speed} {unit[1]}bps" if unit and NUMBER.fullmatch(speed) else speed
 
     def describes_links(self) -> bool:
@@ -59,7 +59,8 @@ def find_header(text: str, lines: Sequence[Line], rows: Sequence[Row], usual: st
         below = [row for row in rows[place + 1 :] if row.cells and row.cells != own]
         if _has_row_numbers(own, below):
             cells = ["", *cells] if line[0] in '" ' and cells[:1] != [""] else cells
-            if cells[:1] == [""] and own == [str(count) for count in range(len(own))]:  # pandas' own headings
+            counted = [str(count) for count in range(len(own))]  # as pandas heads columns that have no names
+            if cells[:1] == [""] and [*filter(None, cells)] == counted:
                 return Header(number, cells, [cells.index("0"), cells.index("1")])
         if len(cells) > 1 and not any(map(NUMBER.fullmatch, cells)):
             header = Header.of(number, cells)
@@ -92,12 +93,12 @@ def _has_row_numbers(headed: Sequence[str], below: Sequence[Row]) -> bool:
 
 
 def _is_no_link(header: Header, above: Sequence[Row], below: Sequence[Row], has_separators: bool) -> bool:
+    """Whether a row of words is the header that it may be, and not a link between nodes of such names."""
     cells, ends = header.cells, header.ends or (0, 1)
     names = [cells[end] for end in ends]
     fits = len(cells) >= len(below[0].cells if below else ())
-    is_above_numbers = (
-        fits and len(cells) > 2 and {bool(NUMBER.fullmatch(r.cells[-1])) for r in below} == {True}
-    )
+    has_more = fits and len(cells) > 2 and bool(below)
+    is_above_numbers = has_more and all(NUMBER.fullmatch(row.cells[-1]) for row in below)
     has_attribute = any(headings.is_attribute(cell) for cell in cells if not cell[-1:].isdigit())
     if has_attribute and is_above_numbers:  # a word such as weight, where every link has a number
         return not any(NUMBER.fullmatch(cell) for row in above for cell in row.cells[2:])
@@ -105,13 +106,11 @@ def _is_no_link(header: Header, above: Sequence[Row], below: Sequence[Row], has_
         return False
     if header.ends and all(map(headings.is_no_name, names)):
         return has_separators or fits or list(ends) == [0, 1]  # else a sentence, as is "Links from A to B"
-    is_first = all(len(row.cells) != len(cells) for row in above)
-    is_telling = header.ends or all(map(headings.is_known, cells)) or (has_attribute and len(cells) > 2)
-    return (
-        is_first
-        and fits
-        and bool((is_telling and (below or has_attribute)) or (is_above_numbers and has_separators))
-    )
+    if not fits or any(len(row.cells) == len(cells) for row in above):  # a link stands above it
+        return False
+    if header.ends or all(map(headings.is_known, cells)):
+        return bool(below) or has_attribute
+    return (has_attribute and len(cells) > 2) or (is_above_numbers and has_separators)
 
 
 def _are_like_nodes(names: Sequence[str], rows: Sequence[Row], width: int) -> bool:
