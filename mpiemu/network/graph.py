@@ -13,6 +13,7 @@ from mpiemu.network.distances import MAX_TABLE, Hops, Searches, longest
 from mpiemu.network.topology import MAX_DEGREE, ArrayTopology, Flags, quoted
 
 MAX_PORT_TABLE = 200_000_000
+MAX_LID = 0xBFFF  # those above are multicast groups
 
 Kind = Literal["node", "adapter", "aggregator", "switch"]
 _FORWARDING = ("node", "switch")
@@ -193,6 +194,11 @@ class Graph(ArrayTopology):
 
 def _squeezed(text: str) -> str:
     return " ".join(text.split())
+
+
+def parse_guid(digits: str | None) -> str:
+    """As devices and ports hold it, and empty without digits."""
+    return f"0x{digits.lower():0>16}" if digits else ""
 
 
 def _as_guid(text: str) -> str:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from mpiemu.errors import InputError
 from mpiemu.formats.text_files import MEGABYTE, FilePath, read_text
 from mpiemu.network.distances import MAX_TABLE
+from mpiemu.network.graph import MAX_LID, parse_guid
 
 MAX_BYTES = 1000 * MEGABYTE  # of all files together
 MAX_FILES = 20_000
-MAX_LID = 0xBFFF  # those above are multicast groups
 NO_PORT = 255
 HOW_TO_DUMP = "Save the tables with dump_fts > routes.txt on a host of the fabric"
 
@@ -142,7 +142,7 @@ class _Reader:
                 " Mend this one, or dump the tables again."
             )
         table.ports[lid] = port
-        if guid and self.dump.guids.setdefault(lid, guid := f"0x{guid.lower()}") != guid:
+        if guid and self.dump.guids.setdefault(lid, guid := parse_guid(guid)) != guid:
             raise InputError(
                 f"LID {lid} belongs to {guid} here, but to {self.dump.guids[lid]} in another table."
                 " Use tables that were dumped at one time."
@@ -186,7 +186,7 @@ class _Reader:
 
     def _keep(self, table: _Table) -> None:
         """Two tables of one switch add up, as one dump in two forms or in two ranges of LIDs does."""
-        guid = f"0x{table.header['guid'].lower():0>16}"
+        guid = parse_guid(table.header["guid"])
         earlier = self.dump.ports.get(guid, np.zeros(0, np.uint8))
         ports = np.full(max(len(earlier), max(table.ports, default=0) + 1), NO_PORT, np.uint8)
         ports[list(table.ports)] = list(table.ports.values())

@@ -113,9 +113,8 @@ class _Graph:
         tails, heads = (self._ends(point, defaults) for point in points)
         check_link_count(len(self.edges) + len(tails) * len(heads))
         for tail, head in product(tails, heads):
-            is_cable = bool(
-                tail[1] and head[1]
-            )  # which its two ports tell from any other, in either direction
+            # Its two ports tell a cable from any other, in either direction.
+            is_cable = bool(tail[1] and head[1])
             if not is_cable or frozenset((tail, head)) not in self._cables:
                 ports = {"source_port": tail[1], "target_port": head[1]}
                 known = attributes | {key: port for key, port in ports.items() if port}

@@ -32,8 +32,8 @@ def read(text: str, builder: GraphBuilder) -> None:
     nodes = [node if isinstance(node, dict) else {"id": node} for node in nodes]
     ids = [node.get("id", node.get("name", place)) for place, node in enumerate(nodes)]
     has_ids = all("id" in node for node in nodes)
-    # In D3, a number is a position in the list of nodes, unless it is some node's own id.
     pairs = [_ends(link, count) for count, link in enumerate(links, 1)]
+    # In D3, a number is a position in the list of nodes, unless it is some node's own id.
     are_positions = all(0 <= end < len(nodes) for pair in pairs for end in pair if type(end) is int)
     by_position = are_positions and not (has_ids and any(str(each).isdecimal() for each in ids))
     names = list(map(_name, ids)) if has_ids or len(set(map(_name, ids))) == len(ids) else range(len(ids))

@@ -50,7 +50,8 @@ def from_joined_cells(rows: Sequence[Row], is_told: bool) -> list[Link]:
         return links
     is_plain = all(link.ends[0] != link.ends[1] and all(map(_is_port, link.ports)) for link in links)
     devices = [device for link in links for device in link.ends]
-    return links if is_plain and len(set(devices)) < len(devices) and not first_shared_port(links) else []
+    is_a_network = is_plain and len(set(devices)) < len(devices)
+    return links if is_a_network and not first_shared_port(listed_once(links)) else []
 
 
 def _is_port(cell: str) -> bool:
@@ -68,9 +69,9 @@ def listed_once(links: Sequence[Link]) -> list[Link]:
 
 
 def first_shared_port(links: Sequence[Link]) -> str:
-    """A sentence about the first port that has two cables."""
+    """A sentence about the first port that has two cables, among links that are listed once."""
     lines: dict[tuple[str, str], int] = {}
-    for link in listed_once(links):
+    for link in links:
         for device, port in zip(link.ends, link.ports, strict=False):
             if port and (earlier := lines.setdefault((device, port), link.line)) != link.line:
                 return f"Port {port!r} of {device} has two cables, on lines {earlier} and {link.line}."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 from mpiemu.errors import InputError
@@ -28,7 +29,7 @@ class Header:
         ends = headings.end_columns(cells)
         return cls(line, cells, ends, headings.port_columns(cells, ends))
 
-    @property
+    @cached_property
     def speed(self) -> int | None:
         """Only a cable list has speeds."""
         speeds = (place for place, cell in enumerate(self.cells) if self.ports and headings.is_speed(cell))

@@ -20,6 +20,8 @@ from mpiemu.formats.topology_files.edge_list.rows import (
 
 EXPORT_MARK = "# mpiemu edge list"  # below it, no row is a title, whatever the nodes are called
 
+_CABLE_COLUMNS = Header(0, [], ends=(0, 2), ports=(1, 3))
+
 
 class Table:
     """The rows below any title and header."""
@@ -59,10 +61,14 @@ class Table:
 
     def _cables(self) -> list[Link]:
         """Where no header says which columns are ports."""
-        joined = cables.from_joined_cells(self.rows, bool(self.told)) if self.told in ("", "cables") else []
         if self.told == "cables":
-            return joined or [self._by_columns(line, Header(0, [], (0, 2), (1, 3))) for line in self.lines]
-        links = joined or ([] if self.told or self.header else cables.from_four_cells(self.rows))
+            joined = cables.from_joined_cells(self.rows, is_told=True)
+            return joined or [self._by_columns(line, _CABLE_COLUMNS) for line in self.lines]
+        if self.told:
+            return []
+        links = cables.from_joined_cells(self.rows, is_told=False)
+        if not links and not self.header:
+            links = cables.from_four_cells(self.rows)
         if links:
             self.builder.notes.append(
                 "Each row is read as a device and its port, twice. --format edges reads two names instead."

@@ -18,11 +18,10 @@ from mpiemu.formats.topology_files.infiniband.subnet import (
     CableEnd,
     lay_cables,
     make_device,
-    parse_guid,
     parse_lid,
     scan_lines,
 )
-from mpiemu.network.graph import Device, PortAddress
+from mpiemu.network.graph import Device, PortAddress, parse_guid
 
 _FIRST_LINE = re.compile(r'\s*+(?:(?:CA|Router): |Switch:? 0x|0x[0-9a-f]{16} "  )')
 _ARROW = re.compile(r"==\(([^=\n]*)\)==>")

@@ -13,11 +13,10 @@ from mpiemu.formats.topology_files.infiniband.subnet import (
     Port,
     lay_cables,
     make_device,
-    parse_guid,
     parse_lid,
     scan_lines,
 )
-from mpiemu.network.graph import PortAddress
+from mpiemu.network.graph import PortAddress, parse_guid
 
 TOPOLOGY_SIGNATURE = re.compile(
     r'^[ \t]*(?:(?:Switch|Ca|Hca|Rt)[ \t]+(?:\d+[ \t]+"|: 0x)|vendid=0x)', re.MULTILINE

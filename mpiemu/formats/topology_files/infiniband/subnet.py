@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mpiemu.errors import InputError
 from mpiemu.formats.topology_files.builder import GraphBuilder
-from mpiemu.network.graph import Cable, Device, PortAddress
+from mpiemu.network.graph import MAX_LID, Cable, Device, PortAddress
 
 # Progress, warnings and errors, which land in the file when both output streams are saved, and the prompt
 # of a copy from the terminal.
@@ -18,7 +18,6 @@ LANE_GBPS = {
     "SDR": 2.5, "DDR": 5.0, "QDR": 10.0, "FDR10": 10.0, "FDR": 14.0,
     "EDR": 25.0, "HDR": 50.0, "NDR": 100.0, "XDR": 200.0,
 }  # fmt: skip
-_LAST_UNICAST_LID = 0xBFFF
 
 Port = tuple[str, int]  # a device's id, and the number on the hardware
 
@@ -47,13 +46,9 @@ def make_device(
     return Device(node_id, description, "aggregator" if inside_switch else "adapter", "", guid, addresses)
 
 
-def parse_guid(digits: str | None) -> str:
-    return f"0x{digits.lower():0>16}" if digits else ""
-
-
 def parse_lid(digits: str) -> int:
     """Until a subnet manager gives it a LID, a port shows 0 or 65535."""
-    return int(digits) if int(digits) <= _LAST_UNICAST_LID else 0
+    return int(digits) if int(digits) <= MAX_LID else 0
 
 
 def lay_cables(builder: GraphBuilder, ends: Iterable[CableEnd], unlisted: Container[str] = ()) -> None:

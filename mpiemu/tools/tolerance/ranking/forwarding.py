@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mpiemu.network.fault_table import FaultTable
 from mpiemu.network.faults import FaultSet
-from mpiemu.network.topology import Flags, Ints
+from mpiemu.network.topology import Flags, Ints, all_arcs
 from mpiemu.tools.tolerance.jit import compiled
 from mpiemu.tools.tolerance.ranking.fabric import Fabric
 
@@ -35,9 +35,9 @@ class Forwarding:
     def __init__(self, fabric: Fabric, ports: NDArray[np.int16], faults: FaultSet) -> None:
         self.fabric, self.ports = fabric, ports
         shape, table = fabric.shape, FaultTable([faults])
-        present = shape.has_port(np.arange(shape.size)[:, None], np.arange(shape.degree))
-        self._arcs = np.cumsum(present).reshape(present.shape) - 1  # by device and port
-        tails, out = np.nonzero(present)
+        tails, out = all_arcs(shape)
+        self._arcs = np.zeros((shape.size, shape.degree), np.int64)  # by device and port
+        self._arcs[tails, out] = np.arange(len(tails))
         heads = np.asarray(shape.neighbor(tails, out), np.int64)
         is_alive = table.is_healthy(0, tails) & table.is_healthy(0, heads) & ~table.arc_is_dead(0, tails, out)
         self._heads = np.where(is_alive, heads, _NOWHERE)
